@@ -1,0 +1,1 @@
+"""Decoding and refinement of node mappings."""

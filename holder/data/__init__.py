@@ -1,0 +1,1 @@
+"""Datasets: their sources, cache, readers, splits and batches."""

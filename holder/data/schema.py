@@ -1,0 +1,36 @@
+"""What a dataset's columns mean. A trained model keeps these, so they hold plain values only."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+TaskKind = Literal["binary", "multiclass", "multilabel", "regression"]
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is predicted.
+
+    The labels `y` are int64 [graphs] for "multiclass", and otherwise float32 [graphs, targets] with NaN where missing.
+    """
+
+    kind: TaskKind
+    metric: str  # accuracy, ap, auroc, mae or rmse
+    targets: tuple[str, ...]  # the names of the target columns
+    classes: tuple[tuple[str, ...], ...] = ()  # for each target, its class names by number; empty for regression
+
+    @property
+    def out_channels(self) -> int:
+        return len(self.classes[0]) if self.kind == "multiclass" else len(self.targets)
+
+
+@dataclass(frozen=True)
+class Features:
+    """The columns of node or edge features.
+
+    "float" and "one_hot" are float32 [rows, width], and a model reads them as they are. "categorical" is int64
+    [rows, width], where column c holds values below cardinalities[c], and a model embeds it.
+    """
+
+    kind: Literal["float", "one_hot", "categorical"]
+    width: int
+    cardinalities: tuple[int, ...] = ()

@@ -1,0 +1,1 @@
+"""Fused aggregations on tensors, with one dispatch over the back ends."""

@@ -1,0 +1,1 @@
+"""Many trials: running them, and the tables and figures made from their records."""

@@ -1,0 +1,31 @@
+"""What this machine offers, and refusing work that cannot fit."""
+
+import os
+from pathlib import Path
+
+import psutil
+
+from holder.support.errors import HolderError
+
+
+def cpu_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def available_memory() -> int:
+    """Bytes that can still be allocated, within a container's or a Slurm job's limit if there is one."""
+    available = int(psutil.virtual_memory().available)
+    try:
+        return min(available, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    except (OSError, ValueError):
+        return available
+
+
+def require_memory(needed: float, what: str, way_out: str, *, available: int | None = None) -> None:
+    """Refuse `what` if it needs more bytes than are `available` (default: in main memory)."""
+    available = available_memory() if available is None else available
+    if needed > available:
+        raise HolderError(
+            f"{what} needs about {needed / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB are free. {way_out}"
+        )

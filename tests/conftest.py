@@ -1,0 +1,42 @@
+import os
+import socket
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["WANDB_MODE"] = "offline"
+os.environ["WANDB_ERROR_REPORTING"] = "false"
+
+settings.register_profile(
+    "holder", derandomize=True, deadline=None, max_examples=25, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("holder")
+
+MIRROR = Path(os.environ.pop("HOLDER_MIRROR", Path(__file__).parents[2] / "shared" / "data")).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """Keep tests out of the user's cache, and off the network: their proxy is a port of ours that refuses all."""
+    with pytest.MonkeyPatch.context() as patch, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        patch.setenv("HOLDER_DATA", str(tmp_path_factory.mktemp("cache")))
+        for name in ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"):
+            patch.setenv(name, f"http://127.0.0.1:{closed.getsockname()[1]}")
+        for name in ("no_proxy", "NO_PROXY"):
+            patch.setenv(name, "127.0.0.1,localhost")
+        yield
+
+
+@pytest.fixture
+def mirror(monkeypatch):
+    """The folder of real data, set as HOLDER_MIRROR."""
+    if not MIRROR.is_dir():
+        reason = "needs the real data: set HOLDER_MIRROR to a folder that holds it"
+        if os.environ.get("CI") == "true":
+            pytest.fail(reason)
+        pytest.skip(reason)
+    monkeypatch.setenv("HOLDER_MIRROR", str(MIRROR))
+    return MIRROR
