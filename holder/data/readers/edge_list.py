@@ -1,0 +1,174 @@
+"""Edge lists: two node names a line, and perhaps a header and further columns."""
+
+import csv
+import re
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+from holder.support.errors import HolderError
+from holder.support.text import lines
+
+Line = tuple[int, list[str]]
+
+_COMMENT = re.compile(r"#|%|//|```|sep=.$")
+_NUMBER = re.compile(r"[+\-−]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_ENDS = (
+    re.compile(r"(source|src|from|start|head|bait|origin|parent)(node|vertex)?(id|name)?|node(from|source)"),
+    re.compile(r"(target|tgt|dst|dest|destination|to|end|tail|prey|child)(node|vertex)?(id|name)?|node(to|target)"),
+)
+_SAMPLE = 200
+
+
+def parse_edge_list(text: str, path: Path) -> tuple[list[list[str]], list[str]]:
+    """The two ends of each edge (one name for a node that stands alone on its line), and notes for the user."""
+    rows = _split(text, path)
+    notes: list[str] = []
+    columns = [0, 1]
+    header = _find_header(rows)
+    if header is not None:
+        position, columns = header
+        number, names = rows[position]
+        above = ", and the text above it was passed over" if position else ""
+        notes.append(f"Line {number} is the header{above}: edges join {names[columns[0]]!r} and {names[columns[1]]!r}.")
+        rows, width = rows[position + 1 :], len(names)
+    else:
+        width = _check_plain(rows, path)
+    if width > 2:
+        notes.append("Only the two ends of each edge are used; weights and other columns are not.")
+
+    edges = []
+    for number, cells in rows:
+        ends = [cells[column] for column in columns if column < len(cells) and cells[column]]
+        if header is not None and len(cells) > width:
+            raise HolderError(f"{path}, line {number}: {len(cells)} cells under a header of {width}. Quote the names.")
+        if len(ends) < 2 and len(ends) < sum(map(bool, cells)):
+            raise HolderError(f"{path}, line {number}: an edge needs two nodes. Complete the line, or start it with #.")
+        edges.append(ends)
+    _check_numbered(edges, rows, path)
+    if alone := [number for (number, _), ends in zip(rows, edges, strict=True) if len(ends) == 1]:
+        notes.append(f"Lines with one name declare a node and no edge: {len(alone):,}, the first is line {alone[0]}.")
+    if header is None and len(edges) > 1 and not _NUMBER.fullmatch(edges[0][0]) and _stands_apart(edges[0], edges[1:]):
+        notes.append(
+            f"Line {rows[0][0]} was read as an edge between {edges[0][0]!r} and {edges[0][1]!r}, which occur nowhere"
+            " else. If it is a header, start it with #."
+        )
+    return edges, notes
+
+
+def _split(text: str, path: Path) -> list[Line]:
+    kept = [(n, line) for n, line in enumerate(lines(text), 1) if line.strip() and not _COMMENT.match(line.strip())]
+    separator = _separator([line for _, line in kept[:_SAMPLE]])
+    rows = []
+    for number, line in kept:
+        try:
+            cells = _cells(line, separator)
+        except csv.Error as error:
+            raise HolderError(f"{path}, line {number}: {error}. An edge list has one edge a line.") from None
+        if cells:
+            rows.append((number, cells))
+    return rows
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if '"' not in line:
+        line = re.sub(r"\s#\s.*", "", line)
+    elif line.count('"') % 2:
+        raise csv.Error("a quote is not closed")
+    if separator == " ":  # networkx writes a dictionary of attributes after the two ends
+        line = " ".join(re.sub(r"\s\{.*\}\s*$", " 1", line).split())
+    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _separator(sample: list[str]) -> str:
+    """The first of tab, semicolon and comma that most lines have between their names, or else a space."""
+    # In `a b 0,5` the comma belongs to the weight.
+    weighted = re.compile(rf"\s*[^\s,;]+ +[^\s,;]+\s+({_NUMBER.pattern}|\{{.*\}})\s*")
+    bare = [re.sub(r'"[^"]*"', "x", line).strip() for line in sample]
+    if all(weighted.fullmatch(line) for line in bare[1:] or bare):
+        return " "
+    for separator in "\t;,":
+        having = sum(separator in line for line in bare)
+        others_are_pairs = separator == "\t" and having < len(bare) and all(len(line.split()) <= 2 for line in bare)
+        if 2 * having >= len(bare) and not others_are_pairs:
+            return separator
+    return " "
+
+
+def _find_header(rows: list[Line]) -> tuple[int, list[int]] | None:
+    """The header's position and the columns of the two ends. Its names must not be those of nodes further down."""
+    for position, (_, cells) in enumerate(islice(rows, 20)):
+        if len(cells) < 2:
+            continue
+        below = [row for _, row in rows[position + 1 :]]
+        words = [re.sub(r"[\W_]", "", cell).casefold() for cell in cells]
+        named = [next((i for i, word in enumerate(words) if end.fullmatch(word)), -1) for end in _ENDS]
+        if min(named) < 0:
+            named = _twin_columns(words, below)
+        if named and _stands_apart([cells[column] for column in named], below):
+            return position, named
+        if all(_NUMBER.fullmatch(cell) for cell in cells):
+            break
+    if len(rows) > 1 and len(first := rows[0][1]) > 1 and not any(_NUMBER.fullmatch(cell) for cell in first):
+        below = [row for _, row in rows[1:]]
+        over_numbers = any(all(i < len(row) and _NUMBER.fullmatch(row[i]) for row in below) for i in range(len(first)))
+        if over_numbers and _stands_apart(first, below):
+            return 0, [0, 1] if first[0] else [1, min(2, len(first) - 1)]  # pandas writes a nameless index first
+    return None
+
+
+def _twin_columns(words: list[str], below: list[list[str]]) -> list[int]:
+    """Two columns named like `protein1` and `protein2`, unless the nodes have such names themselves."""
+    for column, word in enumerate(words):
+        stem, twin = word[:-1], {"1": "2", "a": "b", "u": "v", "i": "j"}.get(word[-1:])
+        if twin is None or stem + twin not in words or not stem.isalpha() or len(stem) < 2:
+            continue
+        if not any(re.sub(r"[\W_]", "", cell).casefold().startswith(stem) for row in below[:_SAMPLE] for cell in row):
+            return [column, words.index(stem + twin)]
+    return []
+
+
+def _stands_apart(names: Sequence[str], below: list[list[str]]) -> bool:
+    return set(filter(None, names)).isdisjoint(cell for row in below for cell in row)
+
+
+def _check_plain(rows: list[Line], path: Path) -> int:
+    """Without a header a line must be two names, then at most a weight and a time. Returns the widest line's cells."""
+    way_out = "Start a title with #, quote names that hold spaces, or add a header with `source` and `target`."
+    for position, (number, cells) in enumerate(rows):
+        if len(cells) > 4 or not all(_NUMBER.fullmatch(cell) for cell in cells[2:]) or len(cells) + position == 1:
+            raise HolderError(
+                f"{path}, line {number}: {' | '.join(cells)[:80]!r} is not two nodes and a weight. {way_out}"
+            )
+    return max((len(cells) for _, cells in rows), default=0)
+
+
+def _check_numbered(edges: list[list[str]], rows: list[Line], path: Path) -> None:
+    """Where nodes are numbers, refuse a title or a total among them, fractions, and two spellings of one number."""
+    worded = [i for i, ends in enumerate(edges) if not all(_NUMBER.fullmatch(name) for name in ends)]
+    if len(worded) == 1 and len(edges) > 3:
+        raise HolderError(
+            f"{path}, line {rows[worded[0]][0]}: {' | '.join(edges[worded[0]])[:80]!r} has text, while all other nodes"
+            " are numbers. If it is no edge, start it with #; if it is, number its nodes."
+        )
+    if worded:
+        return
+    spelled: dict[object, str] = {}
+    for (number, cells), ends in zip(rows, edges, strict=True):
+        for name in ends:
+            value = (
+                int(name) if name.isdecimal() and len(name) < 99 else float(name.replace(",", ".").replace("−", "-"))
+            )
+            if value % 1 and len(cells) > 2:
+                raise HolderError(
+                    f"{path}, line {number}: {name!r} looks like a weight, not a node. Put the two nodes first, or add"
+                    " a header with `source` and `target`."
+                )
+            if spelled.setdefault(value, name) != name:
+                raise HolderError(
+                    f"{path}, line {number}: {name!r} and {spelled[value]!r} may be one node or two. Write each node"
+                    " in one way."
+                )
