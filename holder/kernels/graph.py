@@ -5,6 +5,11 @@ from dataclasses import dataclass, fields, replace
 import torch
 from torch import Tensor
 
+from holder.kernels.library import register
+from holder.support.errors import HolderError
+
+UNKNOWN_SIZE = 2**31 - 1  # `max_size` of a graph that is prepared under torch.compile, which cannot read values
+
 
 @dataclass(frozen=True)
 class PreparedGraph:
@@ -38,32 +43,119 @@ class PreparedGraph:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{name: v.to(device) if isinstance(v, Tensor) else v for name, v in values.items()})
 
+    def gather(self, rows: Tensor) -> Tensor:
+        """[N, ...] -> [E, ...]: the row that each element reads."""
+        return rows if self.source is None else rows.index_select(0, self.source)
+
+    def arrange(self, edge_rows: Tensor) -> Tensor:
+        """[E, ...]: from the caller's order to the order of the elements."""
+        return edge_rows if self.order is None else edge_rows.index_select(0, self.order)
+
+    def repeat(self, times: int) -> "PreparedGraph":
+        """Disjoint copies of the graph, one after the other."""
+        copies = torch.arange(times, device=self.ptr.device).unsqueeze(1)
+        count = self.index.numel()
+
+        def shifted(values: Tensor | None, step: int) -> Tensor | None:
+            return None if values is None else (values + step * copies).flatten()
+
+        def pointers(ptr: Tensor) -> Tensor:
+            return torch.cat([ptr[:1], (ptr[1:] + count * copies).flatten()])
+
+        return PreparedGraph(
+            pointers(self.ptr),
+            (self.index + self.num_groups * copies).flatten(),
+            self.num_sources * times,
+            self.max_size,
+            shifted(self.source, self.num_sources),
+            None if self.source_ptr is None else pointers(self.source_ptr),
+            shifted(self.source_elements, count),
+            shifted(self.order, count),
+        )
+
     @classmethod
     def from_edge_index(cls, edge_index: Tensor, num_sources: int, num_targets: int | None = None) -> "PreparedGraph":
         """Group the edges (source, target) by target."""
-        index, order = edge_index[1].sort(stable=True)
-        source = edge_index[0][order]
-        ptr = _pointers(index, num_sources if num_targets is None else num_targets)
-        by_source, source_elements = source.sort(stable=True)
-        source_ptr = _pointers(by_source, num_sources)
-        return cls(ptr, index, num_sources, _largest(ptr), source, source_ptr, source_elements, order)
+        if not isinstance(edge_index, Tensor) or edge_index.dim() != 2 or edge_index.size(0) != 2:
+            found = list(edge_index.shape) if isinstance(edge_index, Tensor) else type(edge_index).__name__
+            raise HolderError(f"edge_index must be a tensor of shape [2, edges], sources above targets; got {found}.")
+        num_targets = num_sources if num_targets is None else num_targets
+        source = _checked(edge_index[0], num_sources, "edge_index[0]", "nodes")
+        return cls._grouped(
+            source, _checked(edge_index[1], num_targets, "edge_index[1]", "nodes"), num_sources, num_targets
+        )
 
     @classmethod
     def from_index(cls, index: Tensor, num_groups: int) -> "PreparedGraph":
         """Put row i into group index[i]. The index may be in any order."""
-        rows = torch.arange(index.numel(), device=index.device)
-        return cls.from_edge_index(torch.stack([rows, index]), index.numel(), num_groups)
+        index = _checked(index, num_groups, "index", "groups (dim_size)")
+        if not torch.compiler.is_compiling() and bool((index[:-1] <= index[1:]).all()):
+            ptr = _pointers(index, num_groups)
+            return cls(ptr, index, index.numel(), largest_group(ptr))
+        return cls._grouped(torch.arange(index.numel(), device=index.device), index, index.numel(), num_groups)
 
     @classmethod
-    def from_ptr(cls, ptr: Tensor) -> "PreparedGraph":
+    def from_ptr(cls, ptr: Tensor, num_rows: int | None = None) -> "PreparedGraph":
         """Put the rows ptr[g]:ptr[g + 1] into group g."""
-        index = torch.repeat_interleave(ptr.diff())
-        return cls(ptr, index, index.numel(), _largest(ptr))
+        ptr = _as_int64(ptr, "ptr")
+        if num_rows is None:
+            num_rows = int(ptr[-1]) if ptr.numel() else 0
+        return cls(ptr, torch.ops.holder.expand_ptr(ptr, num_rows), num_rows, largest_group(ptr))
+
+    @classmethod
+    def _grouped(cls, source: Tensor, target: Tensor, num_sources: int, num_groups: int) -> "PreparedGraph":
+        index, order = target.sort(stable=True)
+        source = source.index_select(0, order)
+        ptr = _pointers(index, num_groups)
+        by_source, source_elements = source.sort(stable=True)
+        source_ptr = _pointers(by_source, num_sources)
+        return cls(ptr, index, num_sources, largest_group(ptr), source, source_ptr, source_elements, order)
+
+
+def largest_group(ptr: Tensor) -> int:
+    """The size of the largest group. On a GPU this waits for the device."""
+    if torch.compiler.is_compiling():
+        return UNKNOWN_SIZE
+    return int(ptr.diff().max()) if ptr.numel() > 1 else 0
 
 
 def _pointers(ascending: Tensor, count: int) -> Tensor:
+    if ascending.device.type == "cpu" and not torch.compiler.is_compiling():  # several times faster than searching
+        return torch.bincount(ascending + 1, minlength=count + 1).cumsum_(0)
     return torch.searchsorted(ascending, torch.arange(count + 1, device=ascending.device))
 
 
-def _largest(ptr: Tensor) -> int:
-    return int(ptr.diff().max()) if ptr.numel() > 1 else 0
+def _as_int64(index: Tensor, name: str) -> Tensor:
+    if index.dim() != 1 or index.is_floating_point() or index.dtype == torch.bool:
+        raise HolderError(f"{name} must be a vector of integers; got {index.dtype} of shape {list(index.shape)}.")
+    if hasattr(index, "as_tensor"):  # PyG's Index
+        index = index.as_tensor()
+    return index.long().contiguous()
+
+
+def _checked(index: Tensor, count: int, name: str, things: str) -> Tensor:
+    return torch.ops.holder.check_range(_as_int64(index, name), count, name, things)
+
+
+# Checks that read values are operators, so that they also run inside a compiled graph. The kernels rely on them.
+
+
+def _check_range(index: Tensor, count: int, name: str, things: str) -> Tensor:
+    if index.numel():
+        low, high = torch.stack(torch.aminmax(index)).tolist()
+        if low < 0 or high >= count:
+            raise HolderError(
+                f"{name} holds {low if low < 0 else high}, but there are {count} {things}. Number them from 0."
+            )
+    return index.clone()
+
+
+def _expand_ptr(ptr: Tensor, num_rows: int) -> Tensor:
+    sizes = ptr.diff()
+    if ptr.numel() == 0 or ptr[0] != 0 or ptr[-1] != num_rows or (sizes < 0).any():
+        raise HolderError(f"ptr must rise from 0 to the number of rows, {num_rows}; got {ptr}.")
+    return torch.repeat_interleave(sizes, output_size=num_rows)
+
+
+register("check_range", _check_range, lambda index, *_: torch.empty_like(index))
+register("expand_ptr", _expand_ptr, lambda ptr, num_rows: ptr.new_empty(num_rows))

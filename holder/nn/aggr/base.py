@@ -1,0 +1,161 @@
+"""What our aggregations share: the projection of the elements, and PyG's calling contract."""
+
+import math
+from numbers import Integral
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn import Parameter
+from torch_geometric.nn.aggr import Aggregation
+
+from holder.kernels.graph import PreparedGraph
+from holder.nn.init import sphere_
+from holder.support.errors import HolderError
+
+
+class ProjectedAggregation(Aggregation):
+    """An aggregation whose channel c sees the numbers p_j = a_c·[x_j, e_j] of a multiset's elements.
+
+    The rows a_c are `weight` [channels, in_channels] beside `edge_weight` [channels, edge_dim]. A subclass writes
+    `aggregate`, which gets plain matrices and a prepared graph.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int, edge_dim: int | None, rows: int | None = None) -> None:
+        super().__init__()
+        self.in_channels = check_count("in_channels", in_channels)
+        self.out_channels = check_count("out_channels", out_channels)
+        self.edge_dim = None if edge_dim is None else check_count("edge_dim", edge_dim)
+        rows = out_channels if rows is None else rows
+        self.weight = Parameter(torch.empty(rows, in_channels))
+        self.edge_weight = None if edge_dim is None else Parameter(torch.empty(rows, edge_dim))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Tensor:
+        # PyG's own __call__ takes no prepared graph; `forward` makes its checks.
+        return torch.nn.Module.__call__(self, *args, **kwargs)
+
+    def forward(
+        self,
+        x: Tensor,
+        index: Tensor | PreparedGraph | None = None,
+        ptr: Tensor | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+        *,
+        edge_attr: Tensor | None = None,
+        blank: Tensor | None = None,
+    ) -> Tensor:
+        """Aggregate along `dim`: [..., elements, ..., in_channels] -> [..., groups, ..., out_channels].
+
+        Groups are given by `index` (in any order, or a prepared graph) or by `ptr`; with neither, all elements form
+        one group. `edge_attr` has a row for each element. Only an aggregation that pads uses `blank`.
+        """
+        if x.dim() < 2 or not -x.dim() <= dim < x.dim() or dim % x.dim() == x.dim() - 1:
+            raise HolderError(
+                f"Cannot aggregate shape {list(x.shape)} along dim={dim}: the last dimension holds the features, "
+                "and dim must be another one. Give scalars the shape [elements, 1]."
+            )
+        check_features(x, self.in_channels, self.weight)
+        graph = _prepare(x, index, ptr, dim_size, dim)
+        edge_attr = arrange_edge_attr(edge_attr, self.edge_dim, graph, self.weight)
+        if x.dim() == 2:
+            return self.aggregate(x, graph, edge_attr, blank)
+        x = x.movedim(dim, -2)
+        copies = math.prod(x.shape[:-2])  # heads and batches are aggregated as disjoint copies of the graph
+        edge_attr = None if edge_attr is None else edge_attr.repeat(copies, 1)
+        out = self.aggregate(x.flatten(0, -2), graph.repeat(copies), edge_attr, blank)
+        return out.view(*x.shape[:-2], graph.num_groups, self.out_channels).movedim(-2, dim)
+
+    def aggregate(self, x: Tensor, graph: PreparedGraph, edge_attr: Tensor | None, blank: Tensor | None) -> Tensor:
+        """[sources, in_channels] -> [groups, out_channels]. `edge_attr` is in the order of the graph's elements."""
+        raise NotImplementedError
+
+    def empty(self, blank: Tensor | None = None) -> Tensor:
+        """[out_channels]: the aggregate of the empty multiset."""
+        return self.weight.new_zeros(self.out_channels)
+
+    def project_edges(self, edge_attr: Tensor | None) -> Tensor | None:
+        return None if edge_attr is None or self.edge_weight is None else F.linear(edge_attr, self.edge_weight)
+
+    @property
+    def fan_in(self) -> int:
+        return self.in_channels + (self.edge_dim or 0)
+
+    @torch.no_grad()
+    def reset_rows(self, radius: float = 1.0, xavier: bool = False) -> None:
+        """Draw the rows a_c from a sphere, or from Xavier's normal distribution."""
+        rows = self.weight.new_empty(self.weight.size(0), self.fan_in)
+        rows = torch.nn.init.xavier_normal_(rows) if xavier else sphere_(rows, radius=radius)
+        self.weight.copy_(rows[:, : self.in_channels])
+        if self.edge_weight is not None:
+            self.edge_weight.copy_(rows[:, self.in_channels :])
+
+    def options(self) -> dict[str, object]:
+        """The settings that `repr` shows."""
+        return {}
+
+    def __repr__(self) -> str:
+        options = self.options() | ({} if self.edge_dim is None else {"edge_dim": self.edge_dim})
+        shown = "".join(f", {name}={value!r}" for name, value in options.items())
+        return f"{type(self).__name__}({self.in_channels}, {self.out_channels}{shown})"
+
+
+def check_count(name: str, value: int, least: int = 1) -> int:
+    """Refuse a size that is not a whole number of at least `least`."""
+    if isinstance(value, Tensor) and value.numel() == 1 and not value.is_floating_point():
+        value = int(value)
+    if not isinstance(value, Integral) or value < least:
+        raise HolderError(f"{name} must be a whole number of at least {least}; got {value!r}.")
+    return int(value)
+
+
+def check_features(x: Tensor, channels: int, parameter: Tensor | None = None) -> None:
+    """Refuse features of the wrong width, or that the layer's `parameter` cannot be multiplied with."""
+    if x.size(-1) != channels:
+        raise HolderError(f"The layer was built for {channels} input channels; got features of shape {list(x.shape)}.")
+    if not x.is_floating_point():
+        raise HolderError(f"Features must be floating point; got {x.dtype}. Embed them, or call x.float().")
+    if parameter is not None and (x.dtype == torch.float64) != (parameter.dtype == torch.float64):
+        raise HolderError(f"The features are {x.dtype} and the layer is {parameter.dtype}. Convert one with .to().")
+
+
+def arrange_edge_attr(
+    edge_attr: Tensor | None, edge_dim: int | None, graph: PreparedGraph, like: Tensor | None
+) -> Tensor | None:
+    """Check edge features against `edge_dim`; return them in the order of the elements and the dtype of `like`."""
+    if edge_attr is None:
+        if edge_dim is not None:
+            raise HolderError(f"The layer was built with edge_dim={edge_dim} but got no edge_attr. Pass it.")
+        return None
+    if edge_attr.dim() == 1:
+        edge_attr = edge_attr.unsqueeze(1)
+    if edge_dim is None or like is None:
+        raise HolderError(
+            f"The layer got edge features or weights but has no edge_dim. Build it with edge_dim={edge_attr.size(-1)}, "
+            "or leave them out."
+        )
+    if edge_attr.shape != (graph.index.numel(), edge_dim):
+        raise HolderError(f"edge_attr must have shape {[graph.index.numel(), edge_dim]}; got {list(edge_attr.shape)}.")
+    return graph.arrange(edge_attr.to(like.dtype))
+
+
+def _prepare(
+    x: Tensor, index: Tensor | PreparedGraph | None, ptr: Tensor | None, dim_size: int | None, dim: int
+) -> PreparedGraph:
+    count = x.size(dim)
+    if isinstance(index, PreparedGraph):
+        graph = index
+    elif ptr is not None:
+        graph = PreparedGraph.from_ptr(ptr, count)
+    elif index is None:
+        graph = PreparedGraph.from_index(x.new_zeros(count, dtype=torch.long), 1 if dim_size is None else dim_size)
+    elif dim_size is None:
+        graph = PreparedGraph.from_index(index, int(index.max()) + 1 if index.numel() else 0)
+    else:
+        graph = PreparedGraph.from_index(index, dim_size)
+    if graph.num_sources != count:
+        raise HolderError(f"The index is for {graph.num_sources} rows, but x has {count} along dim={dim}.")
+    if dim_size is not None and dim_size != graph.num_groups:
+        raise HolderError(f"Invalid 'dim_size': got {dim_size}, but there are {graph.num_groups} groups.")
+    return graph
