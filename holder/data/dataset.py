@@ -1,14 +1,18 @@
 """A dataset: its graphs, and what they mean."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from holder.data.cache import cached
 from holder.data.schema import Features, Task
-from holder.data.store import GraphStore
+from holder.data.store import GraphStore, Indices
+from holder.support.errors import HolderError
+
+PARTS = ("train", "val", "test")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,3 +50,14 @@ def cached_dataset(key: dict[str, Any], build: Callable[[], GraphDataset]) -> Gr
     saved["node_features"] = Features(**saved["node_features"])
     saved["edge_features"] = saved["edge_features"] and Features(**saved["edge_features"])
     return GraphDataset(**saved)
+
+
+def checked_split(parts: Sequence[Indices], count: int, source: object) -> dict[str, Tensor]:
+    """A publisher's training, validation and test graphs, ascending. No graph may be absent from the data or repeat."""
+    split = {name: torch.as_tensor(part).long().sort().values for name, part in zip(PARTS, parts, strict=True)}
+    listed = torch.cat(list(split.values()))
+    if len(outside := listed[(listed < 0) | (listed >= count)]):
+        raise HolderError(f"{source} names graph {int(outside[0])}, and the graphs are numbered 0 to {count - 1}.")
+    if len(repeated := (listed.bincount() > 1).nonzero()):
+        raise HolderError(f"{source} names graph {int(repeated[0])} twice. Each graph belongs to one part.")
+    return split

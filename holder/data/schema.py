@@ -34,3 +34,4 @@ class Features:
     kind: Literal["float", "one_hot", "categorical"]
     width: int
     cardinalities: tuple[int, ...] = ()
+    columns: tuple[str, ...] = ()  # each column's meaning, where it depends on the data, as one-hot labels do

@@ -1,0 +1,95 @@
+"""A folder or a zip file, read in place. Nothing is ever extracted, so no member's name can lead anywhere."""
+
+import gzip
+import io
+import itertools
+import os
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO
+
+from holder.support.errors import HolderError
+
+MAX_FILE_BYTES = 10**9  # of one file, unpacked
+MAX_FILES = 100_000
+
+_DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError, UnicodeDecodeError)
+
+
+class Archive:
+    """The files under a folder or in a zip, by their relative names with forward slashes."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        if not self.path.exists():
+            raise HolderError(f"{self.path} does not exist. Check the path.")
+        self._zipped = not self.path.is_dir()
+        if self._zipped:
+            try:
+                with zipfile.ZipFile(self.path) as zipped:
+                    members = [name for name in zipped.namelist() if not name.endswith("/")]
+            except _DAMAGE:
+                raise HolderError(f"{self.path} is not a complete zip file.") from None
+        else:
+            files = (Path(parent, name) for parent, _, names in os.walk(self.path) for name in names)
+            members = [file.relative_to(self.path).as_posix() for file in itertools.islice(files, MAX_FILES + 1)]
+        if len(members) > MAX_FILES:
+            raise HolderError(f"{self.path} holds more than {MAX_FILES:,} files. Give the dataset's own folder.")
+        # Windows may write backslashes, and macOS adds a "._" twin of each file.
+        self._members = {name.replace("\\", "/"): name for name in sorted(members) if "/._" not in f"/{name}"}
+
+    def ending(self, suffix: str) -> list[str]:
+        """The names with this ending, in any letter case. A leading slash matches the top level too."""
+        return [name for name in self._members if f"/{name}".lower().endswith(suffix.lower())]
+
+    def find(self, *names: str) -> str | None:
+        """The first of these names that is here, in any letter case."""
+        found = (member for name in names for member in self._members if member.lower() == name.lower())
+        return next(found, None)
+
+    def place(self, name: str) -> str:
+        """A file's name for a message."""
+        return f"{name} in {self.path}" if self._zipped else str(self.path / name)
+
+    def read(self, name: str) -> bytes:
+        """A file's contents, unpacked if its name ends in .gz."""
+        place, member = self.place(name), self._members[name]
+        try:
+            if self._zipped:
+                with zipfile.ZipFile(self.path) as zipped, zipped.open(member) as stream:
+                    _check_size(zipped.getinfo(member).file_size, place)
+                    content = _limited(stream, place)
+            else:
+                _check_size((self.path / member).stat().st_size, place)
+                content = (self.path / member).read_bytes()
+        except _DAMAGE as error:
+            raise HolderError(f"{place} cannot be read: {error}.") from None
+        return gunzipped(content, place) if name.lower().endswith(".gz") else content
+
+    def verify(self) -> None:
+        """Refuse a zip with a damaged or oversized member."""
+        for name in self._members:
+            self.read(name)
+
+
+def gunzipped(content: bytes, place: object) -> bytes:
+    try:
+        return _limited(gzip.GzipFile(fileobj=io.BytesIO(content)), place)
+    except _DAMAGE as error:
+        raise HolderError(f"{place} is not a complete gzip file: {error}.") from None
+
+
+def _limited(stream: IO[bytes] | gzip.GzipFile, place: object) -> bytes:
+    content = io.BytesIO()
+    while chunk := stream.read(2**22):
+        content.write(chunk)
+        _check_size(content.tell(), place)
+    return content.getvalue()
+
+
+def _check_size(size: int, place: object) -> None:
+    if size > MAX_FILE_BYTES:
+        raise HolderError(
+            f"{place} unpacks to more than {MAX_FILE_BYTES / 1e9:g} GB, the limit for one file. Use fewer graphs."
+        )
