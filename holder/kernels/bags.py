@@ -114,7 +114,7 @@ def make_bags(
 
 
 def _links(edges: PreparedGraph) -> tuple[Tensor, Tensor]:
-    """A number for each edge's unordered pair of ends, ascending from graph to graph, and the pairs before each place."""
+    """A number for each edge's unordered pair of ends, rising from graph to graph; and the pairs before each place."""
     assert edges.source is not None
     low, high = torch.minimum(edges.source, edges.index), torch.maximum(edges.source, edges.index)
     keys, order = (low * edges.num_sources + high).sort()

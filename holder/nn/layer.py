@@ -1,0 +1,147 @@
+"""One layer of a stack: a convolution, then norm, activation, dropout and residual."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from torch import Tensor, nn
+
+from holder.kernels.graph import PreparedGraph
+from holder.nn.aggr import ProjectedAggregation
+from holder.nn.conv import MultisetConv
+from holder.nn.pointwise import make_activation, make_dropout, make_norm
+from holder.nn.readout import takes_blank
+
+ConvFactory = Callable[[int, int, int | None], "MultisetConv | BaselineConv"]
+"""(in_channels, out_channels, edge_dim) -> a new convolution."""
+
+EncoderFactory = Callable[[int], nn.Module]
+"""out_channels -> a new encoder."""
+
+
+class BaselineConv(nn.Module):
+    """A convolution on a plain edge list, as a stack calls it."""
+
+    reads_edges = True
+    updates_edges = False
+
+    def __init__(self, out_channels: int) -> None:
+        super().__init__()
+        self.out_channels = out_channels
+
+    def forward(
+        self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None, copies: Tensor | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        """The new node states, and the new edge states if `updates_edges`. `copies` is for a `BatchNorm` inside."""
+        raise NotImplementedError
+
+
+class State(NamedTuple):
+    """What one layer hands to the next."""
+
+    x: Tensor  # [nodes, channels]
+    edge_attr: Tensor | None = None  # [edges, ...]
+    blank: Tensor | None = None  # [channels]: the iterative blank, the state of an isolated node with feature 0
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """What all layers of a stack share: the edges, in the form that their convolution takes."""
+
+    edges: Tensor | PreparedGraph
+    copies: Tensor | None = None  # [nodes]: how many equal nodes each row stands for; None if one
+
+
+@dataclass(frozen=True)
+class UpdateOptions:
+    """What follows the convolution."""
+
+    norm: str | None = None
+    activation: str | None = None
+    dropout: float = 0.0
+    residual: bool = False
+    feed_forward: bool = False
+
+
+class Update(nn.Module):
+    """x' = x + dropout(activation(norm(y))), from a layer's input x and its convolution's output y.
+
+    The residual is left out where the width changes. A feed-forward block then gives
+    norm(x' + dropout(W₂·dropout(σ(W₁·x')))), twice as wide inside, with ReLU for σ if there is no activation.
+    """
+
+    def __init__(self, in_channels: int | None, channels: int, options: UpdateOptions) -> None:
+        super().__init__()
+        self.norm = make_norm(options.norm, channels)
+        self.activation = make_activation(options.activation)
+        self.dropout = make_dropout(options.dropout)
+        self.residual = options.residual and in_channels == channels
+        self.feed_forward: nn.Module | None = None
+        self.feed_forward_norm = make_norm(options.norm, channels) if options.feed_forward else None
+        if options.feed_forward:
+            self.feed_forward = nn.Sequential(
+                nn.Linear(channels, 2 * channels),
+                make_activation(options.activation or "relu"),
+                make_dropout(options.dropout),
+                nn.Linear(2 * channels, channels),
+                make_dropout(options.dropout),
+            )
+
+    def forward(self, x: Tensor | None, y: Tensor, copies: Tensor | None = None, *, normalize: bool = True) -> Tensor:
+        if normalize and self.norm is not None:
+            y = self.norm(y, copies)
+        y = self.dropout(self.activation(y))
+        if self.residual and x is not None:
+            y = y + x
+        if self.feed_forward is not None:
+            y = y + self.feed_forward(y)
+        if normalize and self.feed_forward_norm is not None:
+            y = self.feed_forward_norm(y, copies)
+        return y
+
+
+class Layer(nn.Module):
+    """A convolution and its `Update`. `edge_dim` is the width of the edge features that the next layer gets."""
+
+    def __init__(
+        self,
+        conv: ConvFactory,
+        in_channels: int,
+        out_channels: int,
+        options: UpdateOptions,
+        *,
+        edge_dim: int | None = None,
+        edge_encoder: EncoderFactory | None = None,
+        last: bool = True,
+    ) -> None:
+        super().__init__()
+        self.conv: Any = conv(in_channels, out_channels, edge_dim if edge_encoder is None else in_channels)
+        self.out_channels: int = self.conv.out_channels
+        self.prepared = isinstance(self.conv, MultisetConv)
+        self.reads_edges: bool = self.prepared or self.conv.reads_edges
+        self.edge_encoder = edge_encoder(in_channels) if edge_encoder is not None and self.reads_edges else None
+        self.update = Update(in_channels, self.out_channels, options)
+        self.edge_dim = edge_dim
+        self.edge_update = None
+        if not (self.prepared or last or edge_encoder) and self.conv.updates_edges:
+            self.edge_update = Update(edge_dim, self.out_channels, replace(options, feed_forward=False))
+            self.edge_dim = self.out_channels
+
+    def forward(self, state: State, wiring: Wiring) -> State:
+        x, edge_attr, blank = state
+        encoded = edge_attr if self.edge_encoder is None else self.edge_encoder(edge_attr)
+        if not self.prepared:
+            y, edge_states = self.conv(x, wiring.edges, encoded, wiring.copies)
+            if self.edge_update is not None:
+                edge_attr = self.edge_update(edge_attr, edge_states)
+        else:
+            y = self.conv(x, wiring.edges, encoded, blank=blank if takes_blank(self.conv.aggregation) else None)
+            if blank is not None:
+                blank = self.update(blank, self._next_blank(blank), normalize=False)
+        return State(self.update(x, y, wiring.copies), edge_attr, blank)
+
+    def _next_blank(self, blank: Tensor) -> Tensor:
+        aggregation = self.conv.aggregation
+        if takes_blank(aggregation) or not isinstance(aggregation, ProjectedAggregation):
+            return self.conv.next_blank(blank)
+        return self.conv.combine(blank, aggregation.empty())  # only the readout pads with `blank`
