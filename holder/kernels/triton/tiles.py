@@ -1,0 +1,102 @@
+# mypy: allow-untyped-defs
+"""How work is cut into programs, and the loads that all kernels share.
+
+A program handles some rows (groups, elements or sources) of some channels. Channels are the last axis of every tile,
+so a warp reads neighbouring addresses. Loops are written with `while`: the interpreter has no `for` over a tensor.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from holder.kernels.graph import PreparedGraph
+
+SMALL = 16  # the largest group that one thread walks alone, and the longest weight table that fits its registers
+
+# Constants of each launch, tuned on an H100.
+MANY_GROUPS = {"ROWS": 8, "STEP": 1, "COLUMNS": 32, "num_warps": 2}
+ONE_GROUP = {"ROWS": 1, "STEP": 32, "COLUMNS": 32, "num_warps": 4}
+SOURCES = {"ROWS": 32, "COLUMNS": 32, "num_warps": 4}
+
+
+def size_class(size: int) -> int:
+    """4, 8, SMALL, or twice that for anything larger. Of all sizes, only these classes reach the compiler."""
+    return 4 if size <= 4 else 8 if size <= 8 else SMALL if size <= SMALL else 2 * SMALL
+
+
+def group_tiling(graph: PreparedGraph) -> dict[str, int]:
+    """Small groups share a program. A large one has its own, whose threads take STEP elements at a time."""
+    return MANY_GROUPS if graph.max_size <= SMALL else ONE_GROUP
+
+
+def ceil_div(total: int, part: int) -> int:
+    return -(-total // part)
+
+
+def kernel(function: Callable) -> Any:
+    """`triton.jit` without specialising on any size or address, so that a new batch never starts the compiler."""
+    parameters = inspect.signature(function).parameters.values()
+    return triton.jit(function, do_not_specialize=[p.name for p in parameters if p.annotation is not tl.constexpr])
+
+
+def launch(function: Any, count: int, values: Tensor, *arguments: object, **constants: int) -> None:
+    """Run function(count, channels, values, *arguments) on every tile of `count` rows and the channels of `values`."""
+    channels = values.size(1)
+    programs = ceil_div(count, constants["ROWS"]) * ceil_div(channels, constants["COLUMNS"])
+    with torch.cuda.device(values.get_device()):  # Triton launches on the current device
+        function[(programs,)](count, channels, values, *arguments, **constants)
+
+
+@triton.jit
+def locate(channels, COLUMNS: tl.constexpr):
+    """The number of this program's block of rows, and its channels."""
+    tiles = (channels + COLUMNS - 1) // COLUMNS
+    program = tl.program_id(0)
+    return (program // tiles).to(tl.int64), program % tiles * COLUMNS + tl.arange(0, COLUMNS)
+
+
+@triton.jit
+def spans(ptr, row, count):
+    """The first entry and the length of each row of a CSR. Without `ptr`, row i has the one entry i."""
+    if ptr is None:
+        start, size = row, (row < count).to(tl.int32)
+    else:
+        start = tl.load(ptr + row, row < count, 0)
+        size = (tl.load(ptr + row + 1, row < count, 0) - start).to(tl.int32)
+    return start, size
+
+
+@triton.jit
+def follow(links, place, real):
+    """links[place], where no links stand for the identity."""
+    return place if links is None else tl.load(links + place, real, 0)
+
+
+@triton.jit
+def load_rows(matrix, row, real, channel, channels):
+    """matrix[row, channel] in float32, with zeros where the row is not real."""
+    return tl.load(matrix + row * channels + channel, real & (channel < channels), 0.0).to(tl.float32)
+
+
+@triton.jit
+def store_rows(matrix, row, real, channel, channels, tile):
+    tl.store(matrix + row * channels + channel, tile.to(matrix.dtype.element_ty), real & (channel < channels))
+
+
+@triton.jit
+def load_integers(matrix, row, real, channel, channels):
+    return tl.load(matrix + row * channels + channel, real & (channel < channels), 0).to(tl.int32)
+
+
+@triton.jit
+def load_elements(values, edge, source, element, real, channel, channels):
+    """p[element] = values[source[element]] + edge[element]."""
+    p = load_rows(values, follow(source, element, real), real, channel, channels)
+    if edge is not None:
+        p += load_rows(edge, element, real, channel, channels)
+    return p
