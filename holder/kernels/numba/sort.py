@@ -89,11 +89,13 @@ def _sort(keys: ndarray, places: ndarray, size: int) -> None:
             while i + gap < size:
                 a, b = get(keys, i, 0), get(keys, i + gap, 0)
                 from_a, from_b = get(places, i, 0), get(places, i + gap, 0)
-                swap = (b < a) | ((b == a) & (from_b < from_a))
-                put(keys, i, 0, where(swap, b, a))
-                put(keys, i + gap, 0, where(swap, a, b))
-                put(places, i, 0, where(swap, from_b, from_a))
-                put(places, i + gap, 0, where(swap, from_a, from_b))
+                # Sums in place of a swap: LLVM makes masked stores of that, which are slow on AMD processors.
+                step = from_b - from_a
+                step = where(b < a, step, where(b == a, step & step >> 31, 0))
+                put(places, i, 0, from_a + step)
+                put(places, i + gap, 0, from_b - step)
+                put(keys, i, 0, where(b < a, b, a))
+                put(keys, i + gap, 0, where(b < a, a, b))
                 i += 1
                 i += (i & p) ^ phase
             q, phase, gap = q // 2, p, q - p
