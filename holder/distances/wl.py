@@ -7,6 +7,7 @@ each time.
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
@@ -51,15 +52,18 @@ def wl_classes(graphs: Iterable[Data], *, test: str = "1-wl", depth: int | None 
     return first.argsort().argsort()[classes]
 
 
-def wl_colours(edge_index: np.ndarray, colours: np.ndarray) -> np.ndarray:
-    """Refine integer node colours [nodes] by 1-WL until nothing changes. Nodes that it cannot tell apart share one."""
+def wl_rounds(edge_index: np.ndarray, colours: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield integer node colours [nodes] before the first round of 1-WL, and after each round that changes them."""
     source, target = edge_index
-    colours = _number(colours)
-    while True:
-        refined = _number_multisets(colours, target, colours[source])
-        if _count(refined) == _count(colours):
-            return colours
-        colours = refined
+    known, colours = -1, _number(colours)
+    while _count(colours) > known:
+        yield colours
+        known, colours = _count(colours), _number_multisets(colours, target, colours[source])
+
+
+def wl_colours(edge_index: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """The last colours of `wl_rounds`. Nodes that 1-WL cannot tell apart share one."""
+    return deque(wl_rounds(edge_index, colours), maxlen=1)[0]
 
 
 @dataclass(frozen=True)
