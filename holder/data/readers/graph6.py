@@ -17,7 +17,7 @@ def graph6_codes(text: str) -> Iterator[tuple[int, str]]:
     """The line number and code of each graph. Blank lines and comments are passed over."""
     for number, line in enumerate(lines(text), 1):
         code = line.strip().removeprefix(HEADER)
-        if code and not code.startswith("#"):
+        if code and not code.startswith("#") and code != "```":
             yield number, code
 
 
@@ -26,11 +26,11 @@ def decode_graph6(code: str) -> tuple[int, np.ndarray]:
     import networkx as nx
 
     if code.startswith((":", "&", ">>sparse6<<", ">>digraph6<<")):
-        raise HolderError("it is sparse6 or digraph6; convert it to graph6 with nauty's `copyg -g`")
+        raise HolderError("This is sparse6 or digraph6. Convert it to graph6, as nauty's `copyg -g` does.")
     if not _CODE.fullmatch(code):
-        raise HolderError("it is not graph6, which has only the characters from ? to ~")
+        raise HolderError("This is not graph6, which has only the characters from ? to ~.")
     try:
         graph = nx.from_graph6_bytes(code.encode())
     except (nx.NetworkXError, IndexError):
-        raise HolderError("it is not graph6, or it was cut short: its length does not fit its node count") from None
+        raise HolderError("This is not graph6, or it was cut short: its length does not fit its nodes.") from None
     return len(graph), np.array(graph.edges, dtype=np.int64).reshape(-1, 2).T

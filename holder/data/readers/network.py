@@ -77,7 +77,7 @@ def _parse_graph6(text: str, path: Path) -> list[list[str]]:
     try:
         size, edges = graph6.decode_graph6(codes[0][1])
     except HolderError as error:
-        raise HolderError(f"{path}, line {codes[0][0]}: {error}.") from None
+        raise HolderError(f"{path}, line {codes[0][0]}: {error}") from None
     return [[str(node)] for node in range(size)] + edges.T.astype(str).tolist()
 
 

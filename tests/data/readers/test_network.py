@@ -18,12 +18,8 @@ def named_edges(network):
 
 
 @pytest.fixture
-def read(tmp_path):
-    def read(content, name="net.txt"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_network(tmp_path / name)
-
-    return read
+def read(saved):
+    return lambda content, name="net.txt": read_network(saved(content, name))
 
 
 SAVED = {

@@ -1,0 +1,114 @@
+"""Delimited text and workbooks as numbered rows of cells, before anything is known about a header."""
+
+import csv
+import io
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from holder.support import text as texts
+from holder.support.errors import HolderError
+
+Line = tuple[int, list[str]]
+
+MAX_CELLS = 20_000_000  # in a workbook
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One way to read a file: with one separator, or one of its sheets. Blank rows are left out."""
+
+    rows: Callable[[], Iterator[Line]]
+    sheet: str | None = None
+
+
+def text_grids(text: str, path: Path, separators: str) -> list[Grid]:
+    return [Grid(partial(_delimited, text, path, separator)) for separator in separators]
+
+
+def _delimited(text: str, path: Path, separator: str) -> Iterator[Line]:
+    record: list[str] = []
+
+    def feed() -> Iterator[str]:
+        for line in texts.lines(text):
+            record.append(line.strip() + "\n" if separator == " " else line)
+            yield record[-1]
+
+    number = 1
+    try:
+        for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=True):
+            if len(record) > 1:  # a stray quote would swallow the rows below it
+                next(csv.reader(record, delimiter=separator, skipinitialspace=True, strict=True))
+            # pandas writes "" for the empty cell of a table with one column.
+            if (any(map(str.strip, cells)) or record[0].strip() == '""') and not record[0].startswith("```"):
+                yield number, cells
+            number += len(record)
+            record.clear()
+    except csv.Error:
+        raise HolderError(
+            f"{path}, line {number}: a quote is not closed, or a cell has more than {csv.field_size_limit():,}"
+            ' characters. Inside a quoted cell, write a quote as "".'
+        ) from None
+
+
+def workbook_grids(path: Path) -> list[Grid]:
+    """The visible sheets. A formula gives its saved result, or its own text if it was never computed."""
+    data = texts.read_bytes(path)
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > texts.MAX_BYTES:
+                raise HolderError(f"{path} unpacks to more than {texts.MAX_BYTES / 2**30:g} GiB. Save it as CSV.")
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
+            sheets = _sheets(data, path, results=False)
+            if any(cell.startswith("=") for rows in sheets.values() for _, cells in rows for cell in cells):
+                sheets = {
+                    name: _computed(sheets[name], rows) for name, rows in _sheets(data, path, results=True).items()
+                }
+    except HolderError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever zipfile and its XML parser raise
+        raise HolderError(
+            f"{path} is not a readable xlsx workbook ({error}). Save it again, as xlsx with no password or as CSV."
+        ) from None
+    filled = {name: [row for row in rows if any(map(str.strip, row[1]))] for name, rows in sheets.items()}
+    return [Grid(rows.__iter__, name) for name, rows in filled.items()]
+
+
+def _sheets(data: bytes, path: Path, *, results: bool) -> dict[str, list[Line]]:
+    from openpyxl import load_workbook
+
+    sheets: dict[str, list[Line]] = {}
+    size = 0
+    for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=results).worksheets:
+        if sheet.sheet_state != "visible":
+            continue
+        sheet.reset_dimensions()  # some writers state a wrong size, and rows past it would be lost
+        rows = sheets[sheet.title] = []
+        for number, cells in enumerate(sheet.iter_rows(), 1):
+            size += len(cells) or 1
+            if size > MAX_CELLS:
+                raise HolderError(f"{path} has more than {MAX_CELLS:,} cells. Save the table as CSV.")
+            rows.append((number, [_cell_text(cell) for cell in cells]))
+    return sheets
+
+
+def _cell_text(cell: Any) -> str:
+    if cell.value is None:
+        return " " if cell.data_type == "str" else ""  # a formula whose result is empty text did get computed
+    if isinstance(cell.value, bool):
+        return str(cell.value).upper()
+    if cell.data_type == "f" and not isinstance(cell.value, str):
+        return "=(array formula)"
+    return str(cell.value).removesuffix(" 00:00:00")
+
+
+def _computed(formulas: list[Line], results: list[Line]) -> list[Line]:
+    return [
+        (number, [result or formula for formula, result in zip_longest(written, computed, fillvalue="")])
+        for (number, written), (_, computed) in zip(formulas, results, strict=True)
+    ]

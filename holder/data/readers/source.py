@@ -1,0 +1,86 @@
+"""What every reader gives: rows of cells, each with a graph or the reason why it has none."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from holder.data.schema import Features, Task
+from holder.support.errors import HolderError
+
+Kind = Literal["molecules", "graphs"]
+Layout = tuple[Features, Features | None]  # of nodes and of edges
+
+MAX_NODES = 10_000_000  # in one graph
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """One graph before it is encoded. Labels are categories, as text or integers; values are real numbers."""
+
+    num_nodes: int
+    edge_index: np.ndarray  # [2, E]; an undirected edge is there in both directions
+    node_labels: np.ndarray | None = None  # [nodes, columns]; for a molecule, OGB's codes
+    edge_labels: np.ndarray | None = None  # [E, columns]
+    node_values: np.ndarray | None = None  # float32 [nodes, width]
+    edge_values: np.ndarray | None = None  # float32 [E, width]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Row:
+    """One record of a file. Once it is built, it has either a `graph` or a `reason`."""
+
+    file: str
+    line: int  # where it starts, from 1; in a workbook its row; in a folder or a list the graph's number
+    cells: tuple[str, ...]  # as the user wrote them, one for each of the source's columns
+    content: Any = None  # what the graph is built from
+    graph: Graph | None = None
+    reason: str | None = None
+    counted: str = "line"  # what `line` counts
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, {self.counted} {self.line}".removeprefix(", ")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """An opened file. Iterating over it builds one row at a time, in the file's order, and can be done again."""
+
+    path: Path
+    kind: Kind
+    columns: tuple[str, ...]
+    count: int  # of rows
+    records: Callable[[], Iterator[Row]]  # the rows with their content, not yet built
+    build: Callable[[Any], Graph]  # raises a HolderError with the reason
+    notes: tuple[str, ...] = ()
+    smiles_column: str | None = None
+    targets: tuple[str, ...] = ()  # the columns that the format itself marks as targets
+    # A TU or OGB folder also tells these.
+    task: Task | None = None
+    split: dict[str, list[int]] | None = None  # positions of rows
+    features: Layout | None = None  # of its graphs, which come encoded
+
+    def __iter__(self) -> Iterator[Row]:
+        return (built(row, self.build) for row in self.records())
+
+    def __len__(self) -> int:
+        return self.count
+
+
+def built(row: Row, build: Callable[[Any], Graph]) -> Row:
+    if row.reason is not None:
+        return row
+    try:
+        return replace(row, content=None, graph=build(row.content))
+    except HolderError as error:
+        return replace(row, content=None, reason=str(error))
+
+
+def both_directions(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Undirected edges [2, E] as directed ones, each once, and for each of those the column that it came from."""
+    directed = np.stack([edges, edges[::-1]], axis=2).reshape(2, -1)
+    first = np.sort(np.unique(directed[0] * MAX_NODES + directed[1], return_index=True)[1])
+    return directed[:, first], first // 2
