@@ -10,7 +10,7 @@ from torch_geometric.nn import GATConv, GCNConv, GINConv, GINEConv, SAGEConv
 from torch_geometric.utils import scatter
 
 from holder.nn.layer import BaselineConv, ConvFactory
-from holder.nn.pointwise import make_activation, make_dropout, make_norm
+from holder.nn.pointwise import finish_rows, make_activation, make_dropout, make_norm
 from holder.nn.stack import LayerStack
 from holder.support.errors import HolderError, check_choice
 
@@ -42,10 +42,7 @@ class NodeMLP(BaselineConv):
     def forward(
         self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None, copies: Tensor | None = None
     ) -> Output:
-        x = self.first(x)
-        if self.norm is not None:
-            x = self.norm(x, copies)
-        return self.second(self.dropout(self.activation(x))), None
+        return self.second(finish_rows(self.first(x), self.norm, self.activation, self.dropout, copies=copies)), None
 
 
 class GIN(BaselineConv):

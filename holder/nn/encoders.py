@@ -7,8 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from holder.nn.pointwise import BatchNorm
+from holder.nn.pointwise import BatchNorm, suits_numba
 from holder.support.errors import HolderError
+
+MULTI_HOT_UP_TO = 256  # categories
 
 
 class CategoricalEncoder(nn.Module):
@@ -31,9 +33,19 @@ class CategoricalEncoder(nn.Module):
             nn.init.xavier_uniform_(table)
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.embedding_bag(self.rows(x), self.weight, mode="sum")
+        if suits_numba(self.weight, x.numel() * self.out_channels):
+            from holder.kernels.numba.row_ops import SumRows
 
-    def rows(self, x: Tensor) -> Tensor:
+            return SumRows.apply(self.weight, self._rows(x))
+        if len(self.weight) <= MULTI_HOT_UP_TO:  # its backward pass is one product, where a lookup's has to sort
+            return self.multi_hot(x) @ self.weight
+        return F.embedding_bag(self._rows(x), self.weight, mode="sum")
+
+    def multi_hot(self, x: Tensor) -> Tensor:
+        """[rows, categories of all columns]: the matrix whose product with `weight` is the encoding."""
+        return self.weight.new_zeros(len(x), len(self.weight)).scatter_(1, self._rows(x), 1.0)
+
+    def _rows(self, x: Tensor) -> Tensor:
         """The rows of `weight` that each row of x adds up."""
         x = x.unsqueeze(1) if x.dim() == 1 else x
         if x.is_floating_point() or x.shape[1:] != self.limits.shape:
@@ -41,7 +53,7 @@ class CategoricalEncoder(nn.Module):
                 f"Categories must be integers of shape [rows, {len(self.limits)}], but are {x.dtype} {list(x.shape)}."
             )
         outside = (x < 0) | (x >= self.limits)
-        if not x.is_cpu:  # reading the answer would make the host wait for the device
+        if self.training and not x.is_cpu:  # reading the answer would make the host wait for the device
             torch._assert_async(~outside.any(), "A category is outside the range that the model was built for.")
         elif outside.any():
             row, column = outside.nonzero()[0].tolist()

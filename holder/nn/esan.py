@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn.aggr import Aggregation
+from torch_geometric.utils import scatter
 
 from holder.kernels.bags import POLICIES, Bags, make_bags
 from holder.kernels.graph import PreparedGraph
@@ -54,7 +55,7 @@ class SharingLayer(nn.Module):
 
     def forward(self, state: State, wiring: BagWiring) -> State:
         x, edge_attr, blank = state
-        mean = x.new_zeros(wiring.num_nodes, x.size(1)).index_add_(0, wiring.node_origin, x * wiring.weights)
+        mean = scatter(x * wiring.weights, wiring.node_origin, dim_size=wiring.num_nodes).to(x.dtype)
         own = self.own(state, wiring)
         shared = self.shared(State(mean, wiring.edge_attr, blank), wiring.graph)
         if blank is not None:
@@ -107,7 +108,6 @@ class ESAN(LayerStack):
         self.in_channels = in_channels
         self.before_mean = self._set_layers(set_layers, set_channels)
         self.after_mean = self._set_layers(set_layers, set_channels)
-        self._trains_rows_alike = all(map(_treats_rows_alike, self.layers.modules()))
 
     def make_layer(self, *args: Any, **options: Any) -> Any:
         return (SharingLayer if self.architecture == "dss" else Layer)(*args, **options)
@@ -138,7 +138,7 @@ class ESAN(LayerStack):
         rows = x.index_select(0, bags.node_origin)
         if self.policy == "ego_plus":
             rows = torch.cat([torch.stack([bags.is_root, ~bags.is_root], dim=1).to(x.dtype), rows], dim=1)
-        copies = None if bags.copies is None else bags.copies.to(x.dtype)
+        copies = None if bags.copies is None else bags.copies.to(torch.promote_types(x.dtype, torch.float32))
         wiring = Wiring(self.convert(bags.edges, x), copies)
         if self.architecture == "dss":
             weights = (1 if copies is None else copies) / bags.sizes[nodes.index][bags.node_origin].to(x.dtype)
@@ -168,17 +168,19 @@ class ESAN(LayerStack):
             nodes,
             self.policy,
             hops=self.hops,
-            share_isolated=self.share_isolated and (self._trains_rows_alike or not self.training),
+            share_isolated=self.share_isolated and all(map(_treats_rows_alike, self.layers.modules())),
             row_bytes=ROW_TENSORS * tensor_bytes,
             edge_bytes=EDGE_TENSORS * tensor_bytes,
         )
 
 
 def _treats_rows_alike(module: nn.Module) -> bool:
-    """In training, dropout gives each copy of a row its own mask, and an outside aggregation may do anything."""
+    """In training, dropout gives each copy of a row its own mask, and outside modules do not know of copies."""
+    if not module.training:
+        return True
     if isinstance(module, Aggregation):
         return isinstance(module, ProjectedAggregation) or type(module) in PLAIN_AGGREGATIONS.values()
-    return not isinstance(module, nn.Dropout)
+    return not isinstance(module, nn.Dropout | nn.SyncBatchNorm)
 
 
 def _graph_by_graph(

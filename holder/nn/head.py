@@ -31,5 +31,5 @@ class Head(nn.Sequential):
         modules = []
         for width, next_width in pairwise(widths):
             modules += [make_dropout(dropout), nn.Linear(width, next_width), make_activation(activation)]
-        super().__init__(*modules[:-1])
+        super().__init__(*(module for module in modules[:-1] if module is not None))
         self.out_channels = out_channels

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from holder.kernels.graph import PreparedGraph
 from holder.nn.aggr import ProjectedAggregation
 from holder.nn.conv import MultisetConv
-from holder.nn.pointwise import make_activation, make_dropout, make_norm
+from holder.nn.pointwise import finish_rows, make_activation, make_dropout, make_norm
 from holder.nn.readout import takes_blank
 
 ConvFactory = Callable[[int, int, int | None], "MultisetConv | BaselineConv"]
@@ -63,11 +63,26 @@ class UpdateOptions:
     feed_forward: bool = False
 
 
+class FeedForward(nn.Module):
+    """norm(x + dropout(W₂·dropout(σ(W₁·x)))), twice as wide inside. σ is the layer's activation, or else ReLU."""
+
+    def __init__(self, channels: int, options: UpdateOptions) -> None:
+        super().__init__()
+        self.first, self.second = nn.Linear(channels, 2 * channels), nn.Linear(2 * channels, channels)
+        self.norm = make_norm(options.norm, channels)
+        self.activation = make_activation(options.activation or "relu")
+        self.dropout = make_dropout(options.dropout)
+
+    def forward(self, x: Tensor, copies: Tensor | None, normalize: bool) -> Tensor:
+        hidden = finish_rows(self.first(x), None, self.activation, self.dropout)
+        x = finish_rows(self.second(hidden), dropout=self.dropout, residual=x)
+        return finish_rows(x, self.norm, copies=copies) if normalize else x
+
+
 class Update(nn.Module):
     """x' = x + dropout(activation(norm(y))), from a layer's input x and its convolution's output y.
 
-    The residual is left out where the width changes. A feed-forward block then gives
-    norm(x' + dropout(W₂·dropout(σ(W₁·x')))), twice as wide inside, with ReLU for σ if there is no activation.
+    The residual is left out where the width changes. A `FeedForward` block may follow.
     """
 
     def __init__(self, in_channels: int | None, channels: int, options: UpdateOptions) -> None:
@@ -76,28 +91,12 @@ class Update(nn.Module):
         self.activation = make_activation(options.activation)
         self.dropout = make_dropout(options.dropout)
         self.residual = options.residual and in_channels == channels
-        self.feed_forward: nn.Module | None = None
-        self.feed_forward_norm = make_norm(options.norm, channels) if options.feed_forward else None
-        if options.feed_forward:
-            self.feed_forward = nn.Sequential(
-                nn.Linear(channels, 2 * channels),
-                make_activation(options.activation or "relu"),
-                make_dropout(options.dropout),
-                nn.Linear(2 * channels, channels),
-                make_dropout(options.dropout),
-            )
+        self.feed_forward = FeedForward(channels, options) if options.feed_forward else None
 
     def forward(self, x: Tensor | None, y: Tensor, copies: Tensor | None = None, *, normalize: bool = True) -> Tensor:
-        if normalize and self.norm is not None:
-            y = self.norm(y, copies)
-        y = self.dropout(self.activation(y))
-        if self.residual and x is not None:
-            y = y + x
-        if self.feed_forward is not None:
-            y = y + self.feed_forward(y)
-        if normalize and self.feed_forward_norm is not None:
-            y = self.feed_forward_norm(y, copies)
-        return y
+        norm, residual = self.norm if normalize else None, x if self.residual else None
+        y = finish_rows(y, norm, self.activation, self.dropout, residual, copies)
+        return y if self.feed_forward is None else self.feed_forward(y, copies, normalize)
 
 
 class Layer(nn.Module):

@@ -26,7 +26,7 @@ class LayerStack(nn.Module):
         norm: "batch" or "layer".
         residual: add the layer's input, from the second layer on.
         residual_first: with `residual`, in the first layer too, if it keeps the width.
-        feed_forward: end each layer with a feed-forward block (see `Update`).
+        feed_forward: end each layer with a feed-forward block (see `FeedForward`).
         plain_last: the last layer has no norm, activation or dropout, as in PyG's stock models.
         jumping_knowledge: read out the "sum" of all layers' outputs, their concatenation ("cat"), or a linear map of
             it ("cat_project").

@@ -109,7 +109,7 @@ def test_the_first_residual_and_the_feed_forward_block():
     model = Baseline("gcn", 3, 3, 1, **options).double()
     x, edge_index, _, _ = sample()
     layer = model.layers[0]
-    first, second = (module for module in layer.update.feed_forward if isinstance(module, torch.nn.Linear))
+    first, second = layer.update.feed_forward.first, layer.update.feed_forward.second
     hidden = x + F.layer_norm(layer.conv.conv(x, edge_index), [3]).relu()
     torch.testing.assert_close(model(x, edge_index), F.layer_norm(hidden + second(first(hidden).relu()), [3]))
 
