@@ -11,7 +11,7 @@ from typing import IO
 
 from holder.support.errors import HolderError
 
-MAX_FILE_BYTES = 10**9  # of one file, unpacked
+MAX_FILE_BYTES = 2 * 10**9  # of one file, unpacked
 MAX_FILES = 100_000
 
 _DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError, UnicodeDecodeError)

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +11,11 @@ from torch import Tensor
 
 from holder.data.archive import Archive
 from holder.support.errors import HolderError
+from holder.support.resources import require_memory
 
 MISSING = frozenset({"", '""', "na", "n/a", "nan", "none", "null"})
+
+_TWO_READINGS = re.compile(r"-?\d+(,\d+)?")
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ def require_lines(place: str, lines: int, count: int, what: str) -> None:
 def read_text(archive: Archive, name: str) -> str:
     """The text with Unix line ends, less the blank lines at its end."""
     content = archive.read(name)
+    require_memory(12 * len(content), f"Reading {archive.place(name)}", "Use fewer graphs.")
     try:
         text = content.decode("utf-16" if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
     except UnicodeDecodeError:
@@ -62,11 +67,16 @@ def read_text(archive: Archive, name: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip(" \n")
 
 
-def read_table(archive: Archive, name: str, *, decimal_comma: bool = False) -> NumberTable:
-    """Read cells divided by commas, semicolons or white space. An empty cell or NA gives NaN."""
+def read_table(archive: Archive, name: str, *, decimal_comma: bool | None = False) -> NumberTable:
+    """Read cells divided by commas, semicolons or white space. An empty cell or NA gives NaN.
+
+    `decimal_comma` says whether "1,5" is one number. With None, a file that reads both ways is refused.
+    """
     text, place = read_text(archive, name), archive.place(name)
     if not text.strip():
         return NumberTable(place, np.empty((0, 1)))
+    if decimal_comma is None and "," in text and all(map(_TWO_READINGS.fullmatch, text.split("\n"))):
+        raise HolderError(f"In {place}, a comma may be a decimal mark or divide two columns. Write 1.5, or 1, 5.")
     if decimal_comma or ";" in text:
         text = text.replace(",", ".").replace(";", ",")
     delimiter = "," if "," in text else None

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from holder.data.arrays import DeviceArrays, HostArrays
 from holder.data.batch import GraphBatch
 from holder.kernels.graph import PreparedGraph
 from holder.support.errors import HolderError
@@ -43,8 +44,8 @@ class GraphStore:
         edges = PreparedGraph.from_edge_index(edge_index, len(x))
         max_degrees = node_ptr.new_zeros(len(node_ptr) - 1)
         max_degrees.scatter_reduce_(0, torch.repeat_interleave(node_ptr.diff()), edges.ptr.diff(), "amax")
-        edge_attr = _rows(edge_attr, edges.order)
-        return cls(x, replace(edges, order=None), node_ptr, edges.ptr[node_ptr], max_degrees, edge_attr, y)
+        edge_attr = None if edge_attr is None else edge_attr[edges.order]
+        return cls(x.contiguous(), replace(edges, order=None), node_ptr, edges.ptr[node_ptr], max_degrees, edge_attr, y)
 
     @classmethod
     def from_local_edges(
@@ -105,41 +106,39 @@ class GraphStore:
 
     def cut(self, indices: Indices) -> GraphBatch:
         """The graphs with these numbers, in this order. Sizes come from the CPU, so a GPU is never waited for."""
-        chosen = np.asarray(indices, dtype=np.int64)
-        node_shift, node_ptr = _packed(self.node_ptr.numpy(), chosen)
-        edge_shift, edge_ptr = _packed(self.edge_ptr.numpy(), chosen)
+        arrays: Any = HostArrays() if self.x.is_cpu else DeviceArrays(self.x.device)
+        chosen = np.asarray(indices.numpy() if isinstance(indices, Tensor) else indices, dtype=np.int64)
+        node_shift, node_counts, node_ptr = _packed(self.node_ptr.numpy(), chosen)
+        edge_shift, edge_counts, edge_ptr = _packed(self.edge_ptr.numpy(), chosen)
         num_nodes, num_edges = int(node_ptr[-1]), int(edge_ptr[-1])
-        node_counts, edge_counts = node_ptr[1:] - node_ptr[:-1], edge_ptr[1:] - edge_ptr[:-1]
-        device, stored = self.x.device, self.edges
-        assert stored.source is not None and stored.source_ptr is not None and stored.source_elements is not None
 
         # A row's place in the store is its place in the batch plus its graph's shift.
-        shifts = np.stack([node_shift, edge_shift, np.arange(len(chosen))])
-        of_node = _spread(shifts, node_counts, num_nodes, device)
-        of_edge = _spread(shifts[:2], edge_counts, num_edges, device)
-        nodes = torch.arange(num_nodes, device=device).add_(of_node[0])
-        edges = torch.arange(num_edges, device=device).add_(of_edge[1])
+        shifts = np.array([node_shift, edge_shift, np.arange(len(chosen))])
+        of_node = arrays.spread(shifts, node_counts, num_nodes)
+        of_edge = arrays.spread(shifts[:2], edge_counts, num_edges)
+        nodes, edges = arrays.arange(num_nodes) + of_node[0], arrays.arange(num_edges) + of_edge[1]
+        take, tensor, stored = arrays.take, arrays.tensor, self.edges
 
-        def pointers(ptr: Tensor) -> Tensor:
-            result = torch.full((num_nodes + 1,), num_edges, device=device)
-            torch.sub(ptr.index_select(0, nodes), of_node[1], out=result[:num_nodes])
-            return result
+        def rows(values: Tensor | None, numbers: Any) -> Any:
+            return None if values is None else tensor(take(values, numbers))
 
         return GraphBatch(
-            x=self.x.index_select(0, nodes),
+            x=rows(self.x, nodes),
             edges=PreparedGraph(
-                ptr=pointers(stored.ptr),
-                index=stored.index.index_select(0, edges).sub_(of_edge[0]),
+                ptr=tensor(arrays.append(take(stored.ptr, nodes) - of_node[1], num_edges)),
+                index=tensor(take(stored.index, edges) - of_edge[0]),
                 num_sources=num_nodes,
                 max_size=int(self.max_degrees.numpy()[chosen].max(initial=0)),
-                source=stored.source.index_select(0, edges).sub_(of_edge[0]),
-                source_ptr=pointers(stored.source_ptr),
-                source_elements=stored.source_elements.index_select(0, edges).sub_(of_edge[1]),
+                source=tensor(take(stored.source, edges) - of_edge[0]),
+                source_ptr=tensor(arrays.append(take(stored.source_ptr, nodes) - of_node[1], num_edges)),
+                source_elements=tensor(take(stored.source_elements, edges) - of_edge[1]),
             ),
-            nodes=PreparedGraph(_sent(node_ptr, device), of_node[2], num_nodes, int(node_counts.max(initial=0))),
-            edge_attr=_rows(self.edge_attr, edges),
-            y=_rows(self.y, _sent(chosen, device)),
-            encoding=_rows(self.encoding, nodes),
+            nodes=PreparedGraph(
+                tensor(arrays.sent(node_ptr)), tensor(of_node[2]), num_nodes, int(node_counts.max(initial=0))
+            ),
+            edge_attr=rows(self.edge_attr, edges),
+            y=rows(self.y, arrays.sent(chosen)),
+            encoding=rows(self.encoding, nodes),
         )
 
     def subset(self, indices: Indices) -> "GraphStore":
@@ -184,27 +183,12 @@ class GraphStore:
         }
 
 
-def _packed(ptr: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Lay the chosen ranges end to end: how far back each moves, and the new pointers."""
-    starts, packed = ptr[:-1][chosen], np.zeros(len(chosen) + 1, np.int64)
-    np.cumsum(ptr[1:][chosen] - starts, out=packed[1:])
-    return starts - packed[:-1], packed
-
-
-def _sent(values: np.ndarray, device: torch.device) -> Tensor:
-    tensor = torch.from_numpy(np.ascontiguousarray(values))
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
-
-
-def _spread(values: np.ndarray, counts: np.ndarray, total: int, device: torch.device) -> tuple[Tensor, ...]:
-    """The rows of `values`, with column g repeated counts[g] times."""
-    if device.type == "cpu":
-        return tuple(torch.from_numpy(row.repeat(counts)) for row in values)
-    return _sent(values, device).repeat_interleave(_sent(counts, device), dim=1, output_size=total).unbind()
-
-
-def _rows(tensor: Tensor | None, rows: Tensor | None) -> Tensor | None:
-    return tensor if tensor is None or rows is None else tensor.index_select(0, rows)
+def _packed(ptr: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Lay the chosen ranges end to end: how far back each moves, their lengths, and the new pointers."""
+    starts, packed = ptr[:-1].take(chosen), np.zeros(len(chosen) + 1, np.int64)
+    counts = ptr[1:].take(chosen) - starts
+    np.add.accumulate(counts, out=packed[1:])
+    return starts - packed[:-1], counts, packed
 
 
 def _edge_index(graph: "Data", number: int) -> Tensor:

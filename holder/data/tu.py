@@ -109,7 +109,7 @@ def read_tu(
     order = graph.argsort(kind="stable")
     sizes = np.bincount(graph, minlength=count)
     if empty := int((sizes == 0).sum()):
-        notes.append(f"{empty:,} graphs have no nodes; the first is graph {sizes.argmin() + 1}.")
+        notes.append(f"Graphs with no nodes: {empty:,}. The first is graph {sizes.argmin() + 1}.")
     store = GraphStore.from_edges(
         nodes.values[order],
         torch.from_numpy(order.argsort()[ends[kept].T]),
@@ -134,7 +134,8 @@ class TUFiles:
         self.dataset = self.prefix.rpartition("/")[2]
         # A file with one column cannot show whether "1,5" is one number or two, but the edges can.
         edges = self.name("A")
-        self.decimal_comma = edges is not None and b";" in archive.read(edges)[:200]
+        start = b"" if edges is None else archive.read(edges)[:200]
+        self.decimal_comma = True if b";" in start else False if b"," in start else None
 
     def name(self, part: str) -> str | None:
         return self.archive.find(f"{self.prefix}_{part}.txt")
@@ -150,7 +151,7 @@ def _columns(
 ) -> Columns | None:
     has_labels, has_attributes = (files.name(f"{what}_{part}") is not None for part in ("labels", "attributes"))
     if like is not None:
-        if like == CONSTANT:
+        if tuple(like.columns) == CONSTANT.columns:
             return None
         if not like.columns:
             raise HolderError("The model was not trained on a TU dataset, so it cannot read one. Use its own format.")
@@ -169,20 +170,20 @@ def _columns(
 
 
 def _distinct_edges(ends: np.ndarray, nodes: int, edges: Columns | None, notes: list[str]) -> np.ndarray:
-    """The lines to keep: the first of each set that agree in both ends and in their features."""
+    """The lines to keep, sorted by their ends: one of each set that agree in both ends and in their features."""
     pairs, kept = np.unique(ends[:, 0] * nodes + ends[:, 1], return_index=True)
     if edges is not None and len(kept) < len(ends):
         kept = np.unique(np.hstack([ends, edges.values.numpy()]), axis=0, return_index=True)[1]
     if repeats := len(ends) - len(kept):
-        notes.append(f"{repeats:,} lines repeat an edge, which counts once.")
+        notes.append(f"Lines that repeat an edge: {repeats:,}. The edge counts once.")
     if loops := int((pairs // nodes == pairs % nodes).sum()):
-        notes.append(f"{loops:,} edges join a node to itself, and are kept.")
+        notes.append(f"Edges from a node to itself: {loops:,}. They are kept.")
     if one_way := int((~np.isin(pairs % nodes * nodes + pairs // nodes, pairs, assume_unique=True)).sum()):
         notes.append(
-            f"{one_way:,} edges are listed in one direction only, so messages pass only from their first node to their "
+            f"Edges listed in one direction only: {one_way:,}. Messages pass only from their first node to their "
             "second. List both directions for an undirected edge."
         )
-    return np.sort(kept)
+    return kept
 
 
 def _targets(files: TUFiles, notes: list[str]) -> tuple[Tensor, Task]:

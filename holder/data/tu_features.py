@@ -62,7 +62,7 @@ def laid_out(found: Columns | None, like: Features, rows: int, what: str, notes:
             values[:, places[name]] = found.values[:, column]
         else:
             count = int(found.values[:, column].sum())
-            notes.append(f"{count:,} {what}s have {name}, which the model never saw. It reads them as unlabelled.")
+            notes.append(f"The model never saw the {what} {name} (found {count:,}×), and reads it as no label.")
     return Columns(values, like)
 
 
