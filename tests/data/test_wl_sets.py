@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 
 from holder.data.wl_sets import CSL_SKIPS, hard_set
-from holder.distances.wl import wl_classes, wl_equivalent
+from holder.distances.wl import wl_classes
 
 
 def table(path):
@@ -25,15 +25,14 @@ def test_graph8c_has_312_pairs_that_1_wl_confuses(mirror):
     assert (sizes.sum(), (sizes * (sizes - 1) // 2).sum()) == (11117, 312)
 
 
-def test_brec_is_paired_as_published_and_1_wl_separates_no_pair(mirror):
+def test_brec_is_paired_as_published_and_the_tests_separate_0_and_270_pairs(mirror):
     brec = hard_set("brec")
     assert brec.groups.tolist() == np.repeat(range(400), 2).tolist()
     pairs = list(zip(brec.graphs[::2], brec.graphs[1::2], strict=True))
     published = {(edges_of(row["g6_a"]), edges_of(row["g6_b"])) for row in table(mirror / "wl" / "brec_pairs.tsv")}
     assert {(edges(g), edges(h)) for g, h in pairs} == published
-    classes = wl_classes(brec.graphs)
-    assert (classes[::2] == classes[1::2]).all()
-    assert not any(wl_equivalent(g, h, test="3-wl") for g, h in pairs[:110])
+    classes = [wl_classes(brec.graphs, test=test) for test in ("1-wl", "3-wl")]
+    assert [(each[::2] != each[1::2]).sum() for each in classes] == [0, 270]
 
 
 def test_3_wl_separates_no_strongly_regular_graphs(mirror):
