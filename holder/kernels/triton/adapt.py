@@ -62,10 +62,10 @@ def _adapt(
 ):  # fmt: skip
     """Three walks over each group: for its ends, for its sums, and to write the codes."""
     block, channel = locate(channels, COLUMNS)
-    group, channel = block * ROWS + tl.arange(0, ROWS)[:, None, None], channel[None, None, :]
+    group, channel = block * ROWS + tl.arange(0, ROWS)[None, None, :], channel[:, None, None]
     start, size = spans(ptr, group, groups)
     lanes, longest = tl.arange(0, STEP)[None, :, None], tl.max(size)
-    zeros = tl.zeros((ROWS, STEP, COLUMNS), tl.float32)
+    zeros = tl.zeros((COLUMNS, STEP, ROWS), tl.float32)
 
     lows, highs, sums = zeros + float("inf"), zeros - float("inf"), zeros
     done = 0
@@ -122,13 +122,13 @@ def _adapt_gradients(
     Each statistic but the size is linear in p once the codes are known, so it equals Σ_e p[e]·(its slope by p[e]).
     """
     block, channel = locate(channels, COLUMNS)
-    row, channel = block * ROWS + tl.arange(0, ROWS)[:, None], channel[None, :]
+    row, channel = block * ROWS + tl.arange(0, ROWS)[None, :], channel[:, None]
     start, size = spans(source_ptr, row, sources)
     own = load_rows(values, row, row < sources, channel, channels)
     fraction = tl.load(t + channel, channel < channels, 0.0)
     mix_low, mix_high = load_rows(mix, 1, True, channel, channels), load_rows(mix, 2, True, channel, channels)
     mix_relu, mix_sum = load_rows(mix, 3, True, channel, channels), load_rows(mix, 4, True, channel, channels)
-    total = tl.zeros((ROWS, COLUMNS), tl.float32)
+    total = tl.zeros((COLUMNS, ROWS), tl.float32)
     by_size, by_low, by_high, by_relu, by_sum, by_t = total, total, total, total, total, total
     done, longest = 0, tl.max(size)
     while done < longest:
@@ -159,4 +159,4 @@ def _adapt_gradients(
     store_rows(grad_values, row, row < sources, channel, channels, total)
     parts = (by_size, by_low, by_high, by_relu, by_sum, mix_relu * by_t)
     for i in tl.static_range(6):
-        store_rows(shares, block * 6 + i, True, channel, channels, tl.sum(parts[i], 0, keep_dims=True))
+        store_rows(shares, block * 6 + i, True, channel, channels, tl.sum(parts[i], 1, keep_dims=True))

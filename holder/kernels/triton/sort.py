@@ -12,7 +12,7 @@ from holder.kernels.triton import tiles
 from holder.kernels.triton.tiles import kernel, load_elements, load_integers, load_rows, locate, spans, store_rows
 
 _IN_REGISTERS = 8  # the largest group that is ranked and summed in one kernel
-_SMALL_GROUPS = {"ROWS": 8, "COLUMNS": 32, "num_warps": 2}
+_SMALL_GROUPS = {"ROWS": 8, "COLUMNS": 32, "num_warps": 4}
 _ELEMENTS = {"ROWS": 16, "COLUMNS": 32, "STEP": 4, "num_warps": 1}
 
 
@@ -60,12 +60,12 @@ def _sort_small(
 ):  # fmt: skip
     """A thread holds one channel of a whole group in registers, and compares all pairs."""
     block, channel = locate(channels, COLUMNS)
-    group, channel = block * ROWS + tl.arange(0, ROWS)[:, None], channel[None, :]
+    group, channel = block * ROWS + tl.arange(0, ROWS)[None, :], channel[:, None]
     start, size = spans(ptr, group, groups)
     members = ()
     for i in tl.static_range(SIZE):
         members += (load_elements(values, edge, source, start + i, i < size, channel, channels),)
-    total = tl.zeros((ROWS, COLUMNS), tl.float32)
+    total = tl.zeros((COLUMNS, ROWS), tl.float32)
     for i in tl.static_range(SIZE):
         key = _key(members[i], i < size)
         rank = tl.where(members[i] > 0, tl.maximum(room - size, 0), 0)
@@ -103,7 +103,7 @@ def _rank(
     block, channel = locate(channels, COLUMNS)
     first = block * ROWS
     stop = tl.minimum(first + ROWS, elements)
-    element, channel = first + tl.arange(0, ROWS)[:, None], channel[None, :]
+    element, channel = first + tl.arange(0, ROWS)[None, :], channel[:, None]
     real = element < stop
     group = tl.load(index + element, real, 0)
     p = load_elements(values, edge, source, element, real, channel, channels)
@@ -120,7 +120,7 @@ def _rank(
     place = first
     while place < stop:
         other = _key(load_elements(values, edge, source, place, place < stop, channel, channels), True)
-        earlier = (other < key) | ((other == key) & ((place - first).to(tl.int32) < tl.arange(0, ROWS)[:, None]))
+        earlier = (other < key) | ((other == key) & ((place - first).to(tl.int32) < tl.arange(0, ROWS)[None, :]))
         rank += (earlier & (group == tl.load(index + place))).to(tl.int32)
         place += 1
     store_rows(ranks, element, real, channel, channels, rank)
@@ -133,9 +133,9 @@ def _collapse(
 ):  # fmt: skip
     """Sum each group's values, weighted by rank."""
     block, channel = locate(channels, COLUMNS)
-    group, channel = block * ROWS + tl.arange(0, ROWS)[:, None, None], channel[None, None, :]
+    group, channel = block * ROWS + tl.arange(0, ROWS)[None, None, :], channel[:, None, None]
     start, size = spans(ptr, group, groups)
-    total = tl.zeros((ROWS, STEP, COLUMNS), tl.float32)
+    total = tl.zeros((COLUMNS, STEP, ROWS), tl.float32)
     done, longest = 0, tl.max(size)
     while done < longest:
         place = done + tl.arange(0, STEP)[None, :, None]

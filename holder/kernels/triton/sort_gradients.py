@@ -62,10 +62,10 @@ def _source_gradients(
     Unless LENGTH is 0, these elements' share of the weights' gradient is summed on the way, into tables[block].
     """
     block, channel = locate(channels, COLUMNS)
-    row, channel = block * ROWS + tl.arange(0, ROWS)[:, None], channel[None, :]
+    row, channel = block * ROWS + tl.arange(0, ROWS)[None, :], channel[:, None]
     start, size = spans(source_ptr, row, sources)
     own = load_rows(values, row, row < sources, channel, channels)
-    total = tl.zeros((ROWS, COLUMNS), tl.float32)
+    total = tl.zeros((COLUMNS, ROWS), tl.float32)
     shares = ()
     for _slot in tl.static_range(LENGTH):
         shares += (total,)
@@ -92,7 +92,7 @@ def _source_gradients(
         done += 1
     store_rows(grad_values, row, row < sources, channel, channels, total)
     for slot in tl.static_range(LENGTH):
-        share = tl.sum(shares[slot], 0, keep_dims=True)
+        share = tl.sum(shares[slot], 1, keep_dims=True)
         store_rows(tables, block * length + slot, slot < length, channel, channels, share)
 
 
@@ -106,7 +106,7 @@ def _table_gradient(
     Within a group the ranks of a channel differ, so no two threads write to one place.
     """
     chunk, channel = locate(channels, COLUMNS)
-    channel = channel[None, :]
+    channel = channel[:, None]
     group = chunk
     while group < groups:
         first_row = chunk * length
@@ -115,7 +115,7 @@ def _table_gradient(
         upstream = load_rows(grad, group, group < groups, channel, channels)
         start, stop = tl.load(ptr + group), tl.load(ptr + group + 1)
         while start < stop:
-            element = start + tl.arange(0, STEP)[:, None]
+            element = start + tl.arange(0, STEP)[None, :]
             real = element < stop
             row = first_row + load_integers(ranks, element, real, channel, channels)
             term = upstream * load_elements(values, edge, source, element, real, channel, channels)

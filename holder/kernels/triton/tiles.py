@@ -1,8 +1,9 @@
 # mypy: allow-untyped-defs
 """How work is cut into programs, and the loads that all kernels share.
 
-A program handles some rows (groups, elements or sources) of some channels. Channels are the last axis of every tile,
-so a warp reads neighbouring addresses. Loops are written with `while`: the interpreter has no `for` over a tensor.
+A program handles some rows (groups, elements or sources) of some channels. Channels are the first axis of every tile:
+that is the one Triton spreads over a warp when it cannot tell which is contiguous, as in a look-up by rank.
+Loops are written with `while`, because the interpreter has no `for` over loaded bounds.
 """
 
 import inspect
@@ -18,10 +19,10 @@ from holder.kernels.graph import PreparedGraph
 
 SMALL = 16  # the largest group that one thread walks alone, and the longest weight table that fits its registers
 
-# Constants of each launch, tuned on an H100.
-MANY_GROUPS = {"ROWS": 8, "STEP": 1, "COLUMNS": 32, "num_warps": 2}
+# Constants of each launch.
+MANY_GROUPS = {"ROWS": 8, "STEP": 1, "COLUMNS": 32, "num_warps": 4}
 ONE_GROUP = {"ROWS": 1, "STEP": 32, "COLUMNS": 32, "num_warps": 4}
-SOURCES = {"ROWS": 32, "COLUMNS": 32, "num_warps": 4}
+SOURCES = {"ROWS": 16, "COLUMNS": 32, "num_warps": 4}
 
 
 def size_class(size: int) -> int:

@@ -1,0 +1,106 @@
+"""Test the kernels on a GPU, time them and whole training steps there, and write one report.
+
+    python scripts/gpu_check.py [--device cpu] [--quick] [--out FILE.md]
+
+It installs nothing and needs no data or network. `--device cpu --quick` rehearses it on Triton's interpreter. The exit
+status is 1 if a part fails. Speed depends on the machine, so a missed target is reported and is not a failure.
+"""
+
+import argparse
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from importlib import metadata, util
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT))
+
+from holder.support.files import write_text  # noqa: E402
+
+# What a bare CUDA image lacks. Every part runs with these hidden, so that none comes to depend on them.
+HIDDEN = ("hydra", "omegaconf", "wandb", "ogb", "rdkit")
+PART_SECONDS = 600
+
+
+def parts(device: str, quick: bool) -> dict[str, list[str]]:
+    """The arguments to Python of each part, by its heading."""
+    tests = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/kernels/triton_cases.py"]
+    if device != "cpu" and util.find_spec("xdist"):  # most of the time goes to the compiler
+        tests += ["-n", str(min(8, os.cpu_count() or 1))]
+    options = ["--device", device, *["--quick"] * quick]
+    return {
+        "Kernel tests": tests,
+        "The Sort step against its targets": ["scripts/bench_sort_step.py", *options],
+        "Layers": ["scripts/bench.py", *options],
+        "Training steps": ["scripts/bench_steps.py", *options],
+    }
+
+
+def run_part(arguments: list[str], environment: dict[str, str]) -> tuple[bool, str]:
+    """Whether the part passed, and its section of the report."""
+    try:
+        done = subprocess.run(
+            [sys.executable, *arguments],
+            cwd=ROOT,
+            env=environment,
+            capture_output=True,
+            text=True,
+            timeout=PART_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        return False, f"Stopped after {PART_SECONDS} s."
+    if done.returncode:
+        return False, f"```\n{done.stdout}{done.stderr}```"
+    return True, done.stdout.strip().splitlines()[-1] if "pytest" in arguments else done.stdout.strip()
+
+
+def describe(device: str) -> str:
+    """The hardware and the versions. Exits if the machine cannot run the check."""
+    import torch
+
+    if missing := [name for name in ("triton", "pytest", "hypothesis") if not util.find_spec(name)]:
+        sys.exit(f"The check needs {', '.join(missing)}. Install that into {sys.executable}.")
+    if device == "cpu":
+        hardware = "A rehearsal on the CPU, with the kernels interpreted: nothing here was measured on a GPU"
+    elif not torch.cuda.is_available():
+        sys.exit(f"torch {torch.__version__} cannot use a GPU. To rehearse without a GPU: --device cpu --quick")
+    else:
+        card = torch.cuda.get_device_properties(device)
+        hardware = f"{card.name} (sm_{card.major}{card.minor}, {card.total_memory / 2**30:.0f} GiB)"
+    versions = f"Triton {metadata.version('triton')}, PyG {metadata.version('torch_geometric')}"
+    return f"{hardware}. Python {platform.python_version()}, torch {torch.__version__}, {versions}."
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--quick", action="store_true", help="small inputs and few rounds")
+    parser.add_argument("--out", type=Path, default=ROOT / "outputs" / "gpu-check.md")
+    options = parser.parse_args()
+    start, machine = time.monotonic(), describe(options.device)
+    options.out.parent.mkdir(parents=True, exist_ok=True)
+    on_gpu, sections, failed = options.device != "cpu", [], []
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "sitecustomize.py").write_text(f"import sys\nsys.modules.update(dict.fromkeys({HIDDEN}))\n")
+        environment = os.environ | {
+            "PYTHONPATH": os.pathsep.join(filter(None, [folder, str(ROOT), os.environ.get("PYTHONPATH")])),
+            "HOLDER_BACKEND": "triton" if on_gpu else "numba",  # a fallback is an error
+            "TRITON_INTERPRET": "0" if on_gpu else "1",
+        }
+        for heading, arguments in parts(options.device, options.quick).items():
+            passed, text = run_part(arguments, environment)
+            sections.append(f"## {heading}{'' if passed else ': FAILED'}\n\n{text}")
+            failed += [] if passed else [heading]
+            print(sections[-1], end="\n\n", flush=True)
+    verdict = f"{'FAILED: ' + '; '.join(failed) if failed else 'Passed'}, in {time.monotonic() - start:.0f} s."
+    write_text(options.out, "\n\n".join(["# GPU check", machine, verdict, *sections]) + "\n")
+    print(f"{verdict} The report is {options.out}")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
