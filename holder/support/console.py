@@ -1,5 +1,6 @@
 """Messages and progress bars, on standard error."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -8,6 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 # Users' text passes through here, so nothing is read as markup.
 stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+stdout = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160)
 
 
 def say(message: str) -> None:

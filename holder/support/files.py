@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
@@ -56,3 +56,11 @@ def locked(path: Path, timeout: float = -1) -> FileLock:
     """A lock on the file `path`, which the system releases when its holder dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     return FileLock(os.fspath(path), timeout=timeout)
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with locked(path, timeout=0):
+            return False
+    except Timeout:
+        return True

@@ -1,6 +1,7 @@
 """What this machine offers, and refusing work that cannot fit."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import psutil
@@ -29,3 +30,14 @@ def require_memory(needed: float, what: str, way_out: str, *, available: int | N
         raise HolderError(
             f"{what} needs about {needed / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB are free. {way_out}"
         )
+
+
+def visible_gpus() -> list[str]:
+    """The NVIDIA GPUs that this process may use, as CUDA_VISIBLE_DEVICES names them. It does not load torch."""
+    if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [gpu for gpu in listed.replace(" ", "").split(",") if gpu not in ("", "-1", "NoDevFiles")]
+    try:
+        found = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=30, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return []
+    return [str(number) for number in range(sum(line.startswith("GPU ") for line in found.splitlines()))]

@@ -1,0 +1,3 @@
+# @package _global_
+defaults: [_reset, _self_]
+aggregation: {name: smooth_sum}

@@ -1,0 +1,4 @@
+# @package _global_
+defaults: [_reset, _self_]
+aggregation: {name: sort}
+blank_method: learnable

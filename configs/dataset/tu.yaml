@@ -1,0 +1,7 @@
+# @package _global_
+# Any dataset of the TU collection, by dataset.name.
+dataset: {source: tu}
+model: {head_layers: 2}
+protocol: {name: xu, split_seed: 0}
+trainer: {max_epochs: 500}
+batch_size: 64

@@ -1,0 +1,2 @@
+# @package _global_
+model: {name: gat, layer: gat, activation: relu, heads: 4}

@@ -1,0 +1,2 @@
+# @package _global_
+model: {name: gcn, layer: gcn, activation: relu}

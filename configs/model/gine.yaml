@@ -1,0 +1,2 @@
+# @package _global_
+model: {name: gine, layer: gine, activation: relu, norm: batch, mlp_norm: batch, edge_features: shared}

@@ -1,0 +1,2 @@
+# @package _global_
+model: {name: graphsage, layer: graphsage, activation: relu}

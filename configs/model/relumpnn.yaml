@@ -1,0 +1,5 @@
+# @package _global_
+defaults: [mpnn, _self_]
+model: {name: relumpnn}
+aggregation: {name: relu_sum}
+blank_method: null

@@ -1,0 +1,3 @@
+# @package _global_
+defaults: [mpnn, _self_]
+model: {name: sortmpnn}

@@ -1,0 +1,4 @@
+# @package _global_
+recipe: Table 2
+model: {init: tu}
+combine: linear_combination

@@ -1,0 +1,4 @@
+# @package _global_
+recipe: Figure 7
+model: {init: tu}
+combine: linear_combination

@@ -1,0 +1,5 @@
+# @package _global_
+recipe: Figure 7
+model: {init: tu}
+combine: linear_combination
+aggregation: {bias: true, collapse: matrix}

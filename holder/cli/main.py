@@ -1,0 +1,48 @@
+"""The `holder` command. Each subcommand imports what it needs when it runs, so that help and errors come at once."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+import holder
+from holder.support.console import say
+from holder.support.errors import HolderError
+
+COMMANDS = ("train", "reproduce", "compare", "sweep", "data", "export", "predict", "distance", "audit", "align")
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _name in COMMANDS:
+    if find_spec(f"holder.cli.{_name}"):
+        app.command(_name)(getattr(import_module(f"holder.cli.{_name}"), _name))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"holder {holder.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True)] = False) -> None:
+    """Graph networks that keep different graphs far apart."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="holder")
+    except HolderError as error:
+        say(f"error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        say(f"error: {error}. Check the path, its permissions and the free space.")
+        sys.exit(1)

@@ -1,0 +1,106 @@
+"""holder reproduce"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from holder.support.errors import HolderError, check_choice
+
+if TYPE_CHECKING:
+    from holder.studies.reproduction import Reproduction
+
+Pairs = list[str] | None
+
+
+def reproduce(
+    name: Annotated[str, typer.Argument(metavar="NAME_OR_FILE", help="table1…7, figure1…8, another study, all, or a file.")],
+    overrides: Annotated[Pairs, typer.Argument(metavar="[KEY=VALUE]…", help="Settings for every picked cell.")] = None,
+    only: Annotated[Pairs, typer.Option(metavar="KEY=VALUE", help="Pick by row, column, seed or any setting.")] = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Trials and folds side by side. Default: one a GPU, or 1.")] = None,
+    launcher: Annotated[str, typer.Option(help="local, slurm, or submitit_local to rehearse Slurm here.")] = "local",
+    slurm: Annotated[Pairs, typer.Option(metavar="KEY=VALUE", help="A submitit parameter: slurm_partition=gpu.")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="A labelled smoke run of minutes.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the trials with a cost estimate.")] = False,
+    status: Annotated[bool, typer.Option("--status", help="Show what is done, running, failed and left.")] = False,
+    rerun: Annotated[bool, typer.Option("--rerun", help="Run finished trials again; the old ones are kept.")] = False,
+    render: Annotated[bool, typer.Option("--render", help="Draw the result from the records, and run nothing.")] = False,
+    merge: Annotated[list[Path] | None, typer.Option(metavar="DIR", help="Add a folder's records, then --render.")] = None,
+    export: Annotated[Path | None, typer.Option(metavar="DIR", help="--render, and copy records and result there.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The study's folder. Default: outputs/NAME.")] = None,
+) -> None:  # fmt: skip
+    """Reproduce a table or figure, or run a study of your own. Interrupt it at any time: the same command goes on."""
+    from holder.config.locations import options
+    from holder.config.overrides import parse
+    from holder.config.paper import read_study
+    from holder.studies.folder import StudyFolder
+    from holder.studies.reproduction import Reproduction
+    from holder.studies.trials import check_reach
+
+    check_choice("launcher", launcher, ["local", "slurm", "submitit_local"])
+    every = name == "all"
+    studies = [read_study(each) for each in (options("paper") if every else [name])]
+    settings = dict(map(parse, overrides or []))
+    check_reach(studies, settings)
+    root = out or Path("outputs") / (("all" if every else studies[0].name) + "-quick" * quick)
+    render = render or bool(merge) or export is not None
+    if rerun and (render or status or dry_run):
+        raise HolderError("--rerun runs trials. Leave out --render, --merge, --export, --status and --dry-run.")
+    reproductions = []
+    for study in studies:
+        part = study.name if every else ""
+        for source in merge or []:
+            if not every or (source / part / "records").is_dir():
+                added = StudyFolder(root / part).take(study.name, StudyFolder(source / part))
+                typer.echo(f"{added} new records from {source / part}", err=True)
+        as_before = (render or status) and not settings and not quick
+        choice = {"only": _picks(only), "overrides": settings, "quick": quick, "as_before": as_before}
+        reproductions.append(Reproduction(study, root / part, **choice))  # type: ignore[arg-type]
+    reproductions = [reproduction for reproduction in reproductions if reproduction.trials]
+    if not reproductions:
+        cells = f" Its rows are {list(studies[0].rows)}, and its columns {list(studies[0].columns)}." * (not every)
+        raise HolderError(f"No trial of {name} matches --only {' '.join(only or [])}.{cells}")
+    if status or dry_run:
+        for reproduction in reproductions:
+            reproduction.status().show()
+    elif render:
+        for reproduction in reproductions:
+            _show(reproduction)
+            if export is not None:
+                reproduction.export(export / reproduction.study.name if every else export).render()
+    else:
+        _run(reproductions, jobs, launcher, dict(map(parse, slurm or [])), rerun)
+
+
+def _run(reproductions: list["Reproduction"], jobs: int | None, launcher: str, slurm: dict, rerun: bool) -> None:
+    from holder.studies.runner import local_pool
+
+    with local_pool(jobs, [trial for each in reproductions for trial in each.trials.values()]) as pool:
+        for reproduction in reproductions:
+            cluster = None
+            if launcher != "local":
+                from holder.studies.slurm import SlurmLauncher
+
+                limit = {"slurm_array_parallelism": jobs} if jobs else {}
+                cluster = SlurmLauncher(reproduction.folder.path, limit | slurm, launcher.removeprefix("submitit_"))
+            reproduction.run(pool, cluster, rerun=rerun)
+            _show(reproduction)
+    if failed := sum(len(each.outcome.failed) for each in reproductions):
+        raise HolderError(f"{failed} trials failed, as shown above. The same command tries them again.")
+    if all(trial.key in each.outcome.lacking_data for each in reproductions for trial in each.trials.values()):
+        raise HolderError("Nothing could run: every picked cell lacks its data, as shown above.")
+
+
+def _show(reproduction: "Reproduction") -> None:
+    reproduction.render().show()
+    typer.echo(f"Written to {reproduction.folder.path}")
+
+
+def _picks(only: Pairs) -> dict[str, list[str]]:
+    picks: dict[str, list[str]] = {}
+    for pair in only or []:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise HolderError(f"--only takes KEY=VALUE, such as dataset=mutag, not {pair!r}.")
+        picks.setdefault(key, []).extend([value, *value.split(",")])
+    return picks

@@ -1,0 +1,72 @@
+"""holder train"""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from holder.support.errors import check_choice
+
+
+def train(
+    overrides: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]…", help="model=sortmpnn dataset=mutag")] = None,
+    multirun: Annotated[bool, typer.Option("--multirun", "-m", help="Run every choice of KEY=A,B through Hydra.")] = False,
+    config_dir: Annotated[list[Path] | None, typer.Option("--config-dir", "-cd", help="Your own config groups.")] = None,
+    cfg: Annotated[str | None, typer.Option("--cfg", "-c", metavar="job", help="Print the settings, and stop.")] = None,
+    resolve: Annotated[bool, typer.Option("--resolve", hidden=True)] = False,  # Hydra's flag; we always resolve
+) -> None:  # fmt: skip
+    """Run one experiment. With no arguments: SortMPNN on ε-trees. The same command resumes an interrupted run.
+
+    Groups: model, dataset, aggregation, blank_method, combine, recipe, protocol, trainer, logger. Common keys:
+    model.width, model.depth, optimizer.lr, batch_size, trainer.max_epochs, seed, jobs, run_dir.
+    """
+    from holder.config.compose import compose
+
+    if multirun and cfg is None:
+        _multirun(overrides or [], config_dir or [])
+        return
+    config = compose(overrides or [], config_dir or [])
+    if cfg is not None:
+        from omegaconf import OmegaConf
+
+        check_choice("--cfg", cfg, ["job"])
+        typer.echo(OmegaConf.to_yaml(config))
+        return
+    from holder.training.console import train_and_show
+
+    train_and_show(config)
+
+
+def _multirun(overrides: list[str], config_dirs: list[Path]) -> None:
+    import hydra
+    from hydra.errors import HydraException
+    from omegaconf.errors import OmegaConfBaseException
+
+    from holder.config.compose import explain, hydra_arguments
+    from holder.config.locations import CONFIGS, user_folders
+
+    folders = user_folders(config_dirs)
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise errors instead of printing their tracebacks
+    os.environ["HOLDER_CONFIGS"] = os.pathsep.join(map(str, folders))
+    sys.argv = [sys.argv[0], "--multirun", *hydra_arguments(overrides, folders, multirun=True)]
+    try:
+        hydra.main(str(CONFIGS), "train", version_base="1.3")(_run_one)()
+    except (HydraException, OmegaConfBaseException) as error:
+        raise explain(error) from None
+
+
+def _run_one(composed: Any) -> float:
+    """One job of a multirun. It returns the validation score, which Hydra's sweepers can optimise."""
+    from omegaconf import OmegaConf
+
+    from holder.config.compose import finish
+    from holder.config.identity import folder_name, sources_of
+    from holder.config.locations import user_folders
+    from holder.training.console import train_and_show
+
+    config = finish(composed, user_folders())
+    if config.run_dir is not None and not OmegaConf.is_interpolation(composed, "run_dir"):
+        config.run_dir = str(Path(config.run_dir) / folder_name(config, sources_of(config)))
+    return float(train_and_show(config)["validation"])

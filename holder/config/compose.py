@@ -1,0 +1,155 @@
+"""From overrides to a checked Config, through Hydra."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from holder.config import search
+from holder.config.checks import check
+from holder.config.locations import CONFIGS, options, user_folders
+from holder.config.outside import is_import_path
+from holder.config.overrides import flatten, literal, normalise, parse
+from holder.config.schema import Config
+from holder.support.errors import HolderError, check_choice, unknown
+from holder.support.resources import visible_gpus
+
+GROUPS = ("dataset", "model", "recipe", "aggregation", "blank_method", "combine", "protocol", "trainer", "logger")
+# What a search inside one run may vary: everything but the data and the way it is scored.
+SEARCHABLE = ("model.", "aggregation.", "optimizer.", "schedule.", "blank_method", "combine", "batch_size")
+_KEYS = [key for key, _ in flatten(asdict(Config()))]
+
+ConfigStore.instance().store(name="schema", node=Config)
+OmegaConf.register_new_resolver(
+    "by_device", lambda device, gpu, cpu: gpu if device != "cpu" and visible_gpus() else cpu, replace=True
+)
+
+
+def compose(overrides: Sequence[str] = (), folders: Sequence[Path] = ()) -> Config:
+    """The config that `holder train` would run. `folders` hold the user's own config groups."""
+    folders = user_folders(folders)
+    arguments = hydra_arguments(overrides, folders)
+    try:
+        with hydra.initialize_config_dir(str(CONFIGS), version_base="1.3"):
+            return finish(hydra.compose("train", arguments), folders)
+    except (HydraException, OmegaConfBaseException) as error:
+        raise explain(error) from None
+
+
+def hydra_arguments(overrides: Sequence[str], folders: Sequence[Path], *, multirun: bool = False) -> list[str]:
+    """The overrides as Hydra takes them, after refusing unknown keys and choices. A repeated key keeps its last."""
+    latest = {}
+    for override in overrides:
+        override = normalise(override, multirun=multirun)
+        key = override.partition("=")[0].lstrip("+~")
+        if key in GROUPS:
+            value = parse(override)[1]
+            for choice in value if isinstance(value, list) else [value]:
+                _check_choice(key, choice, folders)
+            override = "recipe=none" if override == "recipe=null" else override
+        elif not key.startswith(("hydra.", "hydra/")) and not is_setting(key):
+            raise unknown_key(key)
+        latest.pop(key, None)
+        latest[key] = override
+    paths = [f"hydra.searchpath={literal([f'file://{folder}' for folder in folders])}"] if folders else []
+    return [*paths, *latest.values()]
+
+
+def is_setting(key: str) -> bool:
+    return key in GROUPS or key in _KEYS or key.startswith(("aggregation.options", "presets."))
+
+
+def finish(composed: DictConfig, folders: Sequence[Path] = ()) -> Config:
+    """Resolve and check what Hydra composed, and make it independent of the current folder."""
+    config = cast(Config, OmegaConf.to_object(composed))
+    config.presets = {}
+    config.run_dir, config.dataset.path, config.dataset.test_path = (
+        None if path is None else str(Path(path).expanduser().absolute())
+        for path in (config.run_dir, config.dataset.path, config.dataset.test_path)
+    )
+    if is_import_path(config.aggregation.name) or is_import_path(config.model.readout):
+        roots = [*map(Path, config.python_path), Path(), *folders, *(folder.parent for folder in folders)]
+        config.python_path = list(dict.fromkeys(str(root.resolve()) for root in roots))
+    if config.protocol.search is not None:
+        config.protocol.candidates = candidates(search.read_sweep(config.protocol.search)[1], config.protocol.trials)
+    check(config)
+    for changes in config.protocol.candidates:
+        check(updated(config, changes))
+    return config
+
+
+def candidates(sweep: Mapping[str, Any], count: int | None) -> list[dict[str, Any]]:
+    """The points of a sweep, less the keys that it holds fixed and that only name the experiment."""
+    points = search.expand(sweep, count)
+    for key in points[0]:
+        if not key.startswith(SEARCHABLE) and any(point[key] != points[0][key] for point in points):
+            raise HolderError(f"A search inside a run cannot vary {key!r}. It can vary: {', '.join(SEARCHABLE)}.")
+    return [{key: value for key, value in point.items() if key.startswith(SEARCHABLE)} for point in points]
+
+
+def updated(config: Config, changes: Mapping[str, Any]) -> Config:
+    """A copy of `config` with new values under dotted keys."""
+    if not changes:
+        return copy.deepcopy(config)
+    node = OmegaConf.structured(config)
+    try:
+        for key, value in changes.items():
+            if key not in _KEYS and not key.startswith("aggregation.options."):
+                raise unknown_key(key)
+            OmegaConf.update(node, key, value, merge=False)
+        return cast(Config, OmegaConf.to_object(node))
+    except OmegaConfBaseException as error:
+        raise explain(error) from None
+
+
+def from_dict(stored: Mapping[str, Any]) -> Config:
+    """A saved config. Keys that it lacks get the schema's defaults, which keep the old behaviour."""
+    try:
+        return cast(Config, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Config), stored)))
+    except OmegaConfBaseException as error:
+        raise HolderError(f"{explain(error)} If a later holder saved this config, upgrade holder.") from None
+
+
+def explain(error: BaseException) -> HolderError:
+    """One line from one of Hydra's or OmegaConf's errors."""
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, OmegaConfBaseException):
+        cause = cause.__cause__ or cause.__context__
+    if cause is not None:
+        reason = str(cause).splitlines()[0].rstrip(".")
+        return HolderError(f"Bad setting {getattr(cause, 'full_key', '')}: {reason}. See `holder train --cfg job`.")
+    if "Ambiguous value" in str(error):
+        return HolderError("A value holds a comma. Add -m to run each choice, or write a list as [a,b].")
+    return HolderError(" ".join(str(error).partition("Config search path")[0].split()))
+
+
+def unknown_key(key: str) -> HolderError:
+    section = key.partition(".")[0]
+    siblings = [name for name in _KEYS if name.startswith(f"{section}.")]
+    if siblings and section != key:
+        return unknown("setting", key, siblings)
+    if same_ending := [name for name in _KEYS if name.endswith(key.rpartition(".")[2])]:
+        return HolderError(f"Unknown setting {key!r}. Did you mean {' or '.join(same_ending)}?")
+    return unknown("setting", key, sorted({name.partition(".")[0] for name in _KEYS}))
+
+
+def _check_choice(group: str, choice: Any, folders: Sequence[Path]) -> None:
+    if group == "aggregation" and is_import_path(str(choice)):
+        node = {"defaults": ["_reset", "_self_"], "aggregation": {"name": choice}}
+        ConfigStore.instance().store(group=group, name=choice, node=node, package="_global_")
+    elif choice is not None or group in ("dataset", "model"):
+        try:
+            check_choice(group, choice, options(group, folders))
+        except HolderError as error:
+            hints = {
+                "dataset": " Any TU dataset runs with dataset=tu dataset.name=NAME.",
+                "aggregation": " An import path, such as torch_geometric.nn.aggr.SoftmaxAggregation, works too.",
+            }
+            raise HolderError(f"{error}{hints.get(group, '')}") from None

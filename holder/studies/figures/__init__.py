@@ -1,0 +1,1 @@
+"""One module a figure. Each has `draw(study, results, out)`, and reads nothing but records."""

@@ -1,0 +1,91 @@
+"""Writing a study's result: results.csv, the table, and the figure."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from holder.config.outside import import_object
+from holder.config.paper import Study
+from holder.studies.results import RULE, Result
+from holder.studies.tables import Table
+from holder.studies.trials import python_path
+from holder.support.files import write_csv
+from holder.training.records import code_hash, describe_protocol
+
+COLUMNS = ("row", "column", "published", "ours", "std", "runs", "scale", "verdict")
+DEFAULT_FIGURE = "holder.studies.figures.against_published:draw"
+
+
+def write_report(study: Study, results: Sequence[Result], out: Path) -> Table:
+    rows = [
+        (r.row, r.column, r.cell.published and r.cell.published.mean, *map(_short, (r.ours, r.std)), r.runs, r.scale, r.verdict)
+        for r in results
+    ]  # fmt: skip
+    write_csv(out / "results.csv", COLUMNS, rows)
+    table = result_table(study, results)
+    table.save(out / "table")
+    if any(result.records for result in results):
+        import_object(study.figure or DEFAULT_FIGURE, python_path(study))(study, list(results), out)
+    return table
+
+
+def result_table(study: Study, results: Sequence[Result]) -> Table:
+    """Each row of the study gives a line of ours, and one of published values where there are any."""
+    cells = {(result.row, result.column): result for result in results}
+    scales = list(dict.fromkeys(result.scale for result in results if result.records and result.scale != "full"))
+    compared = any(result.cell.published for result in results)
+    lines = []
+    for row in dict.fromkeys(result.row for result in results):
+        line = [cells.get((row, column)) for column in study.columns]
+        quoted = all(result.cell.optional and not result.records for result in line if result)
+        if not quoted:
+            source = ["ours, rerun" if row in study.optional else "ours"] if compared else []
+            lines.append([row, *source, *(_ours(study, result, scales) if result else "" for result in line)])
+        if any(result and result.cell.published for result in line):
+            published = [_published(study, result) if result else "" for result in line]
+            lines.append([row if quoted else "", "published, quoted" if quoted else "published", *published])
+    records = [record for result in results for record in result.records]
+    notes = [f"({number}) Not full scale: {scale}." for number, scale in enumerate(scales, 1)]
+    notes += dict.fromkeys(f"Protocol {describe_protocol(record)}." for record in records if "protocol" in record)
+    notes += study.notes
+    if any(result.verdict not in ("", "not run") for result in results):
+        notes.append(RULE)
+    if records:
+        notes.append(_cost(records))
+    if other := [record for record in records if record["code"] != code_hash()]:
+        commits = ", ".join(dict.fromkeys(str(record["commit"] or f"source {record['code']}")[:17] for record in other))
+        notes.append(
+            f"{len(other)} of {len(records)} records are from other holder code ({commits}); --rerun redoes them."
+        )
+    return Table(study.title or study.name, ["", *[""] * compared, *study.columns], lines, notes)
+
+
+def number(study: Study, mean: float, std: float | None = None) -> str:
+    def text(value: float) -> str:
+        value *= 100 if study.percent else 1
+        return f"{value:.2e}" if 0 < abs(value) < 10**-study.digits and value == mean else f"{value:.{study.digits}f}"
+
+    return text(mean) if std is None else f"{text(mean)} ± {text(std)}"
+
+
+def _ours(study: Study, result: Result, scales: list[str]) -> str:
+    if not result.records:
+        return result.scale if result.scale not in ("", "quoted") else "not run"
+    mark = f"({scales.index(result.scale) + 1})" if result.scale in scales else result.verdict
+    return f"{'none' if result.ours is None else number(study, result.ours, result.std)} {mark}".strip()
+
+
+def _published(study: Study, result: Result) -> str:
+    published = result.cell.published
+    return "" if published is None else "≥ " * published.lower_bound + number(study, published.mean, published.std)
+
+
+def _cost(records: Sequence[dict]) -> str:
+    seconds: dict[str, float] = {}
+    for record in {id(record): record for record in records}.values():
+        seconds[record["device"]] = seconds.get(record["device"], 0) + record["seconds"]
+    parts = [f"{total / 60:.1f} minutes on {device}" for device, total in seconds.items()]
+    return f"Wall time, summed over trials: {'; '.join(parts)}."
+
+
+def _short(value: float | None) -> str | None:
+    return None if value is None else f"{value:.6g}"

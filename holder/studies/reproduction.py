@@ -1,0 +1,99 @@
+"""One study in one folder: choosing its cells, running them, and drawing the result."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from holder.config.paper import Study
+from holder.studies.cost import duration, estimate
+from holder.studies.folder import FAILURE, StudyFolder
+from holder.studies.report import write_report
+from holder.studies.results import Result, summarise
+from holder.studies.runner import Launcher, Outcome, run_trials
+from holder.studies.tables import Table
+from holder.studies.trials import Trial, matches, plan, python_path
+from holder.support.files import locked
+from holder.support.workers import Pool
+from holder.training.records import code_hash
+
+
+class Reproduction:
+    """`only` picks cells and seeds; `overrides` and `quick` apply to the picked cells.
+
+    The others, and with `as_before` all, keep the overrides that they last ran with in this folder. So one table can
+    be filled piece by piece, and a folder of records is drawn again with no further arguments.
+    """
+
+    def __init__(
+        self,
+        study: Study,
+        out: Path,
+        *,
+        only: Mapping[str, Sequence[str]] | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        quick: bool = False,
+        as_before: bool = False,
+    ) -> None:
+        self.study, self.folder = study, StudyFolder(out)
+        only = dict(only or {})
+        seeds = only.pop("seed", None)
+        cells = study.all_cells()
+        picked = [cell for cell in cells if matches(study, cell, only)]
+        # A quoted baseline runs when the choice names it: that is, when it leaves out the study's main rows.
+        by_row = {"row", "cell", "model"} & set(only)
+        picked = [cell for cell in picked if not cell.optional or by_row or all(c.optional for c in picked)]
+        choice = {"overrides": dict(overrides or {}), "quick": quick}
+        earlier = self.folder.choices(study.name)
+        self.choices = {cell.name: earlier.get(cell.name, choice) if as_before else choice for cell in picked}
+        choices = earlier | self.choices
+        self.plans = [plan(study, cell, **choices.get(cell.name, {"overrides": {}})) for cell in cells]
+        self.trials: dict[str, Trial] = {
+            f"{entry.cell.name} seed {trial.seed}": trial
+            for entry in self.plans
+            for trial in entry.trials
+            if entry.cell.name in self.choices and (seeds is None or str(trial.seed) in seeds)
+        }
+        self.outcome = Outcome()
+
+    def run(self, pool: Pool, launcher: Launcher | None = None, *, rerun: bool = False) -> None:
+        self.folder.remember(self.study.name, self.choices)
+        if rerun:
+            self.folder.set_aside(self.trials.values())
+        self.outcome = run_trials(self.folder, self.trials, pool, launcher=launcher, roots=python_path(self.study))
+
+    def results(self) -> list[Result]:
+        reasons = dict.fromkeys(self.outcome.failed, "failed") | dict.fromkeys(self.outcome.lacking_data, "lacks data")
+        records = self.folder.records()
+        return [summarise(self.study, entry, records, reasons) for entry in self.plans]
+
+    def render(self) -> Table:
+        with locked(self.folder.path / ".lock"):
+            return write_report(self.study, self.results(), self.folder.path)
+
+    def export(self, target: Path) -> "Reproduction":
+        """Copy the records of this table, and nothing else, into `target`."""
+        keys = [trial.key for entry in self.plans for trial in entry.trials]
+        StudyFolder(target).take(self.study.name, self.folder, keys)
+        copy = Reproduction(self.study, target, as_before=True)
+        copy.outcome = self.outcome
+        return copy
+
+    def status(self) -> Table:
+        """Each picked trial with its state and its cost."""
+        records, rows, left = self.folder.records(), [], {}
+        for label, trial in self.trials.items():
+            if record := records.get(trial.key):
+                remark = "" if record["code"] == code_hash() else "made by other holder code"
+                rows.append([label, "done", duration(record["seconds"]), remark])
+            else:
+                state, left[trial.key] = self.folder.state(trial), estimate(trial)
+                failure = self.folder.trial_dir(trial) / FAILURE
+                remark = failure.read_text(encoding="utf-8").strip() if state == "failed" else ""
+                rows.append([label, state, f"about {duration(left[trial.key])}", remark])
+        counts = Counter(row[1] for row in rows)
+        summary = ", ".join(f"{counts[state]} {state}" for state in ("done", "running", "failed", "left"))
+        note = (
+            f"{len(rows)} trials: {summary}. Estimate for the unfinished: {duration(sum(left.values()))} of one core."
+        )
+        return Table(self.study.title or self.study.name, ["trial", "state", "time", ""], rows, [note])

@@ -1,0 +1,108 @@
+"""A run as its user watches it: an opening line, a progress bar, and a closing table."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from rich.table import Table
+from rich.text import Text
+
+from holder.config.published import published_score
+from holder.config.schema import Config
+from holder.support.console import progress_bar, say, stderr, stdout
+from holder.support.workers import Report, ignore
+from holder.training.folds import fits_of
+from holder.training.records import Record, code_hash, describe_protocol, format_score
+from holder.training.run_folder import RunFolder
+from holder.training.tracking import announce
+
+if TYPE_CHECKING:
+    from holder.training.datasets import LoadedData
+
+LINE_SECONDS = 30  # between progress lines, where there is no terminal to draw a bar on
+
+
+def train_and_show(config: Config, data: "LoadedData | None" = None) -> Record:
+    """What `holder train` does with a composed config."""
+    folder = RunFolder.of(config)
+    from holder.training.datasets import load_data
+    from holder.training.experiment import run_experiment
+
+    dataset = (data or load_data(config)).dataset
+    say(f"{config.model.name} on {dataset.name} ({len(dataset):,} graphs), in {folder.path}")
+    say(f"Recipe: {config.recipe}" if config.recipe else "This pair has no recipe: it runs on the defaults.")
+    for note in dataset.notes:
+        say(note)
+    if config.model.edge_features and dataset.edge_features is None:
+        say(f"{dataset.name} has no edge features, so the model reads none.")
+    if folder.result() is not None:
+        say("This run has already ended.")
+    elif any(folder.path.glob("fits/*/last.ckpt")):
+        say("Resuming from the last checkpoint.")
+    announce(config.logger, folder.path)
+    with _progress(config, folder) if config.trainer.enable_progress_bar else _silence() as report:
+        result = run_experiment(config, report=report, data=data)
+    assert result is not None
+    stdout.print(closing_table(config, result))
+    return result
+
+
+def closing_table(config: Config, result: Record) -> Table:
+    metric, folds = result["metric"], len(result["scores"])
+    rows = {metric: format_score(metric, result["mean"], result["std"] if folds > 1 else None)}
+    if published := published_score(config):
+        rows["published"] = f"{format_score(metric, published[0].mean, published[0].std)} ({published[1]})"
+    if "trivial" in result:
+        rows["trivial baseline"] = f"{format_score(metric, result['trivial']['score'])} ({result['trivial']['rule']})"
+    rows["protocol"] = describe_protocol(result) + f"; {folds} folds" * (folds > 1)
+    limits = [f"limit_{part}_batches" for part in ("train", "val", "test")]
+    if cuts := [*filter(None, [config.scale]), *(key for key in limits if getattr(config.trainer, key) is not None)]:
+        rows["not full scale"] = ", ".join(cuts)
+    if result["protocol"] != "xu":
+        rows["validation"] = format_score(metric, result["validation"])
+    rows["epoch"] = ", ".join(map(str, dict.fromkeys(result["epochs"]))) + f" of {config.trainer.max_epochs}"
+    if candidates := config.protocol.candidates:
+        for name in result["fits"]:
+            number = fits_of(config)[name].candidate or 0
+            rows[f"chosen: candidate {number}"] = " ".join(f"{k}={v}" for k, v in candidates[number].items())
+    budget = f" (width {result['width']}, the largest within {config.model.budget or 0:,})"
+    rows["parameters"] = f"{result['parameters']:,}" + budget * bool(config.model.budget)
+    rows["seconds an epoch"] = f"{result['seconds_per_epoch']:.3g} on {result['device']}"
+    rows["backend"] = result["backend"]
+    if result["code"] != code_hash():
+        rows["note"] = "made by other holder code; use a new run_dir to run it again"
+    table = Table(title=Text(f"{result['model']} on {result['dataset']}"), title_justify="left", show_header=False)
+    for label, value in rows.items():
+        table.add_row(Text(label), Text(value))
+    return table
+
+
+@contextmanager
+def _silence() -> Iterator[Report]:
+    yield ignore
+
+
+@contextmanager
+def _progress(config: Config, folder: RunFolder) -> Iterator[Report]:
+    epochs = config.trainer.max_epochs
+    done = {name: float(epochs * folder.is_done(name)) for name in fits_of(config)}
+    printed = time.monotonic()
+    with progress_bar() as bar:
+        task = bar.add_task("Epochs", total=epochs * len(done), completed=int(sum(done.values())))
+
+        def report(message: dict[str, Any]) -> None:
+            nonlocal printed
+            done[message["fit"]] = message["epochs"]
+            bar.update(task, completed=sum(done.values()))
+            if row := message.get("row"):
+                scores = "  ".join(
+                    f"{key} {value:.4f}" for key, value in row.items() if key.startswith(("train", "val"))
+                )
+                bar.update(task, description=f"{message['fit']}  {scores}")
+                if not stderr.is_terminal and time.monotonic() - printed > LINE_SECONDS:
+                    printed, left = time.monotonic(), bar.tasks[0].time_remaining
+                    ending = f"  about {left / 60:.0f} min left" if left else ""
+                    say(f"{message['fit']} epoch {row['epoch']}/{epochs}  {scores}{ending}")
+
+        yield report

@@ -1,0 +1,103 @@
+"""From a config to its dataset, and to the parts of it that a fold uses."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from torch import Tensor
+
+from holder.config.checks import DATASET_KEYS
+from holder.config.compose import from_dict
+from holder.config.identity import sources_of
+from holder.config.schema import Config
+from holder.data import splits
+from holder.data.dataset import GraphDataset
+from holder.support.errors import HolderError
+from holder.support.workers import Report
+
+if TYPE_CHECKING:
+    from holder.data.user import UserData
+
+
+@dataclass(frozen=True)
+class LoadedData:
+    dataset: GraphDataset
+    hash: str
+    user: "UserData | None" = None  # the rows behind the graphs, for dataset=file
+
+
+def split_seed(config: Config) -> int:
+    return config.seed if config.protocol.split_seed is None else config.protocol.split_seed
+
+
+def load_data(config: Config) -> LoadedData:
+    """The dataset with its positional encoding. A process keeps the last two that it loaded."""
+    options = {key: getattr(config.dataset, key) for key in DATASET_KEYS[config.dataset.source]}
+    options = {key: value for key, value in options.items() if value is not None}
+    if config.dataset.source == "file":
+        options |= {"fractions": config.protocol.fractions, "seed": split_seed(config)}
+    return _load(config.dataset.source, json.dumps([options, asdict(config.encoding), sources_of(config)]))
+
+
+def prepare(config: dict[str, Any], report: Report) -> str:
+    """A worker's job: put a config's data into the cache, and give their hash."""
+    return load_data(from_dict(config)).hash
+
+
+def parts_of(config: Config, dataset: GraphDataset, fold: int) -> dict[str, Tensor]:
+    """The graphs of "train", "val" and, but for the protocol xu, "test"."""
+    protocol, seed = config.protocol, split_seed(config)
+    if protocol.name == "holdout":
+        if dataset.split and config.dataset.source != "file" and protocol.fractions != Config().protocol.fractions:
+            raise HolderError(f"{dataset.name} has its own split, so protocol.fractions has no meaning. Leave it out.")
+        return dataset.split or splits.holdout(dataset, protocol.fractions, seed)
+    rest, held_out = splits.k_fold(dataset, protocol.folds, seed)[fold]
+    if protocol.name == "xu":
+        return {"train": rest, "val": held_out}
+    train, val = splits.split_off(dataset, rest, protocol.inner_fraction, seed)
+    return {"train": train, "val": val, "test": held_out}
+
+
+@lru_cache(maxsize=2)
+def _load(source: str, key: str) -> LoadedData:
+    options, encoding, _ = json.loads(key)
+    user = None
+    if source == "file":
+        from holder.data.user import load_file
+
+        user = load_file(**options)
+    dataset = user.dataset if user else _named(source, options)
+    data = LoadedData(dataset, dataset.store.digest()[:16], user)
+    if encoding["kind"] is None:
+        return data
+    from holder.data.encodings import with_encoding
+
+    return replace(data, dataset=with_encoding(dataset, encoding["kind"], encoding["size"]))
+
+
+def _named(source: str, options: dict[str, Any]) -> GraphDataset:
+    # Each source is imported when it is asked for, with the libraries that only it needs.
+    if source == "tu":
+        from holder.data.tu import load_tu
+
+        return load_tu(**options)
+    if source == "peptides":
+        from holder.data.peptides import load_peptides
+
+        return load_peptides(options["name"])
+    if source == "zinc":
+        from holder.data.zinc import load_zinc
+
+        return load_zinc()
+    if source == "ogb":
+        from holder.data.ogb import load_ogb
+
+        return load_ogb(**options)
+    if source == "alignment":
+        from holder.data.pairs import alignment_pairs
+
+        return alignment_pairs(**{key.removesuffix("_pairs"): value for key, value in options.items()})
+    from holder.data.synthetic import eps_trees, equal_moments
+
+    return eps_trees(**options) if source == "eps_trees" else equal_moments(**options)

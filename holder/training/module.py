@@ -1,0 +1,152 @@
+"""The one Lightning module, around any of our plain models."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import ReduceLROnPlateau
+
+from holder.config.schema import Config
+from holder.support.errors import HolderError
+from holder.training.data_module import FoldData, Share, derived_seed
+from holder.training.distributed import gather, synchronise_norms
+from holder.training.metrics import in_units, loss_sum, score, sign
+from holder.training.models import Blueprint, apply_model
+from holder.training.optimizers import make_optimizer, make_scheduler
+
+
+class TrainingModule(pl.LightningModule):
+    """Trains `model`, and keeps a row of `history` an epoch and the weights of the epoch that the protocol selects.
+
+    All that is random in an epoch follows from `seed` and the epoch's number, so a resumed fit ends like an unbroken
+    one. Nothing is logged through Lightning and no value is read inside a step: on small graphs that would dominate.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        blueprint: Blueprint,
+        model: nn.Module,
+        data: FoldData,
+        seed: int,
+        probe: Callable[[nn.Module, int], dict[str, float]],
+    ) -> None:
+        super().__init__()
+        self.config, self.blueprint, self.task, self.model = config, blueprint, blueprint.task, model
+        self.data, self.seed, self.probe = data, seed, probe
+        self.history: list[dict[str, float]] = []
+        self.selected: dict[str, Any] = {}  # epoch and state_dict
+        self.resumed: dict[str, Any] | None = None
+        self.call = torch.compile(model.forward, dynamic=True) if config.compile else model.forward
+
+    def setup(self, stage: str) -> None:
+        self.ranks = self.trainer.world_size
+        self.norms = synchronise_norms(self.model) if self.ranks > 1 else []
+
+    def configure_optimizers(self) -> Optimizer:
+        self.optimizer = make_optimizer(self.config, self.model)
+        self.scheduler = make_scheduler(self.config, self.optimizer)
+        if self.resumed is not None:
+            self.optimizer.load_state_dict(self.resumed["optimizer"])
+            self.scheduler.load_state_dict(self.resumed["scheduler"])
+            self.trainer.precision_plugin.load_state_dict(self.resumed["precision"])
+        return self.optimizer
+
+    def configure_gradient_clipping(self, optimizer: Optimizer, *args: Any, **options: Any) -> None:
+        if (largest := self.config.trainer.gradient_clip_val) is not None:
+            nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], largest, foreach=self.device.type != "mps")
+
+    def on_train_epoch_start(self) -> None:
+        self.data.train.epoch = len(self.history)
+        seed = derived_seed(self.seed, len(self.history), self.global_rank)
+        (torch.default_generator.manual_seed if self.device.type == "cpu" else torch.manual_seed)(seed)
+        self.losses: list[Tensor] = []
+        self.labels = 0
+        self.held_out: list[tuple[Tensor, Tensor]] = []
+        self.started = time.perf_counter()
+
+    def training_step(self, share: Share) -> Tensor:
+        for norm in self.norms:
+            norm.counts = len(share.graphs) > 0
+        assert share.batch.y is not None
+        loss = loss_sum(self.task, apply_model(self.call, share.batch), share.batch.y)
+        if not len(share.graphs):
+            loss = loss * 0
+        self.losses.append(loss.detach())
+        self.labels += share.labels
+        return loss * (self.ranks / max(share.labels, 1))  # DDP averages the ranks' gradients
+
+    def validation_step(self, share: Share) -> None:
+        if len(share.graphs):
+            assert share.batch.y is not None
+            self.held_out.append((apply_model(self.model, share.batch).float(), share.batch.y))
+
+    def on_train_epoch_end(self) -> None:
+        held_out = [torch.cat(column).cpu() for column in zip(*self.held_out, strict=True)]
+        parts = gather((float(torch.stack(self.losses).sum()), held_out))
+        outputs, y = (torch.cat(column) for column in zip(*(part for _, part in parts if part), strict=True))
+        train_loss = sum(loss for loss, _ in parts) / max(self.labels, 1)
+        if not (math.isfinite(train_loss) and outputs.isfinite().all()):
+            raise HolderError(
+                f"The loss is NaN or infinite in epoch {len(self.history) + 1}. Lower optimizer.lr, or set "
+                "trainer.gradient_clip_val=1 or model.norm=batch, in a new run_dir."
+            )
+        labels = len(y) if self.task.kind in ("multiclass", "alignment") else int((~y.isnan()).sum())
+        row = {
+            "epoch": len(self.history) + 1,
+            "train_loss": train_loss,
+            "val_loss": float(loss_sum(self.task, outputs, y)) / max(labels, 1),
+            f"val_{self.task.metric}": score(self.task, in_units(self.blueprint, outputs), in_units(self.blueprint, y)),
+            "lr": self.optimizer.param_groups[0]["lr"],
+            "seconds": round(time.perf_counter() - self.started, 5),
+        }
+        self.history.append(row | self.probe(self.model, len(self.history) + 1))
+        self._select()
+        if isinstance(self.scheduler, ReduceLROnPlateau):
+            self.scheduler.step(row["val_loss"])
+        else:
+            self.scheduler.step()
+        patience = self.config.protocol.patience
+        stalled = patience is not None and self.selected and len(self.history) - self.selected["epoch"] >= patience
+        if stalled or self.optimizer.param_groups[0]["lr"] < self.config.schedule.stop_below:
+            self.trainer.should_stop = True
+
+    def _select(self) -> None:
+        protocol, key = self.config.protocol, f"val_{self.task.metric}"
+        if protocol.name == "xu":
+            return
+        gain = math.inf
+        if self.selected:
+            gain = sign(self.task.metric) * (self.history[-1][key] - self.history[self.selected["epoch"] - 1][key])
+        if gain > 0 or (gain == 0 and protocol.select == "last_best"):
+            self.selected = {"epoch": len(self.history), "state_dict": self._weights()}
+
+    def chosen(self) -> dict[str, Any]:
+        """The `epoch` that is kept, with its `state_dict`. Under xu, which chooses across folds, it is the last."""
+        if self.selected and self.config.protocol.select != "last":
+            return self.selected
+        return {"epoch": len(self.history), "state_dict": self._weights()}
+
+    def _weights(self) -> dict[str, Tensor]:
+        return {name: value.detach().to("cpu", copy=True) for name, value in self.model.state_dict().items()}
+
+    def progress_state(self) -> dict[str, Any]:
+        """All that `resume` needs, as tensors and plain containers."""
+        return {
+            "state_dict": self._weights(),
+            "optimizer": self.optimizer.state_dict(),
+            "scheduler": self.scheduler.state_dict(),
+            "precision": self.trainer.precision_plugin.state_dict(),
+            "history": self.history,
+            "selected": self.selected,
+            "finished": self.trainer.should_stop or len(self.history) == self.config.trainer.max_epochs,
+        }
+
+    def resume(self, state: dict[str, Any]) -> None:
+        self.model.load_state_dict(state["state_dict"])
+        self.history, self.selected, self.resumed = state["history"], state["selected"], state

@@ -1,0 +1,110 @@
+"""The small record of a finished trial: result.json in a run folder, and the same file in a study's records/."""
+
+import hashlib
+import json
+import platform
+import subprocess
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import holder
+from holder.config.identity import migrate
+from holder.support.errors import HolderError
+
+FORMAT = 1
+LOWER_IS_BETTER = ("mae", "rmse", "seconds", "ratio", "exponent")
+Record = dict[str, Any]
+
+_PACKAGE = Path(holder.__file__).parent
+
+
+def check_format(content: Any, path: object) -> dict[str, Any]:
+    if not isinstance(content, dict) or not isinstance(content.get("format"), int):
+        raise HolderError(f"{path} was not written by holder: it has no format version.")
+    if content["format"] > FORMAT:
+        raise HolderError(f"{path} has format {content['format']}, and this holder reads up to {FORMAT}. Upgrade it.")
+    return content
+
+
+def read_versioned(path: Path) -> dict[str, Any]:
+    try:
+        return check_format(json.loads(path.read_bytes()), path)
+    except (OSError, UnicodeDecodeError, json.JSONDecodeError) as error:
+        raise HolderError(f"{path} cannot be read ({error}). Restore it, or remove it to have it made again.") from None
+
+
+def read_record(path: Path) -> Record:
+    record = read_versioned(path)
+    if not {"settings", "sources"} <= set(record):
+        raise HolderError(f"{path} is not a trial's record. Move it elsewhere.")
+    return {**record, "settings": migrate(record["settings"])}
+
+
+@cache
+def code_hash() -> str:
+    """A hash of holder's own source."""
+    digest = hashlib.sha256()
+    for file in sorted(_PACKAGE.rglob("*.py")):
+        digest.update(file.read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()[:10]
+
+
+@cache
+def provenance() -> dict[str, Any]:
+    """The code and the processor that make a record here."""
+    versions = {name: metadata.version(name) for name in ("torch", "torch-geometric", "pytorch-lightning", "numba")}
+    versions |= {"holder": holder.__version__, "python": platform.python_version()}
+    return {"code": code_hash(), "commit": _commit(), "versions": versions, "device": _processor()}
+
+
+def describe_score(record: Record) -> str:
+    """The score in words, with the protocol that it came from."""
+    if record["mean"] is None:
+        return "no value could be measured"
+    spread = record["std"] if len(record["scores"]) > 1 else None
+    score = f"{record['metric']} {format_score(record['metric'], record['mean'], spread)}"
+    return f"{score} ({describe_protocol(record)})" if "protocol" in record else score
+
+
+def format_score(metric: str, mean: float, std: float | None = None) -> str:
+    if metric == "accuracy":
+        return f"{100 * mean:.2f}{'' if std is None else f' ± {100 * std:.2f}'}%"
+    return f"{mean:#.4g}" + ("" if std is None else f" ± {std:.2g}")
+
+
+def describe_protocol(record: Record) -> str:
+    name, candidates = record["protocol"], len(record["settings"].get("protocol.candidates", []))
+    text = {
+        "holdout": "the test set, scored once",
+        "xu": "the best epoch of the folds' mean validation curve; no test set, so optimistic",
+        "nested": "test folds that the choice of epoch has not seen",
+    }[name]
+    if candidates:
+        text += f"; the best of {candidates} settings on validation"
+    elif name == "nested":
+        tuned = record["settings"].get("dataset.source") == "tu"
+        text += "; settings tuned on these data" if tuned else "; settings fixed beforehand"
+    return f"{name}: {text}"
+
+
+def _commit() -> str | None:
+    if not (_PACKAGE.parent / ".git").exists():
+        return None
+    try:
+        git = ["git", "--no-optional-locks", "-C", str(_PACKAGE.parent)]
+        commit, changes = (
+            subprocess.run([*git, *command], capture_output=True, text=True, check=True).stdout.strip()
+            for command in (["rev-parse", "--short=10", "HEAD"], ["status", "--porcelain", "holder", "configs"])
+        )
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return f"{commit}-edited" if changes else commit
+
+
+def _processor() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return f"CPU ({next(names, None) or platform.machine()})"
