@@ -21,6 +21,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from holder.data.store import GraphStore
+from holder.kernels.allocator import keep_freed_memory
 from holder.kernels.dispatch import backend_name
 from scripts.step_models import WORKLOADS, Workload, predict
 
@@ -73,7 +74,7 @@ def median_seconds(steps: dict[Any, Step], device: torch.device, seconds: float)
             torch.cuda.synchronize(device)
         return clock() - start
 
-    for step in steps.values():
+    for step in [*steps.values()] * (10 if device.type == "cuda" else 1):
         timed(step)
     rounds: list[list[float]] = []
     while len(rounds) < 3 or sum(map(sum, rounds)) < seconds:
@@ -109,13 +110,15 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--quick", action="store_true", help="a tenth of each batch, and three rounds")
     parser.add_argument("--only", choices=list(WORKLOADS))
+    parser.add_argument("--stock-allocator", action="store_true", help="do not call keep_freed_memory")
     options = parser.parse_args(arguments)
     torch.set_num_threads(options.threads)
     device = options.device
+    kept = not options.stock_allocator and keep_freed_memory()
     machine = torch.cuda.get_device_name(device) if device.type == "cuda" else f"{options.threads} CPU thread(s)"
     scale = "a tenth of the recipes' batches" if options.quick else "the recipes' batches"
     print(f"Training steps on generated graphs, {scale}; {machine}, {backend_name(device)} back end, ", end="")
-    print(f"torch {torch.__version__}, float32.\n")
+    print(f"torch {torch.__version__}, float32, freed memory {'kept' if kept else 'not kept'}.\n")
     print("| Sized like | Model | ms | ÷ its matrix products | ÷ PyG |\n|---|---|--:|--:|--:|")
     for name in [options.only] if options.only else WORKLOADS:
         print("\n".join(measure(WORKLOADS[name], device, options.quick)), flush=True)

@@ -169,7 +169,8 @@ def _count(index: Tensor, size: int) -> Tensor:
 
 
 def _where(mask: Tensor, count: int) -> Tensor:
-    return torch.nonzero_static(mask, size=count).squeeze(1)
+    found = mask.nonzero() if mask.is_cpu else torch.nonzero_static(mask, size=count)  # nonzero would wait
+    return found.squeeze(1)
 
 
 def _require(needed: int, what: str, device: torch.device) -> None:

@@ -1,14 +1,17 @@
 """One layer of a stack: a convolution, then norm, activation, dropout and residual."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from holder.kernels.graph import PreparedGraph
 from holder.nn.aggr import ProjectedAggregation
 from holder.nn.conv import MultisetConv
+from holder.nn.encoders import CategoricalEncoder
 from holder.nn.pointwise import finish_rows, make_activation, make_dropout, make_norm
 from holder.nn.readout import takes_blank
 
@@ -128,16 +131,34 @@ class Layer(nn.Module):
 
     def forward(self, state: State, wiring: Wiring) -> State:
         x, edge_attr, blank = state
-        encoded = edge_attr if self.edge_encoder is None else self.edge_encoder(edge_attr)
-        if not self.prepared:
-            y, edge_states = self.conv(x, wiring.edges, encoded, wiring.copies)
-            if self.edge_update is not None:
-                edge_attr = self.edge_update(edge_attr, edge_states)
-        else:
-            y = self.conv(x, wiring.edges, encoded, blank=blank if takes_blank(self.conv.aggregation) else None)
+        if self.prepared:
+            y = self._convolve(x, wiring.edges, edge_attr, blank if takes_blank(self.conv.aggregation) else None)
             if blank is not None:
                 blank = self.update(blank, self._next_blank(blank), normalize=False)
+        else:
+            y, edge_states = self.conv(x, wiring.edges, self._encode(edge_attr), wiring.copies)
+            if self.edge_update is not None:
+                edge_attr = self.edge_update(edge_attr, edge_states)
         return State(self.update(x, y, wiring.copies), edge_attr, blank)
+
+    def _encode(self, edge_attr: Tensor | None) -> Tensor | None:
+        return edge_attr if self.edge_encoder is None else self.edge_encoder(edge_attr)
+
+    def _convolve(self, x: Tensor, edges: Tensor | PreparedGraph, edge_attr: Any, blank: Tensor | None) -> Tensor:
+        aggregation, encoder = self.conv.aggregation, self.edge_encoder
+        if (
+            not isinstance(aggregation, ProjectedAggregation)
+            or not isinstance(encoder, CategoricalEncoder)
+            or len(encoder.weight) >= encoder.out_channels
+            or torch.compiler.is_compiling()
+        ):
+            return self.conv(x, edges, self._encode(edge_attr), blank=blank)
+        # Project the few embeddings instead of every edge: a stand-in of the aggregation reads the categories.
+        folded = copy.copy(aggregation)
+        vars(folded).update(
+            edge_weight=self.conv.aggregation.edge_weight @ encoder.weight.T, edge_dim=len(encoder.weight)
+        )
+        return self.conv.combine(x, folded(x, edges, edge_attr=encoder.multi_hot(edge_attr), blank=blank))
 
     def _next_blank(self, blank: Tensor) -> Tensor:
         aggregation = self.conv.aggregation

@@ -8,7 +8,7 @@ from holder.nn import CategoricalEncoder, Head, LapPEEncoder, make_encoder
 from holder.support.errors import HolderError
 
 
-@given(cardinalities=st.lists(st.integers(1, 300), min_size=1, max_size=4), rows=st.sampled_from([0, 1, 7, 700]))
+@given(cardinalities=st.lists(st.integers(1, 300), min_size=1, max_size=4), rows=st.sampled_from([0, 1, 7, 2000]))
 def test_categories_are_a_sum_of_embeddings(cardinalities, rows):
     torch.manual_seed(0)
     encoder = CategoricalEncoder(cardinalities, 5).double()

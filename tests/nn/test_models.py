@@ -141,6 +141,32 @@ def test_without_biases_the_iterative_blank_is_the_zero_blank():
     torch.testing.assert_close(iterative(*inputs), zero(*inputs))
 
 
+@pytest.mark.parametrize("build", [SORT, AdaptMPNN, ReluMPNN, SmoothMPNN, FSWMPNN])
+def test_a_layers_own_edge_embedding_is_projected_like_any_edge_features(build):
+    model = build(8, 4, 1, edge_encoder=partial(CategoricalEncoder, [2, 3]), readout=None).double()
+    _, edge_index, batch, _ = sample()
+    x, bonds, layer = torch.randn(len(batch), 8).double(), torch.randint(2, edge_index.T.shape), model.layers[0]
+    outs = model(x, edge_index, edge_attr=bonds), layer.conv(x, edge_index, layer.edge_encoder(bonds))
+    torch.testing.assert_close(*((y, torch.autograd.grad(y, [*model.parameters()], y)) for y in outs))
+
+
+def test_a_model_compiles_to_one_graph():
+    model = MODELS["sort, iterative"](3, 4, 1, dropout=0.1, **EVERYTHING).double().eval()
+    x, edge_index, batch, edge_attr = sample()
+    compiled = torch.compile(model, backend="eager", fullgraph=True)
+    torch.testing.assert_close(*(m(x, edge_index, batch, edge_attr=edge_attr, batch_size=4) for m in (compiled, model)))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_trains_under_autocast(name):
+    model = MODELS[name](3, 4, 2, **EVERYTHING)
+    x, edge_index, batch, edge_attr = sample()
+    with torch.autocast("cpu", torch.bfloat16):
+        out = model(x.float(), edge_index, batch, edge_attr=edge_attr.float())
+    out.sum().backward()
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
 def test_no_layers_is_a_readout_of_multisets():
     model = SortMPNN(3, 5, 0, max_nodes=7).double()
     x, _, batch, _ = sample()
