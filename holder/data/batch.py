@@ -1,6 +1,6 @@
 """A batch of graphs, ready for the layers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -24,4 +24,4 @@ class GraphBatch:
         return self.nodes.num_groups
 
     def to(self, device: torch.device | str) -> "GraphBatch":
-        return GraphBatch(**{name: None if value is None else value.to(device) for name, value in vars(self).items()})
+        return replace(self, **{name: value.to(device) for name, value in vars(self).items() if value is not None})

@@ -34,13 +34,17 @@ class _Meter:
 
 def download(url: str, path: Path, name: str) -> None:
     """Save `url` as `path`, or raise HolderError with the reason in one short sentence."""
-    import pooch
-    import requests
+    try:
+        import pooch
+        import requests
+    except ImportError:
+        raise HolderError("Downloading needs the pooch package, which is not installed.") from None
 
     try:
         with progress_bar() as bar:
             pooch.HTTPDownloader(progressbar=_Meter(bar, name), chunk_size=_CHUNK, timeout=TIMEOUT)(url, path, None)
     except requests.HTTPError as error:
+        assert error.response is not None
         raise HolderError(f"The server answered {error.response.status_code} {error.response.reason}.") from None
     except requests.exceptions.SSLError:
         raise HolderError("The server's certificate could not be verified.") from None

@@ -43,8 +43,8 @@ def columns_of(attributes: NumberTable | None, labels: NumberTable | None) -> Co
             names += [f"label {column + 1} = {value}" for value in values]
     if not blocks:
         return None
-    kind = "one_hot" if attributes is None else "float"
-    return Columns(torch.cat(blocks, dim=1), Features(kind, len(names), columns=tuple(names)))
+    features = Features("one_hot" if attributes is None else "float", len(names), columns=tuple(names))
+    return Columns(torch.cat(blocks, dim=1), features)
 
 
 def laid_out(found: Columns | None, like: Features, rows: int, what: str, notes: list[str]) -> Columns:
