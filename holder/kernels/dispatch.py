@@ -58,7 +58,7 @@ def integer_dtype(largest: int) -> torch.dtype:
 
 def backend_name(device: torch.device | str) -> str:
     """The back end that serves a device: "numba", "triton" or "torch". HOLDER_BACKEND forces one."""
-    kind = torch.device(device).type
+    kind = (device if isinstance(device, torch.device) else torch.device(device)).type
     forced = _forced()
     if not forced:
         native = {"cpu": "numba", "cuda": "triton"}.get(kind, "torch")

@@ -29,9 +29,8 @@ def sorted_sum(
     if offsets is None and weights.size(0) < max(room, graph.max_size):
         raise HolderError(f"{weights.size(0)} weights are too few for groups of {max(room, graph.max_size)}.")
     values, edge, (table, base) = _operands(graph, values, edge, weights, base)
-    return _SortedSum.apply(values, edge, table, base, offsets, room, graph.max_size, *_tensors(graph)).to(
-        weights.dtype
-    )
+    out = _SortedSum.apply(values, edge, table, base, offsets, room, graph.max_size, *_tensors(graph))
+    return _cast(out, weights.dtype)
 
 
 def adaptive_relu(
@@ -42,7 +41,7 @@ def adaptive_relu(
     The r values p of a group are as in `sorted_sum`. mix is [5, C], or [5, 1] for all channels; base and t are [C].
     """
     values, edge, (table, base, t) = _operands(graph, values, edge, mix, base, t)
-    return _AdaptiveReLU.apply(values, edge, table, base, t, mean, graph.max_size, *_tensors(graph)).to(mix.dtype)
+    return _cast(_AdaptiveReLU.apply(values, edge, table, base, t, mean, graph.max_size, *_tensors(graph)), mix.dtype)
 
 
 def _operands(
@@ -58,17 +57,16 @@ def _operands(
         raise HolderError(
             f"The graph is on {graph.ptr.device} and its features on {values.device}. Move one with .to()."
         )
-    dtype = torch.promote_types(torch.promote_types(parameters[0].dtype, values.dtype), torch.float32)
-    if dtype == torch.float64:
-        values = values.to(dtype)
-    return (
-        values.contiguous(),
-        None if edge is None else edge.to(values.dtype).contiguous(),
-        [
-            (p if p.size(-1) == channels else p.expand(*p.shape[:-1], channels)).to(dtype).contiguous()
-            for p in parameters
-        ],
-    )
+    dtype = torch.float32
+    if torch.float64 in (parameters[0].dtype, values.dtype):
+        dtype, values = torch.float64, _cast(values, torch.float64)
+    wide = (p if p.size(-1) == channels else p.expand(*p.shape[:-1], channels) for p in parameters)
+    edge = None if edge is None else _cast(edge, values.dtype).contiguous()
+    return values.contiguous(), edge, [_cast(p, dtype).contiguous() for p in wide]
+
+
+def _cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    return tensor if tensor.dtype == dtype else tensor.to(dtype)  # even an idle `to` shows on small batches
 
 
 def _tensors(graph: PreparedGraph) -> tuple[Tensor | None, ...]:
@@ -85,7 +83,9 @@ def _graph(values: Tensor, max_size: int, tensors: list) -> PreparedGraph:
 class _SortedSum(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values, edge, weights, base, offsets, room, max_size, *graph):  # type: ignore[no-untyped-def]
-        out, ranks = torch.ops.holder.sort_forward(values, edge, weights, base, offsets, room, max_size, list(graph))
+        out, ranks = torch.ops.holder.sort_forward.default(
+            values, edge, weights, base, offsets, room, max_size, list(graph)
+        )
         ctx.save_for_backward(values, edge, weights, offsets, ranks, *graph)
         ctx.max_size = max_size
         return out
@@ -95,7 +95,7 @@ class _SortedSum(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple:
         values, edge, weights, offsets, ranks, *graph = ctx.saved_tensors
         grad = grad.contiguous()
-        grad_values, grad_edge, grad_weights = torch.ops.holder.sort_backward(
+        grad_values, grad_edge, grad_weights = torch.ops.holder.sort_backward.default(
             values, edge, weights, offsets, ranks, grad, ctx.max_size, graph
         )
         grad_base = grad.sum(0) if ctx.needs_input_grad[3] else None
@@ -105,7 +105,7 @@ class _SortedSum(torch.autograd.Function):
 class _AdaptiveReLU(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values, edge, mix, base, t, mean, max_size, *graph):  # type: ignore[no-untyped-def]
-        out, codes = torch.ops.holder.adapt_forward(values, edge, mix, base, t, mean, max_size, list(graph))
+        out, codes = torch.ops.holder.adapt_forward.default(values, edge, mix, base, t, mean, max_size, list(graph))
         ctx.save_for_backward(values, edge, mix, t, codes, *graph)
         ctx.mean, ctx.max_size = mean, max_size
         return out
@@ -115,7 +115,7 @@ class _AdaptiveReLU(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple:
         values, edge, mix, t, codes, *graph = ctx.saved_tensors
         grad = grad.contiguous()
-        grad_values, grad_edge, grad_mix, grad_t = torch.ops.holder.adapt_backward(
+        grad_values, grad_edge, grad_mix, grad_t = torch.ops.holder.adapt_backward.default(
             values, edge, mix, t, ctx.mean, codes, grad, ctx.max_size, graph
         )
         grad_base = grad.sum(0) if ctx.needs_input_grad[3] else None
@@ -136,16 +136,17 @@ def _forward(
         saved = values.new_empty(graph.index.numel(), base.numel(), dtype=integer_dtype(largest))
         return base.repeat(graph.num_groups, 1), saved
     out, saved = run(function, graph, values, edge, table, base, *rest)
-    return out, saved.to(integer_dtype(largest))
+    return out, _cast(saved, integer_dtype(largest))
 
 
 def _backward(function: str, graph: PreparedGraph, inputs: tuple, *rest: object) -> tuple:
-    """Gradients of `inputs` = (values, edge, *parameters). An operator cannot return None: an empty tensor stands in."""
+    """Gradients of `inputs` = (values, edge, *parameters). An empty tensor stands for None, as operators need."""
     values, edge = inputs[:2]
     if graph.index.numel() == 0 or values.size(1) == 0:
         return tuple(gradient.zero_() for gradient in _empty_gradients(*inputs))
     grad_values, grad_edge, *others = run(function, graph, *inputs, *rest)
-    return grad_values.to(values.dtype), values.new_empty(0) if edge is None else grad_edge.to(edge.dtype), *others
+    grad_edge = values.new_empty(0) if edge is None else _cast(grad_edge, edge.dtype)
+    return _cast(grad_values, values.dtype), grad_edge, *others
 
 
 def _sort_forward(

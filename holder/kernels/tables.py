@@ -18,7 +18,7 @@ class Blocks(NamedTuple):
 
 
 def size_blocks(graph: PreparedGraph) -> Blocks:
-    """Blocks for all the sizes of a graph's groups, in at most as many rows as it has elements. Never waits for a GPU."""
+    """Blocks for the sizes of a graph's groups, in no more rows than it has elements. It never waits for a GPU."""
     group_sizes, device = graph.ptr.diff(), graph.ptr.device
     rows = graph.max_size * (graph.max_size + 1) // 2
     if device.type == "cpu" and not torch.compiler.is_compiling() and rows > 64:  # the sizes that occur

@@ -74,7 +74,10 @@ class ConcatProject(Combine):
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         own, message = self.weight.split(self.widths, dim=1)
-        return _add_product(F.linear(y, message), x, own)
+        out = F.linear(y, message)
+        if x.dim() == 2 and out.dtype == x.dtype == own.dtype:  # autocast does not reach in-place products
+            return out.addmm_(x, own.T)
+        return _add_product(out, x, own)
 
 
 def make_combine(

@@ -74,7 +74,7 @@ def backward(
     grad_edge: ndarray,
     sums: ndarray,
 ) -> None:
-    """Fill the gradients of the sources first:last and of their elements; add those of mix and t to sums[:5], sums[5]."""
+    """Fill the gradients of the sources first:last and of their elements, and add those of [mix; t] to `sums`."""
     for s in range(first, last):
         begin, end = readers(source_ptr, s)
         for c in range(0, values.shape[1], WIDTH):

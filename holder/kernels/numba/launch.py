@@ -20,6 +20,7 @@ CHUNK_WORK = 2**18  # elements × channels: enough that waking a thread is worth
 MAX_CHUNKS = 64
 
 _NO_INDEX = np.empty(0, np.int64)
+_NUMPY = {torch.float32: np.float32, torch.float64: np.float64}
 
 
 def sort_forward(
@@ -113,15 +114,14 @@ def _over_groups(graph: PreparedGraph, values: Tensor, task: Callable[[int, int]
 def _over_sources(
     graph: PreparedGraph, values: Tensor, rows: int, task: Callable[[int, int, np.ndarray], None]
 ) -> Tensor:
-    """Run task(first, last, sums) over ranges of sources, each with [rows, C] sums of its own, and return their total."""
+    """Run task(first, last, sums) over ranges of sources, each with its own [rows, C] sums; return their total."""
     sources, channels = values.shape
     count = max(1, min(_chunks(graph, values), graph.index.numel() // (4 * rows)))
-    sums = values.new_zeros(count, rows, -(-channels // WIDTH) * WIDTH)
-    parts = sums.numpy()
+    parts = np.zeros((count, rows, -(-channels // WIDTH) * WIDTH), _NUMPY[values.dtype])
     run_chunks(lambda i: task(i * sources // count, (i + 1) * sources // count, parts[i]), count)
-    for part in parts[1:]:
-        parts[0] += part
-    return torch.from_numpy(parts[0, :, :channels]).clone(memory_format=torch.contiguous_format)
+    total = values.new_empty(rows, channels)
+    np.add.reduce(parts[:, :, :channels], out=total.numpy())
+    return total
 
 
 def _chunks(graph: PreparedGraph, values: Tensor) -> int:
@@ -134,10 +134,10 @@ def _outputs(graph: PreparedGraph, values: Tensor, largest: int) -> tuple[Tensor
 
 
 def _scratch(graph: PreparedGraph, vectors: int, dtype: np.dtype | type) -> np.ndarray:
-    """Room for some vectors for each element of the largest group, starting on a cache line."""
+    """Room for some vectors for each element of the largest group; on a cache line if a network will sort it."""
     size = vectors * min(graph.max_size, graph.index.numel()) * WIDTH
     space = np.empty(size + WIDTH, dtype)
-    skip = -space.ctypes.data % 64 // space.itemsize
+    skip = -space.ctypes.data % 64 // space.itemsize if graph.max_size > sort.COUNT_UP_TO else 0
     return space[skip : skip + size].reshape(-1, WIDTH)
 
 
@@ -159,4 +159,4 @@ def _index(tensor: Tensor | None) -> np.ndarray:
 
 
 def _array(tensor: Tensor) -> np.ndarray:
-    return tensor.numpy(force=True)
+    return tensor.numpy(force=torch.is_grad_enabled())

@@ -28,12 +28,15 @@ def inlined(function: Callable) -> Callable:
 def run_chunks(task: Callable[[int], None], count: int) -> None:
     """Call task(0) to task(count − 1) on as many threads as torch uses, this one included."""
     chunks = iter(range(count))
+    helpers = min(torch.get_num_threads(), count) - 1
 
     def work() -> None:
         for chunk in chunks:
             task(chunk)
 
-    helpers = min(torch.get_num_threads(), count) - 1
+    if helpers == 0:
+        work()
+        return
     futures = [_threads(helpers).submit(work) for _ in range(helpers)]
     try:
         work()

@@ -13,7 +13,7 @@ from holder.support.errors import HolderError
 
 
 class ActivationSum(ProjectedAggregation):
-    """Channel c is Σ_j σ(a_c·x_j − b_c), with a_c drawn from the unit sphere and b_c from U[−bias_range, bias_range]."""
+    """Channel c is Σ_j σ(a_c·x_j − b_c), with a_c drawn from the unit sphere and b_c from U(±bias_range)."""
 
     def __init__(
         self, in_channels: int, out_channels: int, *, bias_range: float = 2.0, edge_dim: int | None = None

@@ -114,10 +114,10 @@ class SortAggregation(ProjectedAggregation):
         if blank is None:
             shift, z = (None, self.bias) if self.project_blank else (self.bias, None)
         elif self.project_blank:
-            z = (self.weight * blank.reshape(-1)).sum(1)  # not a matrix product, which autocast would round
+            z = (self.weight * blank.flatten()).sum(1)  # not a matrix product, which autocast would round
             shift, z = -z, z if self.bias is None else z + self.bias
         else:
-            z = blank.reshape(-1)
+            z = blank.flatten()
             shift = -z if self.bias is None else self.bias - z
         base = self.weight.new_zeros(self.out_channels) if z is None else z * self.collapse_weight.sum(0)
         return shift, base if self.collapse_bias is None else base + self.collapse_bias

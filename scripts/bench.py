@@ -1,0 +1,229 @@
+"""Time the layers, forward and backward, beside PyG's GCNConv and the padded formula. Prints Markdown.
+
+    python scripts/bench.py [--device cuda] [--threads 1 2] [--quick]
+
+Rivals take turns within one run and each one's best round counts. One thread is timed by the process's CPU clock, which
+a busy machine disturbs less; more threads and GPUs by the wall clock.
+"""
+
+import argparse
+import os
+import platform
+import sys
+import time
+import tracemalloc
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # keeps the profiler's own messages out of the report
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # it must also run where nothing is installed
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch_geometric.nn import GCNConv
+
+from holder.kernels import reference
+from holder.kernels.dispatch import backend_name
+from holder.kernels.graph import PreparedGraph
+from holder.nn.aggr import AdaptiveReLUAggregation, FSWAggregation, SortAggregation
+from holder.nn.conv import AdaptConv, FSWConv, SortConv
+
+WIDTH = 165
+COMBINE = "linear_combination"
+PADDING_LIMIT = 2**27  # entries of the padded tensor past which that formula is left out
+
+Step = Callable[[], object]
+
+
+@dataclass
+class Bench:
+    device: torch.device
+    rounds: int
+
+    def step(self, forward: Callable[[Tensor], Tensor], rows: int, module: torch.nn.Module) -> Step:
+        """One forward and backward pass on random features, with gradients for them and for the parameters."""
+        x = torch.randn(rows, WIDTH, device=self.device, requires_grad=True)
+        inputs = [x, *module.to(self.device).parameters()]
+        upstream = torch.randn_like(forward(x))
+        return lambda: torch.autograd.grad(forward(x), inputs, upstream)
+
+    def layer(self, conv: torch.nn.Module, nodes: int, edges: Tensor | PreparedGraph) -> Step:
+        return self.step(lambda x: conv(x, edges), nodes, conv)
+
+    def times(self, steps: dict[str, Step]) -> dict[str, float]:
+        """The best time of each step in milliseconds, after one round to warm up."""
+        on_gpu = self.device.type != "cpu"
+        clock = time.perf_counter if on_gpu or torch.get_num_threads() > 1 else time.process_time
+        best = dict.fromkeys(steps, float("inf"))
+        for number in range(self.rounds + 1):
+            for name, step in steps.items():
+                start = clock()
+                step()
+                if on_gpu:
+                    torch.accelerator.synchronize()
+                if number:
+                    best[name] = min(best[name], 1000 * (clock() - start))
+        return best
+
+    def memory(self, step: Step) -> float:
+        """The most megabytes that a step holds at once: torch's peak, plus on the CPU that of NumPy's scratch space."""
+        if self.device.type == "cuda":
+            torch.cuda.reset_peak_memory_stats()
+            before = torch.cuda.memory_allocated()
+            step()
+            return (torch.cuda.max_memory_allocated() - before) / 1e6
+        tracemalloc.start()
+        with torch.autograd.profiler.profile(profile_memory=True) as profile:
+            step()
+            scratch = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        events = sorted((e.start_ns(), e.nbytes()) for e in profile.kineto_results.events() if e.name() == "[memory]")
+        return (int(torch.tensor([size for _, size in events]).cumsum(0).max()) + scratch) / 1e6
+
+
+def chains(nodes: int, reach: int, neighbours: int) -> Tensor:
+    """Undirected edges from each node to about `neighbours` of the `reach` nodes before it."""
+    target = torch.arange(nodes).repeat(neighbours)
+    source = target - torch.randint(1, reach + 1, target.shape)
+    return undirected(source[source >= 0], target[source >= 0])
+
+
+def hubs(nodes: int, size: int = 1000) -> Tensor:
+    """Discussion threads: trees of `size` nodes in which most nodes hang on the first few."""
+    target = torch.arange(nodes)
+    place = target % size
+    source = target - place + (place * torch.rand(nodes) ** 8).long()
+    return undirected(source[place > 0], target[place > 0])
+
+
+def undirected(source: Tensor, target: Tensor) -> Tensor:
+    """Both directions of each edge, once, sorted by source as datasets store them."""
+    return torch.stack([torch.cat([source, target]), torch.cat([target, source])]).unique(dim=1)
+
+
+def padded(aggregation: SortAggregation, x: Tensor, graph: PreparedGraph) -> Tensor:
+    """The aggregation by padding and torch.sort. Like ours, it projects once a node."""
+    z = F.linear(aggregation.blank, aggregation.weight)
+    weights = aggregation.collapse_weight
+    values = F.linear(x, aggregation.weight, -z)
+    return reference.sorted_sum(graph, values, None, weights, z * weights.sum(0), None, aggregation.max_size)
+
+
+def time_layers(bench: Bench, nodes: int, edge_index: Tensor) -> dict[str, float]:
+    edge_index = edge_index.to(bench.device)
+    graph = PreparedGraph.from_edge_index(edge_index, nodes)
+    sort, linear = SortConv(WIDTH, WIDTH, graph.max_size, combine=COMBINE), torch.nn.Linear(WIDTH, WIDTH, bias=False)
+    steps = {
+        "GCNConv": bench.layer(GCNConv(WIDTH, WIDTH), nodes, edge_index),
+        "SortConv": bench.layer(sort, nodes, edge_index),
+        "SortConv, prepared": bench.layer(sort, nodes, graph),
+        "AdaptConv": bench.layer(AdaptConv(WIDTH, WIDTH, combine=COMBINE), nodes, edge_index),
+        "FSWConv": bench.layer(FSWConv(WIDTH, WIDTH, combine=COMBINE), nodes, edge_index),
+        "Linear alone": bench.step(linear, nodes, linear),
+    }
+    if nodes * graph.max_size * WIDTH <= PADDING_LIMIT:
+        steps["Padded"] = bench.step(lambda x: sort.combine(x, padded(sort.aggregation, x, graph)), nodes, sort)
+    return bench.times(steps)
+
+
+def time_readouts(bench: Bench, graphs: int, size: int = 150, room: int = 444) -> dict[str, float]:
+    nodes = PreparedGraph.from_ptr(torch.arange(graphs + 1, device=bench.device) * size)
+    sort = SortAggregation(WIDTH, WIDTH, room)
+    readouts = {"Sort": sort, "Adapt": AdaptiveReLUAggregation(WIDTH, WIDTH), "FSW": FSWAggregation(WIDTH, WIDTH)}
+    steps = {name: bench.layer(readout, graphs * size, nodes) for name, readout in readouts.items()}
+    return bench.times(steps | {"Padded": bench.step(lambda x: padded(sort, x, nodes), graphs * size, sort)})
+
+
+def growth(bench: Bench, cases: list[tuple[int, Tensor]]) -> list[float]:
+    """The second case over the first: edges, then SortConv's time and memory, then AdaptConv's."""
+    ratios = [cases[1][1].size(1) / cases[0][1].size(1)]
+    for kind in ("sort", "adapt"):
+        steps = {}
+        for name, (nodes, edge_index) in zip(("small", "large"), cases, strict=True):
+            degree = int(edge_index[1].bincount().max())
+            options = {"in_channels": WIDTH, "out_channels": WIDTH, "combine": COMBINE}
+            conv = SortConv(max_degree=degree, **options) if kind == "sort" else AdaptConv(**options)
+            steps[name] = bench.layer(conv, nodes, edge_index.to(bench.device))
+        times = bench.times(steps)
+        ratios += [times["large"] / times["small"], bench.memory(steps["large"]) / bench.memory(steps["small"])]
+    return ratios
+
+
+def table(header: list[str], rows: list[list]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row) + " |")
+    print(flush=True)
+
+
+def report(bench: Bench, nodes: int) -> None:
+    torch.manual_seed(0)
+    graphs = {"molecule-like": chains(nodes, 3, 1), "protein-like": chains(nodes, 12, 2), "hub-heavy": hubs(nodes)}
+    layers = {name: time_layers(bench, nodes, edges) for name, edges in graphs.items()}
+    columns = list(layers["molecule-like"])
+    rows = [
+        [
+            name,
+            f"{edges.size(1):,}",
+            int(edges[1].bincount().max()),
+            *(layers[name].get(c, "too large") for c in columns),
+        ]
+        for name, edges in graphs.items()
+    ]
+    print(f"One layer on {nodes:,} nodes, in ms. All but 'prepared' and 'Padded' start from a plain edge_index.\n")
+    table(["Graph", "Edges", "Largest degree", *columns], rows)
+
+    readouts = time_readouts(bench, nodes // 150)
+    print(f"Readout of {nodes // 150} graphs of 150 nodes, in ms. Sort and Padded have room for 444.\n")
+    table(list(readouts), [list(readouts.values())])
+
+    molecules, tenth = graphs["molecule-like"], nodes // 10
+    copies = torch.cat([chains(tenth, 3, 1) + k * tenth for k in range(10)], dim=1)
+    grown = {
+        f"{tenth:,} to {nodes:,} nodes": growth(bench, [(tenth, chains(tenth, 3, 1)), (nodes, copies)]),
+        f"degree 2 to 20, {nodes:,} nodes": growth(bench, [(nodes, molecules), (nodes, chains(nodes, 1000, 10))]),
+    }
+    print("Growth, as ratios.\n")
+    header = ["Growth", "Edges", "SortConv time", "SortConv memory", "AdaptConv time", "AdaptConv memory"]
+    table(header, [[name, *ratios] for name, ratios in grown.items()])
+
+    layer = layers["molecule-like"]
+    targets = [
+        ("SortConv / GCNConv, molecule-like", layer["SortConv"] / layer["GCNConv"], 0.7),
+        ("SortConv / padded, molecule-like", layer["SortConv"] / layer["Padded"], 1 / 6),
+        ("AdaptConv / GCNConv, molecule-like", layer["AdaptConv"] / layer["GCNConv"], 0.8),
+        ("Sort readout / padded", readouts["Sort"] / readouts["Padded"], 0.2),
+        ("Ten times the edges: time, worst case", max(r[k] for r in grown.values() for k in (1, 3)), 12.0),
+        ("Ten times the edges: memory, worst case", max(r[k] for r in grown.values() for k in (2, 4)), 12.0),
+    ]
+    print("Targets, which are set for a CPU at 30,000 nodes.\n")
+    rows = [[name, f"{ratio:.3g}", f"{most:.3g}", "yes" if ratio <= most else "NO"] for name, ratio, most in targets]
+    table(["Ratio", "Measured", "At most", "Met"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], help="CPU thread counts to run in turn")
+    parser.add_argument("--quick", action="store_true", help="3,000 nodes and two rounds: a check that it runs")
+    args = parser.parse_args()
+    if args.device == "cuda" and not torch.cuda.is_available():
+        parser.error("torch sees no CUDA device.")
+    on_gpu = args.device == "cuda"
+    bench = Bench(torch.device(args.device), rounds=2 if args.quick else 20 if on_gpu else 5)
+    hardware = torch.cuda.get_device_name() if on_gpu else f"{platform.machine()} CPU"
+    print(f"# Layer benchmark{' (quick: not the full size)' if args.quick else ''}\n")
+    print(
+        f"{hardware}, torch {torch.__version__}, {backend_name(bench.device)} back end, float32, width {WIDTH}, ",
+        end="",
+    )
+    print(f"combine `{COMBINE}`. Forward and backward, best of {bench.rounds} rounds.\n")
+    for threads in args.threads[:1] if on_gpu else args.threads:
+        torch.set_num_threads(threads)
+        print("## On the GPU\n" if on_gpu else f"## {threads} thread{'s' * (threads > 1)}\n")
+        report(bench, 3_000 if args.quick else 30_000)
+
+
+if __name__ == "__main__":
+    main()
