@@ -62,7 +62,8 @@ def node_features(graphs: Sequence[Data], categorical: bool | None = None) -> tu
     A graph without `x` has the feature 1 on every node. Unless the caller says otherwise, integers are categories, and
     floats and rows that are one-hot already are coordinates.
     """
-    blocks, integers = [], set()
+    blocks: list[np.ndarray] = []
+    integers = set()
     for place, graph in enumerate(graphs):
         if not isinstance(graph, Data):
             raise HolderError(f"Graph {place} is a {type(graph).__name__}. Give torch_geometric.data.Data objects.")

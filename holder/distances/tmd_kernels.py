@@ -27,7 +27,10 @@ class Scratch(NamedTuple):
 
 @kernel
 def _assign(cost: np.ndarray, rows: int, columns: int, reals: np.ndarray, links: np.ndarray) -> None:
-    """Put into links[0] each row's column in a cheapest assignment, for rows ≤ columns, by shortest augmenting paths."""
+    """A cheapest assignment for rows ≤ columns, by shortest augmenting paths.
+
+    links[0] gets each row's column, and links[1] each column's row, or −1.
+    """
     column_of, row_of, came_from, unseen = links[0], links[1], links[2], links[3]
     row_price, column_price, length = reals[0], reals[1], reals[2]
     for j in range(columns):

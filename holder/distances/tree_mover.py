@@ -139,8 +139,8 @@ class _Comparison:
         )
         if hidden := int((self.forest.mass[0] == 0).sum()):
             warnings.warn(
-                f"{hidden:,} of {len(x):,} nodes have a feature equal to the blank (by default zero), so TMD takes them "
-                "for padding and may be 0 between different graphs. Shift the features (x + 1), or set blank=.",
+                f"{hidden:,} of {len(x):,} nodes have a feature equal to the blank (by default zero), so TMD takes "
+                "them for padding and may be 0 between different graphs. Shift the features (x + 1), or set blank=.",
                 BlankFeatureWarning,
                 stacklevel=3,
             )
@@ -207,7 +207,7 @@ class _Comparison:
         return table
 
     def _map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
-        """`map` on threads, which takes only a few tasks ahead. The pool is new each time, so it is safe after a fork."""
+        """`map` on threads, only a few tasks ahead. The pool is new each time, so it is safe after a fork."""
         pending: deque[Future[Result]] = deque()
         with ThreadPoolExecutor(self.jobs) as pool:
             for task in tasks:

@@ -1,1 +1,19 @@
-"""How well a model keeps inputs apart."""
+"""How well a model keeps inputs apart: Hölder exponents, distortion, and the audit."""
+
+from holder.stability.auditing import audit
+from holder.stability.distortion import FixedPairs
+from holder.stability.exponents import Exponent, estimate_exponent
+from holder.stability.families import Family, eps_trees, equal_moments, plus_minus
+from holder.stability.report import Report
+
+__all__ = [
+    "Exponent",
+    "Family",
+    "FixedPairs",
+    "Report",
+    "audit",
+    "eps_trees",
+    "equal_moments",
+    "estimate_exponent",
+    "plus_minus",
+]

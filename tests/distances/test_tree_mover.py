@@ -149,7 +149,7 @@ def test_threads_change_nothing_and_scikit_learn_takes_the_matrix():
 
 
 def test_jobs_too_large_for_memory_are_refused_with_an_estimate():
-    with pytest.raises(HolderError, match="1,000,000 × 1,000,000 distances needs about 8,000.0 GB"):
+    with pytest.raises(HolderError, match=r"1,000,000 × 1,000,000 distances needs about 8,000\.0 GB"):
         tmd_matrix(itertools.repeat(graph(nx.path_graph(2)), 10**6), depth=1)
     with pytest.raises(HolderError, match="1,000,000 nodes needs about"):
         tmd(Data(torch.ones(10**6, 1)), graph(nx.path_graph(2)), depth=0)

@@ -1,0 +1,266 @@
+"""The audit: how far apart one model keeps the graphs of one dataset."""
+
+import copy
+import math
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+from torch_geometric.data import Batch, Data
+
+from holder.distances import BlankFeatureWarning, tmd_pairs
+from holder.distances.forest import node_features
+from holder.distances.tree_mover import check_depth, listed_graphs
+from holder.distances.wl import wl_classes
+from holder.stability import families
+from holder.stability.ceiling import ceilings, duplicates
+from holder.stability.distortion import embedding_distances, sample_pairs
+from holder.stability.embedding import Model, embed_batch, embed_graphs, relabelled
+from holder.stability.exponents import estimate_exponent
+from holder.stability.report import Pair, Pairs, Report
+from holder.support.errors import HolderError
+
+_COPIES = 3  # relabelled copies of each graph
+_NEIGHBOURS = 5
+_WORST = 10
+_POINTS = 5000
+_FAR = 100  # times the noise: no rounding explains such a distance
+_DEEPEST_TREES = 3
+
+
+def audit(
+    embed: Model,
+    graphs: Iterable[Data],
+    *,
+    depth: int,
+    labels: ArrayLike | None = None,
+    regression: bool | None = None,
+    splits: Mapping[str, ArrayLike] | None = None,
+    categorical: bool | None = None,
+    blank: ArrayLike | None = None,
+    edge_features: bool | None = None,
+    encodings: bool = False,
+    max_pairs: int = 50_000,
+    name: str = "model",
+    seed: int = 0,
+) -> Report:
+    """Compare a model's embeddings of `graphs` with their Tree Mover's Distance.
+
+    Args:
+        embed: a function of a PyG Batch, or a module of (x, edge_index, batch), that gives one row a graph. A module
+            is copied and put in evaluation mode. For a function, that is up to the caller.
+        depth: the model's number of message-passing layers.
+        labels: [graphs] or [graphs, targets], NaN where missing, for the dataset's ceiling. Default: each graph's y.
+        regression: whether the labels are quantities. Default: if they are floats other than 0 and 1.
+        splits: the places of each split's graphs, training first, to find duplicates across them.
+        categorical: whether node features are numbers of categories. Default: if they are integers.
+        blank: the feature that TMD pads with, which no node should have. Default: 0.
+        edge_features: whether the model reads edge features. Default: found by changing `edge_attr`.
+        encodings: whether the model reads positional encodings, or anything else beyond features and edges.
+        max_pairs: with more pairs than this, compare this many at random, and each graph with its nearest embeddings.
+    """
+    check_depth(depth)
+    graphs = listed_graphs(graphs)
+    if len(graphs) < 2:
+        raise HolderError("An audit compares graphs: give at least two.")
+    categorical = node_features(graphs, categorical)[1]
+    targets = _labels(graphs, labels)
+    places = {split: _places(split, members, len(graphs)) for split, members in (splits or {}).items()}
+    model = copy.deepcopy(embed).eval() if isinstance(embed, nn.Module) else embed
+    rng, generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
+
+    embeddings = embed_graphs(model, graphs)
+    noise = torch.finfo(embeddings.dtype).eps * embeddings.double().norm(dim=1)
+    for _ in range(_COPIES):
+        copies = embed_graphs(model, [relabelled(graph, generator) for graph in graphs])
+        noise = torch.maximum(noise, (copies.double() - embeddings.double()).norm(dim=1))
+    if edge_features is None:
+        edge_features = _reads_edge_attr(model, graphs, embeddings, noise)
+    unseen = " and ".join(part for part, read in (("edge features", edge_features), ("encodings", encodings)) if read)
+
+    pairs = _pairs(graphs, embeddings, depth, max_pairs, rng)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", BlankFeatureWarning)
+        tmd = tmd_pairs(graphs, pairs, depth=depth, categorical=categorical, blank=blank)
+    report = _compare(name, depth, graphs, embeddings, noise.numpy(), pairs, tmd, unseen, rng)
+    report.notes += [str(warning.message) for warning in caught]
+
+    if categorical:
+        report.withheld["exponents"] = "The inputs are categories, which cannot be moved by ε."
+    elif unseen:
+        report.withheld["exponents"] = f"The model reads {unseen}, which the adversarial families do not have."
+    elif graphs[0].x is None or graphs[0].x.ndim > 2:
+        report.withheld["exponents"] = "The graphs have no feature matrix x that the families could stand in for."
+    else:
+        _add_exponents(report, model, graphs[0].x, seed)
+
+    if encodings:
+        report.withheld["ceiling"] = "Encodings can separate WL-equivalent graphs, so those set this model no limit."
+    elif targets is None:
+        report.withheld["ceiling"] = "The graphs have no labels, one row a graph."
+    else:
+        if regression is None:
+            regression = targets.dtype.kind == "f" and not np.isin(targets[~np.isnan(targets)], (0, 1)).all()
+        report.ceilings = ceilings(graphs, targets.astype(np.float64), regression, depth, edge_features)
+    if len(places) > 1:
+        report.duplicates = duplicates(graphs, places)
+    else:
+        report.withheld["duplicates"] = "No splits were given."
+    return report
+
+
+def _labels(graphs: Sequence[Data], labels: ArrayLike | None) -> np.ndarray | None:
+    if labels is None:
+        ys = [None if graph.y is None else torch.as_tensor(graph.y).cpu() for graph in graphs]
+        rows = [y.flatten() for y in ys if y is not None and (y.ndim == 0 or len(y) == 1)]
+        if len(rows) < len(graphs) or len({len(row) for row in rows}) > 1:
+            return None
+        labels = torch.stack(rows)
+    values = np.asarray(labels.detach().cpu() if isinstance(labels, Tensor) else labels)
+    if values.ndim not in (1, 2) or len(values) != len(graphs):
+        raise HolderError(f"labels needs one row for each of the {len(graphs)} graphs, not {list(values.shape)}.")
+    if values.dtype.kind not in "fiub":  # the names of classes
+        values = np.unique(values.astype(str), return_inverse=True)[1]
+    return None if np.isnan(values).all() else values.reshape(len(graphs), -1)
+
+
+def _places(split: str, members: ArrayLike, size: int) -> np.ndarray:
+    places = np.asarray(members.cpu() if isinstance(members, Tensor) else members)
+    if places.dtype == bool and places.shape == (size,):
+        return np.flatnonzero(places)
+    if places.ndim != 1 or (
+        places.size and (places.dtype.kind not in "iu" or places.min() < 0 or places.max() >= size)
+    ):
+        raise HolderError(f"The split {split!r} must be a mask, or a list of places among the {size} graphs.")
+    return places.astype(np.int64)
+
+
+def _reads_edge_attr(model: Model, graphs: Sequence[Data], embeddings: Tensor, noise: Tensor) -> bool:
+    """Whether embeddings move when every edge is given the features of one edge."""
+    rows = next((graph.edge_attr for graph in graphs if graph.edge_attr is not None and len(graph.edge_attr)), None)
+    if rows is None:
+        return False
+    changed = [copy.copy(graph) for graph in graphs]
+    for graph in changed:
+        graph.edge_attr = rows[:1].repeat_interleave(graph.num_edges, dim=0)
+    return bool(((embed_graphs(model, changed) - embeddings).double().norm(dim=1) > _FAR * noise).any())
+
+
+def _pairs(graphs: Sequence[Data], embeddings: Tensor, depth: int, most: int, rng: np.random.Generator) -> np.ndarray:
+    """All pairs or a sample. A sample would miss the few that collapse, so the nearest embeddings are added to it."""
+    pairs = sample_pairs(len(graphs), most, rng)
+    if len(pairs) == math.comb(len(graphs), 2):
+        return pairs
+    from sklearn.neighbors import NearestNeighbors
+
+    classes = wl_classes([Data(g.x, g.edge_index, num_nodes=g.num_nodes) for g in graphs], depth=depth)
+    distinct = np.unique(classes, return_index=True)[1]  # one graph a class, or duplicates would crowd the others out
+    found = [pairs, np.stack([distinct[classes], np.arange(len(graphs))], axis=1)]
+    if len(distinct) > 1:
+        rows = embeddings.double().numpy()[distinct]
+        search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(distinct) - 1)).fit(rows - rows.mean(axis=0))
+        found += [np.stack([distinct, distinct[near]], axis=1) for near in search.kneighbors(return_distance=False).T]
+    pairs = np.unique(np.sort(np.concatenate(found)), axis=0)
+    return pairs[pairs[:, 0] < pairs[:, 1]]
+
+
+def _compare(
+    name: str,
+    depth: int,
+    graphs: Sequence[Data],
+    embeddings: Tensor,
+    noise: np.ndarray,
+    pairs: np.ndarray,
+    tmd: np.ndarray,
+    unseen: str,
+    rng: np.random.Generator,
+) -> Report:
+    distance, floor, apart = embedding_distances(embeddings, pairs), noise[pairs].sum(axis=1), tmd > 0
+    collapsed = apart & (distance <= floor)
+    ratio = distance / np.where(apart, tmd, 1)
+
+    def worst(chosen: np.ndarray, key: np.ndarray) -> Pairs:
+        order = np.flatnonzero(chosen)[np.argsort(key[chosen], kind="stable")[:_WORST]]
+        rows = zip(
+            *pairs[order].T.tolist(), *(values[order].tolist() for values in (tmd, distance, floor)), strict=True
+        )
+        return Pairs(int(chosen.sum()), [Pair(*row) for row in rows])
+
+    report = Report(
+        name=name,
+        depth=int(depth),
+        graphs=len(graphs),
+        width=embeddings.shape[1],
+        precision=str(embeddings.dtype).removeprefix("torch."),
+        pairs=len(pairs),
+        all_pairs=len(pairs) == math.comb(len(graphs), 2),
+        equivalent=int((~apart).sum()),
+        collapsed=worst(collapsed, -tmd),
+        bfloat16=worst(apart & (embedding_distances(embeddings.bfloat16(), pairs) == 0), -tmd),
+        closest=worst(apart, ratio),
+    )
+    report.drawn = {
+        place: graphs[place]
+        for kind in (report.collapsed, report.bfloat16, report.closest)
+        for pair in kind.worst
+        for place in (pair.first, pair.second)
+    }
+    shown = [rng.permutation(np.flatnonzero(kind))[:_POINTS] for kind in (apart & ~collapsed, collapsed)]
+    extremes = np.flatnonzero(apart)[[ratio[apart].argmin(), ratio[apart].argmax()]] if apart.any() else shown[0]
+    report.points = np.stack([tmd, distance, collapsed], axis=1)[np.unique(np.concatenate([*shown, extremes]))]
+
+    if not apart.any():
+        report.withheld["constants"] = f"No two of these graphs have a positive TMD at depth {depth}."
+        return report
+    report.lower = float(ratio[apart].min())
+    if unseen:
+        report.withheld["upper constant and distortion"] = f"The model reads {unseen}, which TMD does not see."
+    elif beyond := int((~apart & (distance > _FAR * floor)).sum()):
+        report.withheld["upper constant and distortion"] = (
+            f"The model separates {beyond:,} pairs whose TMD is 0: it is deeper than {depth} layers, reads more than "
+            "features and edges, or tells the blank's feature from padding."
+        )
+    else:
+        report.upper = float(ratio[apart].max())
+        report.distortion = math.inf if collapsed.any() else report.upper / report.lower
+    relative = noise.max() / max(float(embeddings.double().norm(dim=1).max()), np.finfo(float).tiny)
+    if relative > max(1e-3, _FAR * torch.finfo(embeddings.dtype).eps):
+        report.notes.append(
+            f"Relabelling a graph moves its embedding by up to {relative:.1%} of the largest norm, which is more than "
+            "rounding, and pairs closer than that count as collapsed. Is the model in training mode, or does it "
+            "depend on the order of the nodes?"
+        )
+    return report
+
+
+def _add_exponents(report: Report, model: Model, x: Tensor, seed: int) -> None:
+    """Measure the one model along random directions of its input space, in float64 if it is a module."""
+    dtype = x.dtype
+    if isinstance(model, nn.Module):
+        model, dtype = model.double(), torch.float64
+    report.exponent_precision = str(dtype).removeprefix("torch.")
+
+    def lifted() -> Model:
+        direction = torch.randn(x.shape[1:], dtype=torch.float64)
+        direction /= direction.norm()
+
+        def embed(batch: Batch) -> Tensor:
+            batch.x = (batch.x * direction).reshape(-1, *x.shape[1:]).to(dtype)
+            return embed_batch(model, batch.to(x.device))
+
+        return embed
+
+    for family in (
+        families.plus_minus(),
+        families.equal_moments(4),
+        families.equal_moments(4, outliers=True),
+        *(families.eps_trees(depth) for depth in range(1, min(report.depth, _DEEPEST_TREES) + 1)),
+    ):
+        try:
+            report.exponents.append(estimate_exponent(lifted, family, min_draws=16, max_draws=16, seed=seed))
+        except Exception as error:  # anyone's model may refuse these graphs in any way, and the rest still stands
+            reason = f"The model does not take these graphs. {type(error).__name__}: {error}"
+            report.withheld[f"exponent on {family.name}"] = reason

@@ -1,0 +1,62 @@
+"""How far an embedding is from keeping the Tree Mover's Distance."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from holder.distances import tmd_pairs
+from holder.support.errors import HolderError
+
+
+class FixedPairs:
+    """Up to `count` pairs of graphs, drawn once, on which to follow the distortion while a model trains.
+
+    Pairs with a TMD of 0 are left out. `pairs` [P, 2] holds the others, and `distances` [P] their TMD.
+    """
+
+    def __init__(self, graphs: Sequence[Data], *, depth: int, count: int = 256, seed: int = 0) -> None:
+        self.num_graphs = len(graphs)
+        pairs = sample_pairs(self.num_graphs, count, np.random.default_rng(seed))
+        used, places = np.unique(pairs, return_inverse=True)
+        distances = np.zeros(0)
+        if len(pairs):
+            distances = tmd_pairs([graphs[int(place)] for place in used], places.reshape(-1, 2), depth=depth)
+        apart = distances > 0
+        if apart.sum() < 2:
+            raise HolderError(
+                f"Distortion needs two pairs of graphs with a positive TMD at depth {depth}, and {apart.sum()} of the "
+                f"{len(pairs)} pairs drawn from {self.num_graphs} graphs have one. Use more graphs, or more depth."
+            )
+        self.pairs, self.distances = pairs[apart], distances[apart]
+
+    def distortion(self, embeddings: Tensor) -> float:
+        """The largest ratio of embedding distance to TMD over the smallest, for embeddings [graphs, width].
+
+        It is 1 for an embedding that keeps TMD up to scale, and infinite if two graphs of a pair meet.
+        """
+        if embeddings.ndim != 2 or len(embeddings) != self.num_graphs:
+            raise HolderError(f"Expected one row for each of {self.num_graphs} graphs, not {list(embeddings.shape)}.")
+        ratios = embedding_distances(embeddings, self.pairs) / self.distances
+        return math.inf if ratios.min() == 0 else float(ratios.max() / ratios.min())
+
+
+def sample_pairs(size: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """[P, 2]: `count` different pairs i < j below `size`, or all of them if there are no more."""
+    if count < 1:
+        raise HolderError(f"The number of pairs must be at least 1, not {count}.")
+    total = size * (size - 1) // 2
+    numbers = np.arange(total) if total <= count else np.sort(rng.choice(total, count, replace=False))
+    starts = np.arange(size).cumsum()  # the pairs (·, j) are numbered from starts[j − 1]
+    second = np.searchsorted(starts, numbers, side="right")
+    return np.stack([numbers - starts[second - 1], second], axis=1)
+
+
+def embedding_distances(embeddings: Tensor, pairs: np.ndarray) -> np.ndarray:
+    """Euclidean distances [P] in float64, from differences, so that close rows lose nothing."""
+    rows = embeddings.detach().cpu().double()
+    blocks = torch.from_numpy(pairs).split(max(1, 2**22 // rows.shape[1]))
+    return torch.cat([(rows[block[:, 0]] - rows[block[:, 1]]).norm(dim=1) for block in blocks]).numpy()

@@ -1,0 +1,44 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+import torch
+from torch_geometric.data import Data
+
+from holder.stability import FixedPairs
+from holder.stability.distortion import sample_pairs
+from holder.support.errors import HolderError
+
+
+def points(*values):
+    return [Data(torch.tensor([[float(value)]])) for value in values]
+
+
+def test_distortion_is_the_quotient_of_the_extreme_ratios():
+    fixed = FixedPairs(points(1, 2, 4, 4), depth=1)
+    assert len(fixed.pairs) == 5
+    assert fixed.distortion(torch.tensor([[3.0], [6], [12], [12]])) == 1
+    assert fixed.distortion(torch.tensor([[0.0], [4], [5], [5]])) == 8
+    assert fixed.distortion(torch.tensor([[0.0], [0], [5], [5]])) == math.inf
+
+
+def test_pairs_are_distinct_and_follow_the_seed():
+    assert sorted(map(tuple, sample_pairs(6, 99, np.random.default_rng(0)))) == list(
+        itertools.combinations(range(6), 2)
+    )
+    some = sample_pairs(10**6, 500, np.random.default_rng(0))
+    assert len(np.unique(some, axis=0)) == 500
+    assert (some[:, 0] >= 0).all() and (some[:, 0] < some[:, 1]).all() and some.max() < 10**6
+    graphs = points(*range(1, 40))
+    first, again, other = (FixedPairs(graphs, depth=0, count=9, seed=seed) for seed in (1, 1, 2))
+    assert first.pairs.tolist() == again.pairs.tolist() != other.pairs.tolist()
+    assert first.distances.tolist() == np.diff(first.pairs).ravel().tolist()
+
+
+def test_bad_input():
+    for graphs in (points(1), points(1, 1, 1)):
+        with pytest.raises(HolderError, match="two pairs of graphs with a positive TMD"):
+            FixedPairs(graphs, depth=1)
+    with pytest.raises(HolderError, match="each of 3 graphs"):
+        FixedPairs(points(1, 2, 3), depth=1).distortion(torch.zeros(4, 2))
