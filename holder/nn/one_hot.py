@@ -17,4 +17,4 @@ class OneHotEncoder(CategoricalEncoder):
         self.register_buffer("weight", torch.eye(self.out_channels), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.weight.new_zeros(len(x), self.out_channels).scatter_(1, self.rows(x), 1.0)
+        return self.weight.new_zeros(len(x), self.out_channels).scatter_(1, self._rows(x), 1.0)

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from holder.config.schema import Config
+from holder.data.inputs import InputSpec
 from holder.data.store import GraphStore
 from holder.kernels.dispatch import backend_name
 from holder.nn import aggr
@@ -70,6 +71,7 @@ def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report
 
     chosen = module.chosen()
     model.load_state_dict(chosen["state_dict"])
+    blueprint = replace(blueprint, inputs=_inputs(data, parts["train"]))
     save_checkpoint(directory / "model.ckpt", {**chosen, "blueprint": blueprint.state()})
     outputs, scores = {}, {}
     for part in ("val", "test"):
@@ -95,6 +97,12 @@ def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report
     }
     write_json(directory / "fit.json", summary)
     report({"fit": fit.name, "epochs": config.trainer.max_epochs})
+
+
+def _inputs(data: LoadedData, train: Tensor) -> InputSpec:
+    dataset = data.dataset
+    spec = data.user.spec if data.user else InputSpec.of_features(dataset.node_features, dataset.edge_features)
+    return spec.trained_on(dataset.store.subset(train)) if spec.kind == "molecules" else spec
 
 
 @torch.no_grad()

@@ -12,6 +12,7 @@ from holder.config.checks import LAYER_KEYS, SLIDES_LAYERS, STACK_KEYS
 from holder.config.schema import Config
 from holder.data.batch import GraphBatch
 from holder.data.dataset import GraphDataset
+from holder.data.inputs import InputSpec
 from holder.data.schema import Features, Task
 from holder.nn.baselines import baseline_conv
 from holder.nn.encoders import LapPEEncoder, RWSEEncoder, make_encoder
@@ -43,15 +44,17 @@ class Blueprint:
     width: int  # model.width, or what model.budget allows
     shift: tuple[float, ...] = ()  # with dataset.standardise, a target is shift + scale·output
     scale: tuple[float, ...] = ()
+    inputs: InputSpec | None = None  # how to read new graphs; a trained model has it
 
     def state(self) -> dict[str, Any]:
-        return asdict(self)
+        return {**asdict(self), "inputs": self.inputs and self.inputs.state()}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Blueprint":
         edges = state["edge_features"] and Features(**state["edge_features"])
         parts = {"task": Task(**state["task"]), "node_features": Features(**state["node_features"])}
-        return cls(**{**state, **parts, "edge_features": edges})
+        inputs = InputSpec.from_state(state["inputs"]) if state.get("inputs") else None
+        return cls(**{**state, **parts, "edge_features": edges, "inputs": inputs})
 
 
 def make_blueprint(config: Config, dataset: GraphDataset, train: Tensor | None = None) -> Blueprint:
