@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Option, echo
 
 from holder.support.errors import HolderError, check_choice
 
@@ -14,21 +14,22 @@ Pairs = list[str] | None
 
 
 def reproduce(
-    name: Annotated[str, typer.Argument(metavar="NAME_OR_FILE", help="table1…7, figure1…8, another study, all, or a file.")],
-    overrides: Annotated[Pairs, typer.Argument(metavar="[KEY=VALUE]…", help="Settings for every picked cell.")] = None,
-    only: Annotated[Pairs, typer.Option(metavar="KEY=VALUE", help="Pick by row, column, seed or any setting.")] = None,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Trials and folds side by side. Default: one a GPU, or 1.")] = None,
-    launcher: Annotated[str, typer.Option(help="local, slurm, or submitit_local to rehearse Slurm here.")] = "local",
-    slurm: Annotated[Pairs, typer.Option(metavar="KEY=VALUE", help="A submitit parameter: slurm_partition=gpu.")] = None,
-    quick: Annotated[bool, typer.Option("--quick", help="A labelled smoke run of minutes.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the trials with a cost estimate.")] = False,
-    status: Annotated[bool, typer.Option("--status", help="Show what is done, running, failed and left.")] = False,
-    rerun: Annotated[bool, typer.Option("--rerun", help="Run finished trials again; the old ones are kept.")] = False,
-    render: Annotated[bool, typer.Option("--render", help="Draw the result from the records, and run nothing.")] = False,
-    merge: Annotated[list[Path] | None, typer.Option(metavar="DIR", help="Add a folder's records, then --render.")] = None,
-    export: Annotated[Path | None, typer.Option(metavar="DIR", help="--render, and copy records and result there.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The study's folder. Default: outputs/NAME.")] = None,
-) -> None:  # fmt: skip
+    name: Annotated[str, Argument(metavar="NAME_OR_FILE", help="table1…7, figure1…8, another study, all, or a file.")],
+    overrides: Annotated[Pairs, Argument(metavar="[KEY=VALUE]…", help="Settings for every picked cell.")] = None,
+    only: Annotated[Pairs, Option(metavar="KEY=VALUE", help="Pick by row, column, seed or any setting.")] = None,
+    jobs: Annotated[int | None, Option(min=1, help="Trials and folds side by side. Default: one a GPU, or 1.")] = None,
+    launcher: Annotated[str, Option(help="local, slurm, or submitit_local to rehearse Slurm here.")] = "local",
+    slurm: Annotated[Pairs, Option(metavar="KEY=VALUE", help="A submitit parameter: slurm_partition=gpu.")] = None,
+    quick: Annotated[bool, Option("--quick", help="A labelled smoke run of minutes.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the trials with a cost estimate.")] = False,
+    status: Annotated[bool, Option("--status", help="Show what is done, running, failed and left.")] = False,
+    rerun: Annotated[bool, Option("--rerun", help="Run finished trials again; the old ones are kept.")] = False,
+    render: Annotated[bool, Option("--render", help="Draw the result from the records, and run nothing.")] = False,
+    merge: Annotated[list[Path] | None, Option(metavar="DIR", help="Add a folder's records, then --render.")] = None,
+    export: Annotated[Path | None, Option(metavar="DIR", help="--render, and copy records and result there.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The study's folder. Default: outputs/NAME.")] = None,
+    trial: Annotated[bool, Option("--trial", help="For wandb's agents: run cell=ROW/COLUMN seed=N, logged.")] = False,
+) -> None:
     """Reproduce a table or figure, or run a study of your own. Interrupt it at any time: the same command goes on."""
     from holder.config.locations import options
     from holder.config.overrides import parse
@@ -40,6 +41,9 @@ def reproduce(
     check_choice("launcher", launcher, ["local", "slurm", "submitit_local"])
     every = name == "all"
     studies = [read_study(each) for each in (options("paper") if every else [name])]
+    if trial:
+        only = [pair for pair in overrides or [] if pair.startswith(("cell=", "seed="))]
+        overrides = ["logger=wandb", *(pair for pair in overrides or [] if pair not in only)]
     settings = dict(map(parse, overrides or []))
     check_reach(studies, settings)
     root = out or Path("outputs") / (("all" if every else studies[0].name) + "-quick" * quick)
@@ -52,7 +56,7 @@ def reproduce(
         for source in merge or []:
             if not every or (source / part / "records").is_dir():
                 added = StudyFolder(root / part).take(study.name, StudyFolder(source / part))
-                typer.echo(f"{added} new records from {source / part}", err=True)
+                echo(f"{added} new records from {source / part}", err=True)
         as_before = (render or status) and not settings and not quick
         choice = {"only": _picks(only), "overrides": settings, "quick": quick, "as_before": as_before}
         reproductions.append(Reproduction(study, root / part, **choice))  # type: ignore[arg-type]
@@ -63,6 +67,9 @@ def reproduce(
     if status or dry_run:
         for reproduction in reproductions:
             reproduction.status().show()
+    elif trial:
+        for reproduction in reproductions:
+            reproduction.run_here()
     elif render:
         for reproduction in reproductions:
             _show(reproduction)
@@ -93,7 +100,7 @@ def _run(reproductions: list["Reproduction"], jobs: int | None, launcher: str, s
 
 def _show(reproduction: "Reproduction") -> None:
     reproduction.render().show()
-    typer.echo(f"Written to {reproduction.folder.path}")
+    echo(f"Written to {reproduction.folder.path}")
 
 
 def _picks(only: Pairs) -> dict[str, list[str]]:

@@ -5,18 +5,20 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import Argument, Option, echo
 
 from holder.support.errors import check_choice
 
 
 def train(
-    overrides: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]…", help="model=sortmpnn dataset=mutag")] = None,
-    multirun: Annotated[bool, typer.Option("--multirun", "-m", help="Run every choice of KEY=A,B through Hydra.")] = False,
-    config_dir: Annotated[list[Path] | None, typer.Option("--config-dir", "-cd", help="Your own config groups.")] = None,
-    cfg: Annotated[str | None, typer.Option("--cfg", "-c", metavar="job", help="Print the settings, and stop.")] = None,
-    resolve: Annotated[bool, typer.Option("--resolve", hidden=True)] = False,  # Hydra's flag; we always resolve
-) -> None:  # fmt: skip
+    overrides: Annotated[
+        list[str] | None, Argument(metavar="[KEY=VALUE]…", help="model=sortmpnn dataset=mutag")
+    ] = None,
+    multirun: Annotated[bool, Option("--multirun", "-m", help="Run every choice of KEY=A,B through Hydra.")] = False,
+    config_dir: Annotated[list[Path] | None, Option("--config-dir", "-cd", help="Your own config groups.")] = None,
+    cfg: Annotated[str | None, Option("--cfg", "-c", metavar="job", help="Print the settings, and stop.")] = None,
+    resolve: Annotated[bool, Option("--resolve", hidden=True)] = False,  # Hydra's flag; we always resolve
+) -> None:
     """Run one experiment. With no arguments: SortMPNN on ε-trees. The same command resumes an interrupted run.
 
     Groups: model, dataset, aggregation, blank_method, combine, recipe, protocol, trainer, logger. Common keys:
@@ -32,7 +34,7 @@ def train(
         from omegaconf import OmegaConf
 
         check_choice("--cfg", cfg, ["job"])
-        typer.echo(OmegaConf.to_yaml(config))
+        echo(OmegaConf.to_yaml(config))
         return
     from holder.training.console import train_and_show
 

@@ -111,7 +111,7 @@ def finish_rows(
     fuse = suits_numba(y, y.numel()) and (residual is None or residual.dtype == y.dtype)
     simple = activation is None or type(activation) is nn.ReLU
     if isinstance(norm, BatchNorm):
-        if fuse and simple and y.dtype == norm.weight.dtype:
+        if fuse and simple and type(norm) is BatchNorm and y.dtype == norm.weight.dtype:
             return _fused(y, norm, copies, activation is not None, p, residual)
         y = norm(y, copies)
     elif norm is not None:

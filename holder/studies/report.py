@@ -16,11 +16,7 @@ DEFAULT_FIGURE = "holder.studies.figures.against_published:draw"
 
 
 def write_report(study: Study, results: Sequence[Result], out: Path) -> Table:
-    rows = [
-        (r.row, r.column, r.cell.published and r.cell.published.mean, *map(_short, (r.ours, r.std)), r.runs, r.scale, r.verdict)
-        for r in results
-    ]  # fmt: skip
-    write_csv(out / "results.csv", COLUMNS, rows)
+    write_csv(out / "results.csv", COLUMNS, map(_csv_row, results))
     table = result_table(study, results)
     table.save(out / "table")
     if any(result.records for result in results):
@@ -87,5 +83,7 @@ def _cost(records: Sequence[dict]) -> str:
     return f"Wall time, summed over trials: {'; '.join(parts)}."
 
 
-def _short(value: float | None) -> str | None:
-    return None if value is None else f"{value:.6g}"
+def _csv_row(result: Result) -> list[object]:
+    values = (result.cell.published and result.cell.published.mean, result.ours, result.std)
+    numbers = [None if value is None else f"{value:.6g}" for value in values]
+    return [result.row, result.column, *numbers, result.runs, result.scale, result.verdict]

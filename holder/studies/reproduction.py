@@ -8,14 +8,16 @@ from typing import Any
 from holder.config.paper import Study
 from holder.studies.cost import duration, estimate
 from holder.studies.folder import FAILURE, StudyFolder
+from holder.studies.jobs import run_trial, trial_job
 from holder.studies.report import write_report
 from holder.studies.results import Result, summarise
 from holder.studies.runner import Launcher, Outcome, run_trials
 from holder.studies.tables import Table
 from holder.studies.trials import Trial, matches, plan, python_path
 from holder.support.files import locked
-from holder.support.workers import Pool
+from holder.support.workers import Pool, ignore
 from holder.training.records import code_hash
+from holder.training.tracking import announce
 
 
 class Reproduction:
@@ -61,6 +63,13 @@ class Reproduction:
         if rerun:
             self.folder.set_aside(self.trials.values())
         self.outcome = run_trials(self.folder, self.trials, pool, launcher=launcher, roots=python_path(self.study))
+
+    def run_here(self) -> None:
+        """Run the picked trials in this process, as an agent of wandb needs. A finished one is only logged."""
+        self.folder.remember(self.study.name, self.choices)
+        for trial in self.trials.values():
+            announce(trial.logger, self.folder.trial_dir(trial))
+            run_trial(**trial_job(self.folder, trial, python_path(self.study)).arguments, report=ignore)
 
     def results(self) -> list[Result]:
         reasons = dict.fromkeys(self.outcome.failed, "failed") | dict.fromkeys(self.outcome.lacking_data, "lacks data")

@@ -1,5 +1,6 @@
 """One colour-blind-safe style for every figure."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,6 +31,10 @@ _STYLE: dict[Any, Any] = {
 def plain(text: str) -> str:
     """Escape a user's text, so that matplotlib does not read it as mathematics."""
     return text.replace("$", r"\$")
+
+
+def wrapped(text: str, width: int) -> str:
+    return textwrap.fill(plain(text), width)
 
 
 @contextmanager

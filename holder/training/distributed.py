@@ -46,7 +46,7 @@ class SyncedBatchNorm(BatchNorm):
         count = totals[-1].detach().clamp(min=1)
         mean = totals[:-1] / count
         variance = _SumOverRanks.apply((weights * (rows - mean).square()).sum(0)) / count
-        self.track(mean, variance, count)
+        self.track(mean, variance * count / (count - 1).clamp(min=1))
         return torch.addcmul(self.bias, rows - mean, self.weight * (variance + self.eps).rsqrt()).to(x.dtype)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from statistics import fmean
 from typing import Any
 
 from holder.config.compose import from_dict
@@ -122,7 +123,7 @@ def _write_result(config: Config, folder: RunFolder, data: LoadedData) -> None:
         "dataset": data.dataset.name,
         **chosen,
         **{key: first[key] for key in ("parameters", "width", "backend")},
-        "seconds_per_epoch": round(sum(row["seconds"] for h in kept.values() for row in h) / sum(map(len, kept.values())), 5),
+        "seconds_per_epoch": round(fmean(row["seconds"] for history in kept.values() for row in history), 5),
         "seconds": round(sum(row["seconds"] for history in histories.values() for row in history), 3),
         "recipe": config.recipe,
         "scale": config.scale,
@@ -130,7 +131,7 @@ def _write_result(config: Config, folder: RunFolder, data: LoadedData) -> None:
         **{key: folder.identity()[key] for key in ("settings", "sources", "data_hash")},
         **{key: first[key] for key in ("code", "commit", "versions", "threads")},
         "device": " and ".join(dict.fromkeys(summary["device"] for summary in summaries.values())),
-    }  # fmt: skip
+    }
     write_metrics(folder.path / "metrics.csv", histories)
     plot_curves(folder.path / "curves", kept, chosen["metric"], f"{config.model.name} on {data.dataset.name}")
     write_json(folder.path / "result.json", result)

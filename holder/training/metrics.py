@@ -8,7 +8,6 @@ from torch import Tensor
 from holder.data.schema import Task
 from holder.support.errors import HolderError
 from holder.training.models import Blueprint
-from holder.training.records import LOWER_IS_BETTER
 
 
 def loss_sum(task: Task, outputs: Tensor, y: Tensor) -> Tensor:
@@ -63,15 +62,10 @@ def score(task: Task, outputs: Tensor, y: Tensor) -> float:
             scores.append(_column_score(task.metric, column[known], truth[known]))
     if not scores:
         raise HolderError(
-            f"{task.metric} is undefined on these {len(labels)} held-out graphs: no target has enough labels (a ranking "
-            "needs both classes). Hold out more, stratify the split, or raise trainer.limit_val_batches."
+            f"{task.metric} is undefined on these {len(labels)} held-out graphs: no target has enough labels "
+            "(a ranking needs both classes). Hold out more, stratify the split, or raise trainer.limit_val_batches."
         )
     return float(np.mean(scores))
-
-
-def sign(metric: str) -> int:
-    """Multiply a score by this, and larger is better."""
-    return -1 if metric in LOWER_IS_BETTER else 1
 
 
 def _column_score(metric: str, predicted: np.ndarray, truth: np.ndarray) -> float:

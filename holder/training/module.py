@@ -15,9 +15,10 @@ from holder.config.schema import Config
 from holder.support.errors import HolderError
 from holder.training.data_module import FoldData, Share, derived_seed
 from holder.training.distributed import gather, synchronise_norms
-from holder.training.metrics import in_units, loss_sum, score, sign
+from holder.training.metrics import in_units, loss_sum, score
 from holder.training.models import Blueprint, apply_model
 from holder.training.optimizers import make_optimizer, make_scheduler
+from holder.training.records import sign
 
 
 class TrainingModule(pl.LightningModule):

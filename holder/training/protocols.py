@@ -6,7 +6,7 @@ import numpy as np
 
 from holder.config.schema import Config
 from holder.training.folds import Fit, fits_of
-from holder.training.metrics import sign
+from holder.training.records import sign
 
 Summaries = dict[str, dict[str, Any]]  # the fit.json of each fit
 

@@ -59,6 +59,11 @@ def provenance() -> dict[str, Any]:
     return {"code": code_hash(), "commit": _commit(), "versions": versions, "device": _processor()}
 
 
+def sign(metric: str) -> int:
+    """Multiply a score by this, and larger is better."""
+    return -1 if metric in LOWER_IS_BETTER else 1
+
+
 def describe_score(record: Record) -> str:
     """The score in words, with the protocol that it came from."""
     if record["mean"] is None:

@@ -1,12 +1,11 @@
 """Our values beside the published ones, with error bars: one panel a column."""
 
 import math
-import textwrap
 from pathlib import Path
 
 from holder.config.paper import Study
 from holder.studies.results import Result
-from holder.support.plots import COLOURS, plain, saved_figure
+from holder.support.plots import COLOURS, plain, saved_figure, wrapped
 
 
 def draw(study: Study, results: list[Result], out: Path) -> None:
@@ -45,5 +44,5 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
             panel.locator_params(axis="x", nbins=4)
         for panel in panels[len(columns) :]:
             panel.set_visible(False)
-        figure.suptitle(textwrap.fill(plain(study.title or study.name), int(figure.get_figwidth() * 10)))
+        figure.suptitle(wrapped(study.title or study.name, int(figure.get_figwidth() * 10)))
         figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=3)

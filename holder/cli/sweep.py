@@ -1,0 +1,45 @@
+"""holder sweep"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from holder.support.errors import HolderError
+
+
+def sweep(
+    file: Annotated[str, Argument(metavar="FILE", help="A wandb sweep file, or the name of one in configs/sweep/.")],
+    overrides: Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]…", help="For every point.")] = None,
+    local: Annotated[bool, Option("--local", help="Run a grid or random sweep here, with no account.")] = False,
+    count: Annotated[int | None, Option(min=1, help="How many points. Default: the file's run_cap, or all.")] = None,
+    jobs: Annotated[int | None, Option(min=1, help="Agents or workers. Default: one a GPU, or 1.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="With --local. Default: outputs/NAME.")] = None,
+) -> None:
+    """Run a wandb sweep: on wandb with an agent for each GPU, or with --local resumably and ending in a ranking."""
+    from holder.config.search import expand, read_sweep
+    from holder.studies.sweeps import run_local, swept_study
+
+    path, content = read_sweep(file)
+    if not local:
+        from holder.studies.agents import run_on_wandb
+
+        if out is not None:
+            raise HolderError("--out is for --local. An agent's runs go into outputs/.")
+        if overrides:
+            default = ["${env}", "${interpreter}", "${program}", "${args_no_hyphens}"]
+            content["command"] = [*content.get("command", default), *overrides]
+        run_on_wandb(content, count, jobs)
+    elif study := swept_study(content):
+        from holder.cli.reproduce import reproduce
+
+        points = expand(content, count)
+        only = sorted({f"{key}={value}" for point in points for key, value in point.items()})
+        reproduce(study, overrides, only=only, jobs=jobs, out=out)
+    else:
+        out = out or Path("outputs") / path.stem
+        table, outcome = run_local(path.stem, content, out, count, jobs, overrides or [])
+        table.show()
+        echo(f"Written to {out.absolute()}")
+        if failed := len(outcome.failed) + len(outcome.lacking_data):
+            raise HolderError(f"{failed} points failed, as shown above. The same command tries them again.")

@@ -1,0 +1,40 @@
+"""Table 7 as ratios to GCN, which can be compared across machines."""
+
+from pathlib import Path
+
+from holder.config.paper import Study
+from holder.studies.results import Result
+from holder.studies.tables import Table
+from holder.support.files import write_csv
+from holder.support.plots import COLOURS, plain, saved_figure, wrapped
+
+REFERENCE = "GCN"
+
+
+def draw(study: Study, results: list[Result], out: Path) -> None:
+    reference = next(result for result in results if result.row == REFERENCE)
+    if reference.ours is None or reference.cell.published is None:
+        return
+    device = reference.records[0]["device"]
+    ratios = [
+        (r.row, r.ours / reference.ours, r.cell.published and r.cell.published.mean / reference.cell.published.mean)
+        for r in results
+        if r.ours is not None and r.records[0]["device"] == device
+    ]
+    write_csv(out / "ratios.csv", ("model", "ours", "published"), ratios)
+    rows = [[name, f"{ours:.2f}", f"{theirs:.2f}" if theirs else ""] for name, ours, theirs in ratios]
+    table = Table("Time of an epoch over GCN's", ["", f"ours, on {device}", "published, on an A40"], rows)
+    table.save(out / "ratios")
+    table.show()
+    with saved_figure(out / "plot") as figure:
+        axes = figure.subplots()
+        places = range(len(ratios))
+        axes.bar([p - 0.2 for p in places], [row[1] for row in ratios], 0.4, label=plain(table.header[1]))
+        axes.bar(
+            [p + 0.2 for p in places], [row[2] or 0 for row in ratios], 0.4, color=COLOURS[7], label=table.header[2]
+        )
+        axes.set_xticks(places, [plain(row[0]) for row in ratios])
+        axes.set_ylabel(table.title)
+        axes.set_title(wrapped(f"Not full scale: {reference.scale}", 90), fontsize=8)
+        axes.legend()
+        figure.suptitle(plain(study.title))

@@ -1,0 +1,45 @@
+"""The sizes and speeds of the peptides models (Tables 6 and 7)."""
+
+import statistics
+from pathlib import Path
+from typing import Any
+
+from holder.config.compose import compose
+from holder.config.schema import Config
+from holder.data.molecules import ATOM_FEATURES, BOND_FEATURES
+from holder.data.peptides import TASKS
+from holder.nn.combine import make_combine
+from holder.training.experiment import run_experiment
+from holder.training.models import Blueprint, build_model, count_parameters
+from holder.training.records import read_versioned
+from holder.training.run_folder import RunFolder
+
+MAX_DEGREE, MAX_NODES = 5, 444  # of both peptides sets
+
+
+def allocated(config: Config) -> int:
+    """The parameters of a peptides model, counted without its data."""
+    task = TASKS[str(config.dataset.name)]
+    blueprint = Blueprint(task, ATOM_FEATURES, BOND_FEATURES, MAX_DEGREE, MAX_NODES, config.model.width)
+    return count_parameters(build_model(config, blueprint))
+
+
+def parameters(folder: Path, seed: int, model: str, recipe: str | None = None) -> dict[str, Any]:
+    """The authors also count a combine in the readout, and bond embeddings in GCN, that nothing reads."""
+    config = compose([f"model={model}", "dataset=peptides_struct", *([f"recipe={recipe}"] if recipe else [])])
+    width, count = config.model.width, allocated(config)
+    if config.combine is None:
+        unused = sum(BOND_FEATURES.cardinalities) * width
+    else:
+        unused = count_parameters(make_combine(config.combine, width, width, width))
+    data = {"allocated": count, "with_unused": count + unused, "width": width}
+    return {"metric": "parameters", "mean": count, "data": data}
+
+
+def epoch_seconds(folder: Path, seed: int, config: Config) -> dict[str, Any]:
+    result = run_experiment(config)
+    assert result is not None
+    history = read_versioned(RunFolder.of(config).fit_dir("holdout") / "fit.json")["history"]
+    seconds = [row["seconds"] for row in history[1:] or history]
+    facts = {key: result[key] for key in ("device", "backend", "parameters", "threads")}
+    return {"metric": "seconds", "mean": statistics.fmean(seconds), "scores": seconds, **facts}
