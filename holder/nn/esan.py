@@ -18,6 +18,7 @@ from holder.support.errors import HolderError, check_choice
 
 ARCHITECTURES = ("ds", "dss")
 ROW_TENSORS, EDGE_TENSORS = 7, 3  # about how many [rows, width] and [edges, width] tensors a layer keeps
+SHARE_ON_GPU_FROM = 2**18  # nodes × largest graph; a weighted norm takes more launches, which small bags do not repay
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,14 +162,14 @@ class ESAN(LayerStack):
         return self.after_mean(total / bags.sizes.clamp(min=1).unsqueeze(1))
 
     def _bags(self, x: Tensor, edges: PreparedGraph, nodes: PreparedGraph) -> Bags:
-        widths = [self.in_channels, *(layer.out_channels for layer in self.layers)]
-        tensor_bytes = x.element_size() * (sum(widths) if torch.is_grad_enabled() else 2 * max(widths))
+        tensor_bytes = x.element_size() * (sum(self.widths) if torch.is_grad_enabled() else 2 * max(self.widths))
+        pays = x.is_cpu or x.size(0) * nodes.max_size >= SHARE_ON_GPU_FROM
         return make_bags(
             edges,
             nodes,
             self.policy,
             hops=self.hops,
-            share_isolated=self.share_isolated and all(map(_treats_rows_alike, self.layers.modules())),
+            share_isolated=self.share_isolated and pays and all(map(_treats_rows_alike, self.layers.modules())),
             row_bytes=ROW_TENSORS * tensor_bytes,
             edge_bytes=EDGE_TENSORS * tensor_bytes,
         )

@@ -120,7 +120,7 @@ class Layer(nn.Module):
         self.conv: Any = conv(in_channels, out_channels, edge_dim if edge_encoder is None else in_channels)
         self.out_channels: int = self.conv.out_channels
         self.prepared = isinstance(self.conv, MultisetConv)
-        self.reads_edges: bool = self.prepared or self.conv.reads_edges
+        self.reads_edges = self.prepared or bool(self.conv.reads_edges)
         self.edge_encoder = edge_encoder(in_channels) if edge_encoder is not None and self.reads_edges else None
         self.update = Update(in_channels, self.out_channels, options)
         self.edge_dim = edge_dim
@@ -154,10 +154,8 @@ class Layer(nn.Module):
         ):
             return self.conv(x, edges, self._encode(edge_attr), blank=blank)
         # Project the few embeddings instead of every edge: a stand-in of the aggregation reads the categories.
-        folded = copy.copy(aggregation)
-        vars(folded).update(
-            edge_weight=self.conv.aggregation.edge_weight @ encoder.weight.T, edge_dim=len(encoder.weight)
-        )
+        folded, table = copy.copy(aggregation), encoder.weight @ self.conv.aggregation.edge_weight.T
+        folded.__dict__.update(edge_weight=table.T, edge_dim=len(table))
         return self.conv.combine(x, folded(x, edges, edge_attr=encoder.multi_hot(edge_attr), blank=blank))
 
     def _next_blank(self, blank: Tensor) -> Tensor:

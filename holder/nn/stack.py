@@ -83,6 +83,7 @@ class LayerStack(nn.Module):
                 f"The layers have the widths {widths[1:]}, which a residual or jumping_knowledge='sum' cannot add up. "
                 "Switch that off, or use a combine that keeps the width."
             )
+        self.widths = widths
         self.prepared = any(layer.prepared for layer in self.layers)
         self.reads_edges = any(layer.reads_edges for layer in self.layers)
 

@@ -1,3 +1,4 @@
+# mypy: disable-error-code="call-arg, var-annotated"
 """Kernels on the rows of a matrix: batch norm, ReLU, dropout and residual in one, and the gradient of embeddings.
 
 `table` has the rows MEAN, SCALE, SHIFT, and for the backward pass OFFSET and SLOPE, padded to whole vectors. An empty
