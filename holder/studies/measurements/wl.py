@@ -31,7 +31,7 @@ _BATCH_COST = 10**5  # edges × nodes in one batch, which is what the subgraphs 
 def separated_pairs(
     folder: Path, seed: int, graphs: str, method: str, width: int = 16, depth: int = 4, policy: str = "node_deleted"
 ) -> dict[str, Any]:
-    """Count the separated pairs of the set `graphs`: all of them, and among those that 1-WL and 3-WL cannot separate."""
+    """Count the separated pairs of the set `graphs`: in all, and among those that 1-WL and 3-WL cannot separate."""
     check_choice("method", method, [*TESTS, "sortmpnn", "esan", *_SLIDE_MODELS])
     hard, classes = _classified(graphs)
     among = {"all": [hard.groups], **{f"beyond_{test[0]}wl": [hard.groups, classes[test]] for test in TESTS}}

@@ -1,0 +1,32 @@
+"""The share of each set's pairs that each test and model separates, as a heat map with the counts."""
+
+import textwrap
+from pathlib import Path
+
+import numpy as np
+
+from holder.config.paper import Study
+from holder.studies.results import Result
+from holder.support.plots import plain, saved_figure
+
+
+def draw(study: Study, results: list[Result], out: Path) -> None:
+    rows, columns = list(study.rows), list(study.columns)
+    shares, labels = np.full((len(rows), len(columns)), np.nan), [plain(column) for column in columns]
+    cuts = dict.fromkeys(result.scale for result in results if result.records and result.scale != "full")
+    with saved_figure(out / "plot", (9.5, 5.0)) as figure:
+        panel = figure.subplots()
+        for result in results:
+            if result.ours is not None:
+                i, j = rows.index(result.row), columns.index(result.column)
+                pairs = result.records[0]["data"]["pairs"][result.cell.settings.get("value", "all")]
+                shares[i, j] = result.ours / max(pairs, 1)
+                labels[j] = f"{textwrap.fill(plain(result.column), 12)}\nof {pairs:,}"
+                colour = "white" if shares[i, j] > 0.6 else "black"
+                panel.text(j, i, f"{result.ours:,.0f}", ha="center", va="center", color=colour)
+        image = panel.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+        figure.colorbar(image, label="share of the pairs", pad=0.02)
+        panel.set_xticks(range(len(columns)), labels)
+        panel.set_yticks(range(len(rows)), map(plain, rows))
+        panel.grid(False)
+        panel.set_title(plain("\n".join([study.title, *(f"Not full scale: {cut}" for cut in cuts)])))
