@@ -23,7 +23,7 @@ class Coding:
 
     @classmethod
     def of(cls, labels: np.ndarray | None, values: np.ndarray | None, *, embed: bool = True) -> "Coding":
-        columns = [] if labels is None else labels.T
+        columns = [] if labels is None else list(labels.T)
         vocabularies = tuple(tuple(map(str, np.unique(column).tolist())) for column in columns)
         return cls(
             vocabularies, 0 if values is None else values.shape[1], embed and values is None and bool(vocabularies)

@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
@@ -17,6 +17,11 @@ from holder.data.readers.chemistry import parse_molecule
 from holder.data.readers.source import Graph, Row, Source
 from holder.data.store import GraphStore
 from holder.support.errors import HolderError
+
+if TYPE_CHECKING:
+    from rdkit.Chem import Mol
+
+MAX_SCAFFOLD_ATOMS = 1000  # RDKit takes cubic time, so a larger molecule is its own scaffold
 
 
 @dataclass(frozen=True)
@@ -112,12 +117,18 @@ def _featurise(texts: Sequence[str]) -> list[tuple[MoleculeArrays, str, str] | s
             for atom in molecule.GetAtoms() if ":" in text or "\n" in text else ():
                 atom.SetAtomMapNum(0)  # numbered atoms do not make another molecule
             canonical = Chem.MolToSmiles(molecule)
-            Chem.RemoveStereochemistry(molecule)
-            scaffold = Chem.MurckoDecompose(molecule)
-            scaffold.UpdatePropertyCache(strict=False)
-            Chem.FastFindRings(scaffold)
-            results.append((arrays, canonical, Chem.MolToSmiles(scaffold, isomericSmiles=False)))
+            results.append(
+                (arrays, canonical, _scaffold(molecule) if len(arrays[0]) <= MAX_SCAFFOLD_ATOMS else canonical)
+            )
     return results
+
+
+def _scaffold(molecule: "Mol") -> str:
+    from rdkit import Chem
+    from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
+
+    Chem.RemoveStereochemistry(molecule)  # a double bond that loses a neighbour cannot keep it
+    return MurckoScaffoldSmiles(mol=molecule)
 
 
 def _numbered(names: list[str]) -> Tensor:

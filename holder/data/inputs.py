@@ -16,6 +16,7 @@ from holder.data.schema import Features
 from holder.data.store import GraphStore
 from holder.data.tu_features import CONSTANT
 from holder.support.errors import HolderError
+from holder.support.resources import require_memory
 
 FORMAT = 1
 MAX_CHUNK_SIZE = 200_000  # nodes and edges; it bounds the memory of a stream of large graphs
@@ -152,6 +153,9 @@ class InputSpec:
         node_counts = torch.tensor([graph.num_nodes for graph in graphs])
         edge_counts = torch.tensor([graph.edge_index.shape[1] for graph in graphs])
         num_nodes, num_edges = int(node_counts.sum()), int(edge_counts.sum())
+        require_memory(
+            100.0 * (num_nodes + num_edges), f"Collating {num_nodes:,} nodes", "Give fewer or smaller graphs."
+        )
 
         def features(coding: Coding, part: str, rows: int) -> torch.Tensor | None:
             labels = stacked([getattr(graph, f"{part}_labels") for graph in graphs]) if coding.vocabularies else None

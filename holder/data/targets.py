@@ -146,7 +146,7 @@ def _counts_classes(column: _Column) -> bool:
         return not column.numeric
     repeated = np.count_nonzero(~np.isnan(column.values)) >= 2 * len(levels)
     run = levels[0] in (-1, 0, 1) and levels[-1] - levels[0] + 1 == len(levels) <= MAX_NUMBERED_CLASSES
-    return set(levels) <= {0, 1} or (repeated and (len(levels) <= 2 or run))
+    return bool(set(levels) <= {0, 1} or (repeated and (len(levels) <= 2 or run)))
 
 
 def _kind(columns: list[_Column], task: str | None, source: str) -> TaskKind:

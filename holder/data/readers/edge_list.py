@@ -12,6 +12,8 @@ from holder.support.text import lines
 Line = tuple[int, list[str]]
 
 _COMMENT = re.compile(r"#|%|//|```|sep=.$")
+_NO_NAME = re.compile(r"#N/A|#[A-Z/0]+[!?]")  # a spreadsheet's errors
+_WEIGHT = re.compile(r"weights?|score|strength", re.IGNORECASE)
 _NUMBER = re.compile(r"[+\-−]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _ENDS = (
     re.compile(r"(source|src|from|start|head|bait|origin|parent)(node|vertex)?(id|name)?|node(from|source)"),
@@ -22,13 +24,15 @@ _SAMPLE = 200
 
 def parse_edge_list(text: str, path: Path) -> tuple[list[list[str]], list[str]]:
     """The two ends of each edge (one name for a node that stands alone on its line), and notes for the user."""
-    rows = _split(text, path)
     notes: list[str] = []
+    rows = _split(text, path, notes)
     columns = [0, 1]
     header = _find_header(rows)
     if header is not None:
         position, columns = header
         number, names = rows[position]
+        if any(_WEIGHT.fullmatch(names[column]) for column in columns):
+            raise HolderError(f"{path}, line {number}: name the two columns of nodes `source` and `target`.")
         above = ", and the text above it was passed over" if position else ""
         notes.append(f"Line {number} is the header{above}: edges join {names[columns[0]]!r} and {names[columns[1]]!r}.")
         rows, width = rows[position + 1 :], len(names)
@@ -42,10 +46,12 @@ def parse_edge_list(text: str, path: Path) -> tuple[list[list[str]], list[str]]:
         ends = [cells[column] for column in columns if column < len(cells) and cells[column]]
         if header is not None and len(cells) > width:
             raise HolderError(f"{path}, line {number}: {len(cells)} cells under a header of {width}. Quote the names.")
-        if len(ends) < 2 and len(ends) < sum(map(bool, cells)):
+        if (len(ends) < 2 and (len(cells) > 1 or not ends)) or any(map(_NO_NAME.fullmatch, ends)):
             raise HolderError(f"{path}, line {number}: an edge needs two nodes. Complete the line, or start it with #.")
         edges.append(ends)
-    _check_numbered(edges, rows, path)
+    if edges and all(len(ends) == 1 for ends in edges):
+        raise HolderError(f"{path} has one name in each line, and no edge. Write two, such as `a b`.")
+    edges = _checked_numbers(edges, rows, path)
     if alone := [number for (number, _), ends in zip(rows, edges, strict=True) if len(ends) == 1]:
         notes.append(f"Lines with one name declare a node and no edge: {len(alone):,}, the first is line {alone[0]}.")
     if header is None and len(edges) > 1 and not _NUMBER.fullmatch(edges[0][0]) and _stands_apart(edges[0], edges[1:]):
@@ -56,8 +62,19 @@ def parse_edge_list(text: str, path: Path) -> tuple[list[list[str]], list[str]]:
     return edges, notes
 
 
-def _split(text: str, path: Path) -> list[Line]:
-    kept = [(n, line) for n, line in enumerate(lines(text), 1) if line.strip() and not _COMMENT.match(line.strip())]
+def _split(text: str, path: Path, notes: list[str]) -> list[Line]:
+    kept: list[tuple[int, str]] = []
+    commented = []
+    for number, line in enumerate(lines(text), 1):
+        if _COMMENT.match(line.strip()) and not _NO_NAME.match(line.strip()):
+            commented += [number] if kept and re.match(r"[#%]\w", line.strip()) else []
+        elif line.strip():
+            kept.append((number, line))
+    if commented:
+        notes.append(
+            f"Lines that start with # or % are comments: {len(commented):,}, such as line {commented[0]}. If a node's"
+            " name starts so, quote it."
+        )
     separator = _separator([line for _, line in kept[:_SAMPLE]])
     rows = []
     for number, line in kept:
@@ -146,8 +163,8 @@ def _check_plain(rows: list[Line], path: Path) -> int:
     return max((len(cells) for _, cells in rows), default=0)
 
 
-def _check_numbered(edges: list[list[str]], rows: list[Line], path: Path) -> None:
-    """Where nodes are numbers, refuse a title or a total among them, fractions, and two spellings of one number."""
+def _checked_numbers(edges: list[list[str]], rows: list[Line], path: Path) -> list[list[str]]:
+    """Where nodes are numbers, refuse a title or a total among them, and write 1 and 1.0 in one way."""
     worded = [i for i, ends in enumerate(edges) if not all(_NUMBER.fullmatch(name) for name in ends)]
     if len(worded) == 1 and len(edges) > 3:
         raise HolderError(
@@ -155,8 +172,9 @@ def _check_numbered(edges: list[list[str]], rows: list[Line], path: Path) -> Non
             " are numbers. If it is no edge, start it with #; if it is, number its nodes."
         )
     if worded:
-        return
+        return edges
     spelled: dict[object, str] = {}
+    same: dict[str, str] = {}
     for (number, cells), ends in zip(rows, edges, strict=True):
         for name in ends:
             value = (
@@ -167,8 +185,10 @@ def _check_numbered(edges: list[list[str]], rows: list[Line], path: Path) -> Non
                     f"{path}, line {number}: {name!r} looks like a weight, not a node. Put the two nodes first, or add"
                     " a header with `source` and `target`."
                 )
-            if spelled.setdefault(value, name) != name:
+            first = spelled.setdefault(value, name)
+            if first != name and (value % 1 or any(re.search(r"^0\d|[.,]\d{3}$", text) for text in (first, name))):
                 raise HolderError(
-                    f"{path}, line {number}: {name!r} and {spelled[value]!r} may be one node or two. Write each node"
-                    " in one way."
+                    f"{path}, line {number}: {name!r} and {first!r} may be one node or two. Write each node in one way."
                 )
+            same[name] = first
+    return [[same[name] for name in ends] for ends in edges]

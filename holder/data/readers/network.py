@@ -10,7 +10,9 @@ from xml.etree import ElementTree
 import numpy as np
 
 from holder.data.readers import graph6
+from holder.data.readers.columns import folded
 from holder.data.readers.edge_list import parse_edge_list
+from holder.data.readers.numbers import is_missing
 from holder.support.errors import HolderError
 from holder.support.text import read_text
 
@@ -65,9 +67,18 @@ def _simple_graph(items: Iterable[Sequence[str]], notes: list[str]) -> Network:
         notes.append(f"Edges from a node to itself were left out: {loops:,}.")
     if repeats := len(proper) - len(edges):
         notes.append(f"Edges listed again, in either direction, count once: {repeats:,}.")
-    if twins := len(names) - len({name.casefold() for name in numbers}):
-        notes.append(f"Names that differ from another only in letter case are separate nodes: {twins:,}.")
+    alike: dict[str, str] = {}
+    if twins := [(first, name) for name in names if (first := alike.setdefault(_look(name), name)) != name]:
+        notes.append(
+            f"Names that look alike are separate nodes: {len(twins):,}, such as {twins[0][0]!r} and {twins[0][1]!r}."
+        )
+    if absent := [name for name in names if is_missing(name)]:
+        notes.append(f"{absent[0]!r} was read as the name of a node. If it marks a missing one, remove its lines.")
     return Network(names, np.ascontiguousarray(edges.T), tuple(notes))
+
+
+def _look(name: str) -> str:
+    return "".join(filter(str.isprintable, folded(name))).rstrip(".,;")
 
 
 def _parse_graph6(text: str, path: Path) -> list[list[str]]:

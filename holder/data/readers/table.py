@@ -39,6 +39,9 @@ class _Header:
 def open_table(path: Path, grids: Sequence[Grid], smiles_column: str | None, usual_column: str | None) -> Source:
     """Read the grid that looks most like a table. `usual_column` is taken for the SMILES if the table has it."""
     header = _best_header(path, grids, smiles_column or usual_column)
+    holding = [] if header.named else _smiles_columns(header)
+    if len(holding) == 1:
+        header = _top_of(header, holding[0])
     notes = []
     if len(grids) > 1 and header.grid.sheet is not None:
         others = ", ".join(repr(grid.sheet) for grid in grids if grid is not header.grid)
@@ -46,9 +49,9 @@ def open_table(path: Path, grids: Sequence[Grid], smiles_column: str | None, usu
     if header.position:
         notes.append(f"The table starts at line {header.line}; the text above it was passed over.")
     names, start = header.cells, header.position + 1
-    holding = [] if header.named else _smiles_columns(header)
-    if len(holding) == 1 and is_smiles(names[holding[0]]):
-        names, start = ["smiles" if i == holding[0] else "" for i in range(len(names))], header.position
+    if len(holding) == 1 and _has_smiles(names, holding[0]):
+        width = max(map(len, [names, *header.below]))
+        names, start = ["smiles" if i == holding[0] else "" for i in range(width)], header.position
         notes.append("There is no header, so the columns are named by their numbers.")
 
     # A first pass counts the rows, and meets a stray quote before any result is written.
@@ -60,7 +63,9 @@ def open_table(path: Path, grids: Sequence[Grid], smiles_column: str | None, usu
     kept = sorted(i for i in used if i < width)
     every_name = distinct([*names, *[""] * (width - len(names))])
     columns = [every_name[i] for i in kept]
-    smiles = _choose_smiles(path, columns, [every_name[i] for i in holding], smiles_column, usual_column, notes)
+    smiles = _choose_smiles(
+        path, columns, [every_name[i] for i in holding if i < width], smiles_column, usual_column, notes
+    )
 
     counted = "line" if header.grid.sheet is None else "row"
 
@@ -111,7 +116,7 @@ def _named(cells: list[str], wanted: str | None) -> int:
 
 
 def _best_header(path: Path, grids: Sequence[Grid], wanted: str | None) -> _Header:
-    headers = []
+    headers: list[_Header] = []
     for grid in grids:
         top: list[Line] = []
         try:
@@ -145,6 +150,20 @@ def _smiles_columns(header: _Header) -> list[int]:
         if 2 * len(valid) >= sum(map(bool, cells)) and any(len(cell) > 2 for cell in valid):
             found.append(column)
     return found
+
+
+def _has_smiles(cells: list[str], column: int) -> bool:
+    return column < len(cells) and is_smiles(cells[column])
+
+
+def _top_of(header: _Header, column: int) -> _Header:
+    """Go up from the first full row: a header, and molecules too, may have empty cells."""
+    for line, cells in reversed(list(islice(header.grid.rows(), header.position))):
+        heads = len(cells) == len(header.cells) and _filled(cells) > 1
+        if not _has_smiles(header.cells, column) or not (heads or _has_smiles(cells, column)):
+            break
+        header = _Header(header.grid, header.position - 1, line, cells, [header.cells, *header.below], 0)
+    return header
 
 
 def _choose_smiles(

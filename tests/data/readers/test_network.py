@@ -69,9 +69,21 @@ def test_any_header_over_numbered_nodes_is_found(read):
     assert read("x y\n0 1\n1 2\n").names == ["0", "1", "2"]
 
 
+def test_a_node_written_as_a_float_is_the_same_node(read):
+    assert read("0,1\n1.0,2\n2E+00,0\n").names == ["0", "1", "2"]
+
+
 def test_whatever_is_left_out_or_in_doubt_is_said(read):
-    notes = " ".join(read("who whom\na b\nb a\nb b\nc\n").notes)
-    for said in ("If it is a header", "itself were left out: 1", "count once: 1", "line 5"):
+    notes = " ".join(read("who whom\na b\nb a\nb b\nc\n#tag a\nA. NA\n").notes)
+    for said in (
+        "If it is a header",
+        "itself were left out: 1",
+        "count once: 1",
+        "line 5",
+        "line 6",
+        "'a' and 'A.'",
+        "'NA'",
+    ):
         assert said in notes
 
 
@@ -83,7 +95,11 @@ def test_whatever_is_left_out_or_in_doubt_is_said(read):
         ("0 1 0 0 1\n1 0 1 0 0\n", "line 1"),
         ("379\n0 1\n", "line 1"),
         ("0 1\n1 2\n2 3\nTotal 6\n", "line 4"),
-        ("0 1\n1.0 2\n", "one node or two"),
+        ("0 1\n01 2\n", "one node or two"),
+        ("source,target\n1,2\n,3\n", "line 3: an edge needs two"),
+        ("a,b\n#DIV/0!,c\n", "line 2: an edge needs two"),
+        ("source,target\na,\nb,\n", "no edge"),
+        ("target,weight\na,0.5\nb,2\n", "name the two columns"),
         ("0.5,0,1\n0.25,1,2\n", "looks like a weight"),
         ("source,target,w\na,b,1\nTotal,,1\n", "line 3"),
         ('a,"b\nc",d\n', "line 1: a quote is not closed"),

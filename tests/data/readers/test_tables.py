@@ -1,5 +1,8 @@
 import gzip
+import subprocess
+import sys
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -122,13 +125,15 @@ def test_every_row_comes_back_in_order_with_its_line_and_cells(saved):
         ("a.txt", "CCO\nc1ccccc1\n", ("smiles",)),
         ("a.csv", "smiles\nCCO\nc1ccccc1", ("smiles",)),
         ("a.csv", "1,CCO,CI\n2,c1ccccc1,CI\n", ("column 1", "smiles", "column 3")),
+        ("a.csv", "CCO,,\nc1ccccc1,1,2\nCCC,3,4\n", ("smiles", "column 2", "column 3")),
+        ("a.csv", ",drug,y\n0,CCO,1\n1,c1ccccc1,2\n", ("column 1", "drug", "y")),
         ("a.csv", ",smiles,x,x\n0,CCO,1,2\n1,c1ccccc1,1,2\n", ("column 1", "smiles", "x", "x (copy 2)")),
     ],
 )
 def test_lists_of_smiles_lose_no_molecule_to_a_header(saved, name, content, columns):
     source = read_rows(saved(content, name))
     assert source.columns == columns
-    assert [row.graph.num_nodes for row in source] == [3, 6]
+    assert [row.graph.num_nodes for row in source][:2] == [3, 6]
 
 
 @pytest.mark.parametrize(
@@ -178,3 +183,12 @@ def test_published_files_have_their_counts(mirror, name, targets, rows, unreadab
     assert (len(data.rows) + len(data.skipped), len(data.skipped)) == (rows, unreadable)
     assert data.dataset.task.kind == kind
     assert torch.cat(list(data.dataset.split.values())).sort().values.tolist() == list(range(len(data.rows)))
+
+
+def test_a_table_opens_without_torch_or_rdkit(saved):
+    script = (
+        "import sys; from holder.data.readers import network, rows; rows.read_rows(sys.argv[1]); print(*sys.modules)"
+    )
+    root = Path(__file__).parents[3]
+    loaded = subprocess.check_output([sys.executable, "-c", script, saved(CLEAN)], text=True, cwd=root).split()
+    assert {"torch", "rdkit", "numpy"}.intersection(loaded) == {"numpy"}
