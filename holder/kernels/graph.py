@@ -104,10 +104,10 @@ class PreparedGraph:
 
     @classmethod
     def _grouped(cls, source: Tensor, target: Tensor, num_sources: int, num_groups: int) -> "PreparedGraph":
-        index, order = target.sort(stable=True)
+        index, order = _sort(target, num_groups)
         source = source.index_select(0, order)
         ptr = _pointers(index, num_groups)
-        by_source, source_elements = source.sort(stable=True)
+        by_source, source_elements = _sort(source, num_sources)
         source_ptr = _pointers(by_source, num_sources)
         return cls(ptr, index, num_sources, largest_group(ptr), source, source_ptr, source_elements, order)
 
@@ -117,6 +117,11 @@ def largest_group(ptr: Tensor) -> int:
     if torch.compiler.is_compiling():
         return UNKNOWN_SIZE
     return int(ptr.diff().max()) if ptr.numel() > 1 else 0
+
+
+def _sort(index: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    ascending, order = (index.int() if count < 2**31 else index).sort(stable=True)  # half the bytes, half the time
+    return ascending.long(), order
 
 
 def _pointers(ascending: Tensor, count: int) -> Tensor:

@@ -1,8 +1,8 @@
-"""Reading the elements of a graph inside a kernel. An empty array stands for a `source` or `edge` of None."""
+"""Reading elements and writing their gradients, in a kernel. An empty array stands for a `source` or `edge` of None."""
 
 from numpy import ndarray
 
-from holder.kernels.numba.lanes import load, put
+from holder.kernels.numba.lanes import WIDTH, Lanes, floats, get, load, put, store
 from holder.kernels.numba.runtime import inlined
 
 
@@ -20,3 +20,31 @@ def read_group(keys: ndarray, values: ndarray, edge: ndarray, source: ndarray, s
 def readers(source_ptr: ndarray, s: int) -> tuple[int, int]:
     """The range of source_elements that read row s."""
     return (source_ptr[s], source_ptr[s + 1]) if source_ptr.size else (s, s + 1)
+
+
+@inlined
+def write_gradient(
+    grad: Lanes,
+    grad_values: ndarray,
+    grad_edge: ndarray,
+    running: ndarray,
+    s: int,
+    e: int,
+    c: int,
+    later: bool,
+    more: bool,
+) -> None:
+    """Write element e's gradient and add it to its source's, which stays in running[0] while `more` readers follow."""
+    if grad_edge.size:
+        store(grad_edge, e, c, grad)
+    total = grad + get(running, 0, c) if later else grad
+    if more:
+        put(running, 0, c, total)
+    else:
+        store(grad_values, s, c, total)
+
+
+@inlined
+def clear_row(array: ndarray, row: int) -> None:
+    for c in range(0, array.shape[1], WIDTH):
+        store(array, row, c, floats(0, array))

@@ -20,7 +20,7 @@ CHUNK_WORK = 2**18  # elements × channels: enough that waking a thread is worth
 MAX_CHUNKS = 64
 
 _NO_INDEX = np.empty(0, np.int64)
-_NUMPY = {torch.float32: np.float32, torch.float64: np.float64}
+_NUMPY = {torch.float32: np.float32, torch.float64: np.float64, torch.int16: np.int16, torch.int32: np.int32}
 
 
 def sort_forward(
@@ -33,7 +33,7 @@ def sort_forward(
     room: int,
 ) -> tuple[Tensor, Tensor]:
     out, ranks = _outputs(graph, values, max(room, graph.max_size))
-    args = (*_by_group(graph, values, edge), _array(weights), _array(base)[None], _index(offsets), room)
+    args = (*_by_group(graph, values, edge), _padded(weights), _padded(base), _index(offsets), room)
     outputs = out.numpy(), ranks.numpy()
 
     def task(first: int, last: int) -> bool:
@@ -53,8 +53,8 @@ def sort_backward(
     ranks: Tensor,
     grad: Tensor,
 ) -> tuple[Tensor, Tensor | None, Tensor]:
-    grad_values, grad_edge = torch.empty_like(values), None if edge is None else torch.empty_like(edge)
-    args = (*_by_source(graph, values, edge), _array(weights), _index(offsets), _array(ranks), _array(grad))
+    grad_values, grad_edge = _gradients(values, edge)
+    args = (*_by_source(graph, values, edge), _padded(weights), _index(offsets), _array(ranks), _array(grad))
     outputs = _rows(grad_values, grad_edge)
 
     def task(first: int, last: int, sums: np.ndarray) -> None:
@@ -67,7 +67,7 @@ def adapt_forward(
     graph: PreparedGraph, values: Tensor, edge: Tensor | None, mix: Tensor, base: Tensor, t: Tensor, mean: bool
 ) -> tuple[Tensor, Tensor]:
     out, codes = _outputs(graph, values, 8 * graph.max_size + 7)
-    args = (*_by_group(graph, values, edge), _array(mix), _array(base)[None], _array(t)[None], mean)
+    args = (*_by_group(graph, values, edge), _padded(mix), _padded(base), _padded(t), mean)
     outputs = out.numpy(), codes.numpy()
 
     def task(first: int, last: int) -> bool:
@@ -87,10 +87,14 @@ def adapt_backward(
     codes: Tensor,
     grad: Tensor,
 ) -> tuple[Tensor, Tensor | None, Tensor, Tensor]:
-    grad_values, grad_edge = torch.empty_like(values), None if edge is None else torch.empty_like(edge)
-    args = (_index(graph.ptr), *_by_source(graph, values, edge), _array(mix), _array(t)[None], mean)
+    grad_values, grad_edge = _gradients(values, edge)
+    args = (_index(graph.ptr), *_by_source(graph, values, edge), _padded(mix), _padded(t), mean)
     rest = _array(codes), _array(grad), *_rows(grad_values, grad_edge)
-    sums = _over_sources(graph, values, 6, lambda first, last, sums: adapt.backward(first, last, *args, *rest, sums))
+
+    def task(first: int, last: int, sums: np.ndarray) -> None:
+        adapt.backward(first, last, *args, *rest, sums, np.empty_like(sums[:1]))
+
+    sums = _over_sources(graph, values, 6, task)
     return grad_values, grad_edge, sums[:5].clone(), sums[5].clone()
 
 
@@ -129,16 +133,33 @@ def _chunks(graph: PreparedGraph, values: Tensor) -> int:
 
 
 def _outputs(graph: PreparedGraph, values: Tensor, largest: int) -> tuple[Tensor, Tensor]:
-    saved = values.new_empty(graph.index.numel(), values.size(1), dtype=integer_dtype(largest))
-    return values.new_empty(graph.num_groups, values.size(1)), saved
+    saved = _empty(graph.index.numel(), values.size(1), integer_dtype(largest))
+    return _empty(graph.num_groups, values.size(1), values.dtype), saved
+
+
+def _gradients(values: Tensor, edge: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    rows, channels = values.shape
+    return _empty(rows, channels, values.dtype), None if edge is None else _empty(len(edge), channels, values.dtype)
+
+
+def _empty(rows: int, columns: int, dtype: torch.dtype) -> Tensor:
+    """NumPy asks for huge pages for a large array, and torch does not: filling it then takes far fewer page faults."""
+    if rows * columns * dtype.itemsize < 2**22:
+        return torch.empty(rows, columns, dtype=dtype, device="cpu")
+    return torch.from_numpy(_aligned(rows, columns, _NUMPY[dtype]))
 
 
 def _scratch(graph: PreparedGraph, vectors: int, dtype: np.dtype | type) -> np.ndarray:
-    """Room for some vectors for each element of the largest group; on a cache line if a network will sort it."""
-    size = vectors * min(graph.max_size, graph.index.numel()) * WIDTH
-    space = np.empty(size + WIDTH, dtype)
-    skip = -space.ctypes.data % 64 // space.itemsize if graph.max_size > sort.COUNT_UP_TO else 0
-    return space[skip : skip + size].reshape(-1, WIDTH)
+    """Room for some vectors for each element of the largest group."""
+    rows = vectors * min(graph.max_size, graph.index.numel())
+    return _aligned(rows, WIDTH, dtype) if graph.max_size > sort.COUNT_UP_TO else np.empty((rows, WIDTH), dtype)
+
+
+def _aligned(rows: int, columns: int, dtype: np.dtype | type) -> np.ndarray:
+    """An empty matrix that starts on a cache line."""
+    space = np.empty(rows * columns + 64, dtype)
+    skip = -space.ctypes.data % 64 // space.itemsize
+    return space[skip : skip + rows * columns].reshape(rows, columns)
 
 
 def _by_group(graph: PreparedGraph, values: Tensor, edge: Tensor | None) -> tuple[np.ndarray, ...]:
@@ -152,6 +173,17 @@ def _by_source(graph: PreparedGraph, values: Tensor, edge: Tensor | None) -> tup
 def _rows(values: Tensor, edge: Tensor | None) -> tuple[np.ndarray, np.ndarray]:
     array = _array(values)
     return array, array[:0] if edge is None else _array(edge)
+
+
+def _padded(parameter: Tensor) -> np.ndarray:
+    """A parameter as a matrix whose rows are a whole number of vectors."""
+    array = _array(parameter).reshape(-1, parameter.size(-1))
+    rows, channels = array.shape
+    if channels % WIDTH == 0:
+        return array
+    padded = np.zeros((rows, channels + -channels % WIDTH), array.dtype)
+    padded[:, :channels] = array
+    return padded
 
 
 def _index(tensor: Tensor | None) -> np.ndarray:

@@ -1,9 +1,9 @@
 """Kernels of the sorted sum. Each goes through the channels one vector at a time."""
 
-from numba import uint64
+from numba import intp, uint64
 from numpy import ndarray
 
-from holder.kernels.numba.elements import read_group, readers
+from holder.kernels.numba.elements import clear_row, read_group, readers, write_gradient
 from holder.kernels.numba.lanes import WIDTH, floats, get, ints, load, put, store, where
 from holder.kernels.numba.runtime import inlined, kernel
 
@@ -29,44 +29,65 @@ def forward(
     places: ndarray,
 ) -> bool:
     """Fill `out` and `ranks` for the groups first:last. False if a group does not fit the scratch space or weights."""
-    channels = values.shape[1]
     for g in range(first, last):
         start, size = ptr[g], ptr[g + 1] - ptr[g]
         offset = offsets[g] if offsets.size else 0
         blanks = room - size if room > size else 0
         if size > keys.shape[0] or offset < 0 or offset + size + blanks > weights.shape[0]:
             return False
-        for c in range(0, channels, WIDTH):
-            read_group(keys, values, edge, source, start, size, c)
-            total = floats(0, weights)
-            if size <= COUNT_UP_TO:
-                for i in range(size):
-                    p, before = get(keys, i, 0), ints(i)
-                    for j in range(i):
-                        before = before - ints(p < get(keys, j, 0))
-                    for j in range(i + 1, size):
-                        before += ints(p > get(keys, j, 0))
-                    late = p > 0
-                    below, above = load(weights, offset, c), load(weights, offset + blanks, c)
-                    for k in range(1, size):
-                        below = where(before == k, load(weights, offset + k, c), below)
-                        above = where(before == k, load(weights, offset + blanks + k, c), above)
-                    total += where(late, above, below) * p
-                    store(ranks, start + i, c, where(late, before + blanks, before))
-            else:
-                _sort(keys, places, size)
-                early = ints(size)  # how many come before the blanks
-                for k in range(size):
-                    p = get(keys, k, 0)
-                    total += where(p > 0, load(weights, offset + blanks + k, c), load(weights, offset + k, c)) * p
-                    early = early - ints(p > 0)
-                    for lane in range(WIDTH):  # invert the permutation into places[size:]
-                        places[uint64(size + places[uint64(k), lane]), lane] = k
-                for i in range(size):
-                    before = get(places, size + i, 0)
-                    store(ranks, start + i, c, where(before < early, before, before + blanks))
-            store(out, g, c, total + load(base, 0, c))
+        group, arrays = (g, start, offset, blanks), (source, values, edge, weights, base, out, ranks, keys)
+        # With a constant size the loops unroll, which pays for the degrees of molecules.
+        if size == 1:
+            _by_counting(intp(1), group, arrays)
+        elif size == 2:
+            _by_counting(intp(2), group, arrays)
+        elif size == 3:
+            _by_counting(intp(3), group, arrays)
+        elif size <= COUNT_UP_TO:
+            _by_counting(size, group, arrays)
+        else:
+            _by_sorting(size, group, arrays, places)
     return True
+
+
+@inlined
+def _by_counting(size: int, group: tuple, arrays: tuple) -> None:
+    (g, start, offset, blanks), (source, values, edge, weights, base, out, ranks, keys) = group, arrays
+    for c in range(0, values.shape[1], WIDTH):
+        read_group(keys, values, edge, source, start, size, c)
+        total = floats(0, weights)
+        for i in range(size):
+            p, before = get(keys, i, 0), ints(i)
+            for j in range(i):
+                before = before - ints(p < get(keys, j, 0))
+            for j in range(i + 1, size):
+                before += ints(p > get(keys, j, 0))
+            weight = where(p > 0, get(weights, offset + blanks, c), get(weights, offset, c))
+            for k in range(1, size):
+                kth = where(p > 0, get(weights, offset + blanks + k, c), get(weights, offset + k, c))
+                weight = where(before == k, kth, weight)
+            total += weight * p
+            store(ranks, start + i, c, before + where(p > 0, ints(blanks), 0))
+        store(out, g, c, total + get(base, 0, c))
+
+
+@inlined
+def _by_sorting(size: int, group: tuple, arrays: tuple, places: ndarray) -> None:
+    (g, start, offset, blanks), (source, values, edge, weights, base, out, ranks, keys) = group, arrays
+    for c in range(0, values.shape[1], WIDTH):
+        read_group(keys, values, edge, source, start, size, c)
+        _sort(keys, places, size)
+        total, early = floats(0, weights), ints(size)  # early: how many come before the blanks
+        for k in range(size):
+            p = get(keys, k, 0)
+            total += where(p > 0, get(weights, offset + blanks + k, c), get(weights, offset + k, c)) * p
+            early = early - ints(p > 0)
+            for lane in range(WIDTH):  # invert the permutation into places[size:]
+                places[uint64(size + places[uint64(k), lane]), lane] = k
+        for i in range(size):
+            before = get(places, size + i, 0)
+            store(ranks, start + i, c, where(before < early, before, before + blanks))
+        store(out, g, c, total + get(base, 0, c))
 
 
 @inlined
@@ -120,17 +141,20 @@ def backward(
     grad_weights: ndarray,
     rows: ndarray,
 ) -> None:
-    """Fill the gradients of the sources first:last and of their elements, and add to this chunk's `grad_weights`."""
+    """Fill the gradients of the sources first:last and of their elements, and add to this chunk's `grad_weights`.
+
+    rows[0] is a source's running sum, and rows[1] an element's weights.
+    """
     channels = values.shape[1]
+    few = not offsets.size and weights.shape[0] <= SELECT_UP_TO
     for s in range(first, last):
-        for c in range(0, channels, WIDTH):
-            put(rows, 0, c, floats(0, rows))
         begin, end = readers(source_ptr, s)
+        if begin == end:
+            clear_row(grad_values, s)
         for reader in range(begin, end):
             e = source_elements[reader] if source_elements.size else reader
             g = index[e]
             offset = offsets[g] if offsets.size else 0
-            few = not offsets.size and weights.shape[0] <= SELECT_UP_TO
             top = weights.shape[0] - 1 if few else _largest(ranks, e)
             if top >= SELECT_UP_TO:
                 for channel in range(uint64(channels)):
@@ -147,14 +171,12 @@ def backward(
                     if edge.size:
                         p += load(edge, e, c)
                     for k in range(top + 1):
-                        weight = where(rank == k, load(weights, offset + k, c), weight)
+                        weight = where(rank == k, get(weights, offset + k, c), weight)
                         share = where(rank == k, upstream * p, 0)
                         put(grad_weights, offset + k, c, get(grad_weights, offset + k, c) + share)
-                put(rows, 0, c, get(rows, 0, c) + upstream * weight)
-                if edge.size:
-                    store(grad_edge, e, c, upstream * weight)
-        for c in range(0, channels, WIDTH):
-            store(grad_values, s, c, get(rows, 0, c))
+                write_gradient(
+                    upstream * weight, grad_values, grad_edge, rows, s, e, c, reader > begin, reader + 1 < end
+                )
 
 
 @inlined
