@@ -43,6 +43,7 @@ def audit(
     blank: ArrayLike | None = None,
     edge_features: bool | None = None,
     encodings: bool = False,
+    beyond_wl: bool = False,
     max_pairs: int = 50_000,
     name: str = "model",
     seed: int = 0,
@@ -59,7 +60,8 @@ def audit(
         categorical: whether node features are numbers of categories. Default: if they are integers.
         blank: the feature that TMD pads with, which no node should have. Default: 0.
         edge_features: whether the model reads edge features. Default: found by changing `edge_attr`.
-        encodings: whether the model reads positional encodings, or anything else beyond features and edges.
+        encodings: whether the model reads positional encodings.
+        beyond_wl: whether it is stronger than message passing, as ESAN and FGNN are.
         max_pairs: with more pairs than this, compare this many at random, and each graph with its nearest embeddings.
     """
     check_depth(depth)
@@ -79,7 +81,8 @@ def audit(
         noise = torch.maximum(noise, (copies.double() - embeddings.double()).norm(dim=1))
     if edge_features is None:
         edge_features = _reads_edge_attr(model, graphs, embeddings, noise)
-    unseen = " and ".join(part for part, read in (("edge features", edge_features), ("encodings", encodings)) if read)
+    reads = {"edge features": edge_features, "encodings": encodings, "structure beyond 1-WL": beyond_wl}
+    unseen = " and ".join(part for part, read in reads.items() if read)
 
     pairs = _pairs(graphs, embeddings, depth, max_pairs, rng)
     with warnings.catch_warnings(record=True) as caught:
@@ -90,15 +93,15 @@ def audit(
 
     if categorical:
         report.withheld["exponents"] = "The inputs are categories, which cannot be moved by ε."
-    elif unseen:
-        report.withheld["exponents"] = f"The model reads {unseen}, which the adversarial families do not have."
+    elif edge_features or encodings:
+        report.withheld["exponents"] = "The families lack the edge features or encodings that the model reads."
     elif graphs[0].x is None or graphs[0].x.ndim > 2:
         report.withheld["exponents"] = "The graphs have no feature matrix x that the families could stand in for."
     else:
         _add_exponents(report, model, graphs[0].x, seed)
 
-    if encodings:
-        report.withheld["ceiling"] = "Encodings can separate WL-equivalent graphs, so those set this model no limit."
+    if encodings or beyond_wl:
+        report.withheld["ceiling"] = f"The model reads {unseen}, so WL-equivalent graphs set it no limit."
     elif targets is None:
         report.withheld["ceiling"] = "The graphs have no labels, one row a graph."
     else:

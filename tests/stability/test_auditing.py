@@ -112,7 +112,7 @@ def test_encodings_withhold_the_ceiling_and_are_noticed_if_not_declared():
     def embed(batch):
         return global_add_pool(batch.x + batch.pe, batch.batch)
 
-    assert "Encodings" in audit(embed, graphs, depth=2, encodings=True).withheld["ceiling"]
+    assert "encodings" in audit(embed, graphs, depth=2, encodings=True).withheld["ceiling"]
     assert "separates 1 pairs whose TMD is 0" in audit(embed, graphs, depth=2).withheld["upper constant and distortion"]
 
 

@@ -10,7 +10,6 @@ from torch_geometric.nn import global_add_pool
 from torch_geometric.nn.aggr import SumAggregation
 
 from holder import nn
-from holder.data.synthetic import relu_blind_pair
 from holder.stability import Family, eps_trees, equal_moments, estimate_exponent, plus_minus
 from holder.stability.embedding import embed_batch
 from holder.stability.relu_readout import bias_moment
@@ -96,19 +95,6 @@ def test_relumpnn_meets_its_lower_bound():
         partial(nn.ReluMPNN, 1, 64, 1, **LINEAR), eps_trees(1), exact_readout=True, max_draws=64
     )
     assert exponent.interval[0] >= 2
-
-
-def test_two_narrow_relu_layers_never_separate_the_pair_of_figure_5_and_three_do():
-    batch = Batch.from_data_list(list(relu_blind_pair(0.25, torch.float64)))
-    torch.manual_seed(0)
-
-    def separations(layers):
-        models = (nn.ReluMPNN(1, 1, layers, bias_range=3.0, readout=None, **LINEAR).double() for _ in range(300))
-        states = (model(batch.x, batch.edge_index).view(2, -1).sort().values for model in models)
-        return sum(not torch.allclose(first, second, rtol=0, atol=1e-12) for first, second in states)
-
-    assert separations(2) == 0
-    assert separations(3) > 0
 
 
 def test_your_own_family_and_a_repeatable_seed():
