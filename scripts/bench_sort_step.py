@@ -49,6 +49,10 @@ def make_steps(device: torch.device, quick: bool, precision: torch.dtype) -> dic
     }
 
 
+def repeated(step: Step, times: int) -> Step:
+    return lambda: [step() for _ in range(times)]
+
+
 def peak_megabytes(step: Step, device: torch.device) -> float:
     """The most that a step allocates beyond what is held between steps."""
     if device.type != "cuda":
@@ -61,7 +65,7 @@ def peak_megabytes(step: Step, device: torch.device) -> float:
 
 def report(device: torch.device, quick: bool, precision: torch.dtype) -> None:
     steps, run = make_steps(device, quick, precision), 1 if quick else 10
-    runs = {name: lambda step=step: [step() for _ in range(run)] for name, step in steps.items()}
+    runs = {name: repeated(step, run) for name, step in steps.items()}
     found = {
         "time": {name: 1e3 * time / run for name, time in median_seconds(runs, device, 0 if quick else 4).items()},
         "memory": {name: peak_megabytes(step, device) for name, step in steps.items()},

@@ -33,7 +33,7 @@ adapt_backward(graph, values, edge, mix, t, mean, codes, grad) -> grad_values, g
 Ranks and codes hold all that the backward pass needs from the rest of a group, so it can go source by source.
 
 The Triton back end also has supports(function, graph, values) -> bool, where `function` is one of the four names. What
-it does not support runs on the PyTorch back end.
+it does not support runs on the PyTorch back end, as does everything once its `guard.failed` is set.
 """
 
 import functools
@@ -59,10 +59,11 @@ def integer_dtype(largest: int) -> torch.dtype:
 def backend_name(device: torch.device | str) -> str:
     """The back end that serves a device: "numba", "triton" or "torch". HOLDER_BACKEND forces one."""
     kind = (device if isinstance(device, torch.device) else torch.device(device)).type
-    forced = _forced()
+    forced = forced_backend()
     if not forced:
         native = {"cpu": "numba", "cuda": "triton"}.get(kind, "torch")
-        return "torch" if isinstance(_load(native), ImportError) else native
+        module = _load(native)
+        return "torch" if isinstance(module, ImportError) or (native == "triton" and module.guard.failed) else native
     check_choice("HOLDER_BACKEND", forced, _MODULES)
     interpreted = os.environ.get("TRITON_INTERPRET") == "1"
     if (forced == "numba" and kind != "cpu") or (forced == "triton" and kind != "cuda" and not interpreted):
@@ -78,7 +79,7 @@ def run(
     """Call one of the contract's functions on the back end that serves these tensors."""
     name = backend_name(values.device)
     if name == "triton" and not _function(name, "supports")(function, graph, values):
-        if _forced():
+        if forced_backend():
             raise HolderError(
                 f"HOLDER_BACKEND=triton does not support {function} on {values.dtype} with groups of up to "
                 f"{graph.max_size} elements. Unset it to let the PyTorch back end take such calls."
@@ -89,7 +90,8 @@ def run(
     return _function(name, function)(graph, values, edge, table, *rest)
 
 
-def _forced() -> str:
+def forced_backend() -> str:
+    """The value of HOLDER_BACKEND, or an empty string."""
     return os.environ.get("HOLDER_BACKEND", "").strip().lower()
 
 

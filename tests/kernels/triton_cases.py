@@ -184,6 +184,7 @@ def test_a_broken_kernel_warns_once_and_falls_back(monkeypatch, first_use, launc
         for operator in OPERATORS:
             assert_equals_oracle(*problem(operator, [2, 4], dtype=torch.bfloat16))
     assert [cause in str(warning.message) for warning in caught if "Triton" in str(warning.message)] == [True]
+    assert dispatch.backend_name("cuda") == "torch"
 
 
 @pytest.mark.skipif(INTERPRETED, reason="needs a GPU")

@@ -20,4 +20,4 @@ adapt_backward = guard.checked(adapt.adapt_backward)
 def supports(function: str, graph: PreparedGraph, values: Tensor) -> bool:
     """Whether this back end takes a call. It is decided on the host, from the dtype and the largest group."""
     too_large = function == "sort_forward" and graph.max_size > MAX_SORT_SIZE
-    return values.dtype in _DTYPES and not too_large and not guard.failed
+    return values.dtype in _DTYPES and not too_large

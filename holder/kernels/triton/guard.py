@@ -47,7 +47,7 @@ class Guard:
 
     def _give_up(self, name: str, error: Exception) -> None:
         reason = f"Triton's {name} does not work here ({type(error).__name__}: {' '.join(str(error).split())[-300:]})."
-        if dispatch._forced():
+        if dispatch.forced_backend():
             raise HolderError(f"{reason} Unset HOLDER_BACKEND to fall back on PyTorch.") from error
         self.failed = True
         warnings.warn(

@@ -1,4 +1,4 @@
-# mypy: allow-untyped-defs
+# mypy: allow-untyped-defs, disable-error-code="assignment"
 """The forward pass of the sort aggregation. Nothing is moved: an element's rank is the count of those before it."""
 
 import torch

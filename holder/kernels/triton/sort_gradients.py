@@ -1,4 +1,4 @@
-# mypy: allow-untyped-defs
+# mypy: allow-untyped-defs, disable-error-code="assignment"
 """The backward pass of the sort aggregation. Each sum has one writer and a fixed order, so there are no atomics."""
 
 import torch

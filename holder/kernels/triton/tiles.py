@@ -45,7 +45,7 @@ def kernel(function: Callable) -> Any:
     return triton.jit(function, do_not_specialize=[p.name for p in parameters if p.annotation is not tl.constexpr])
 
 
-def launch(function: Any, count: int, values: Tensor, *arguments: object, **constants: int) -> None:
+def launch(function: Any, count: int, values: Tensor, /, *arguments: object, **constants: int) -> None:
     """Run function(count, channels, values, *arguments) on every tile of `count` rows and the channels of `values`."""
     channels = values.size(1)
     programs = ceil_div(count, constants["ROWS"]) * ceil_div(channels, constants["COLUMNS"])
