@@ -17,9 +17,14 @@ DATASET_KEYS = {
     "peptides": ("name",),
     "zinc": (),
     "ogb": ("name",),
-    "file": ("path", "targets", "smiles_column", "task", "split", "split_column", "test_path", "max_unreadable"),
+    "file": (
+        *("path", "name", "targets", "smiles_column", "task", "decimal", "attributes"),
+        *("split", "split_column", "test_path", "max_unreadable"),
+    ),
+    "memory": ("name", "task", "split"),
     "alignment": ("family", "nodes", "density", "noise", "train_pairs", "val_pairs", "test_pairs"),
 }
+OWN_DATA = ("file", "memory")  # the sources that are read and split as a user's own data
 AGGREGATION_KEYS = {
     "sort": ("bias", "collapse", "project_blank"),
     "adaptive_relu": ("bias", "add_sum", "clamp", "reduce", "mix", "mix_bias", "t_init"),
@@ -44,7 +49,9 @@ _INITS = ("paper", "tu", "lrgb", "esan", "scaled")
 _ACTIVATIONS = ("relu", "gelu", "elu", "silu", "leaky_relu", "tanh", "sigmoid")
 _CHOICES = {
     "dataset.source": tuple(DATASET_KEYS),
-    "dataset.task": ("binary", "multiclass", "multilabel", "regression"),
+    "dataset.task": ("binary", "multiclass", "multilabel", "classification", "regression"),
+    "dataset.split": ("random", "stratified", "scaffold", "kfold", "column", "file"),
+    "dataset.decimal": ("point", "comma"),
     "dataset.family": ("erdos_renyi", "regular"),
     "encoding.kind": ("rwse", "lappe"),
     "model.layer": tuple(LAYER_KEYS),
@@ -76,7 +83,8 @@ _CHOICES = {
 _POSITIVE = (
     *("batch_size", "jobs", "optimizer.lr", "encoding.size", "encoding.width", "stability.pairs"),
     *("model.width", "model.budget", "model.head_layers", "model.head_ratio", "model.heads"),
-    *("model.max_degree", "model.max_nodes", "schedule.every", "protocol.patience", "protocol.trials"),
+    *("model.max_degree", "model.max_nodes", "schedule.every", "schedule.graph_budget"),
+    *("protocol.patience", "protocol.trials"),
     *("trainer.max_epochs", "trainer.devices", "trainer.gradient_clip_val", "trainer.accumulate_grad_batches"),
 )
 _NOT_NEGATIVE = (
@@ -88,6 +96,10 @@ _DEFAULTS = dict(flatten(asdict(Config())))
 
 class MeaninglessError(HolderError):
     """A setting that the chosen model, data or protocol would not read. A grid leaves such cells out."""
+
+    def __init__(self, message: str, key: str | None = None) -> None:
+        super().__init__(message)
+        self.key = key
 
 
 def check(config: Config) -> None:
@@ -129,7 +141,7 @@ def _refuse(values: dict[str, Any], keys: Iterable[str], reason: str) -> None:
     for key in keys:
         if values[key] != _DEFAULTS.get(key):
             way_out = f"Leave it out, or set {key}={literal(_DEFAULTS.get(key))}."
-            raise MeaninglessError(f"{key}={literal(values[key])} has no meaning {reason}. {way_out}")
+            raise MeaninglessError(f"{key}={literal(values[key])} has no meaning {reason}. {way_out}", key)
 
 
 def _others(section: str, table: dict[str, tuple[str, ...]], choice: str | None) -> list[str]:
@@ -143,8 +155,8 @@ def _check_dataset(config: Config, values: dict[str, Any]) -> None:
     examples = {"tu": "name=ENZYMES", "ogb": "name=ogbg-molhiv", "peptides": "name=func", "file": "path=molecules.csv"}
     if dataset.source in examples and not (dataset.name or dataset.path):
         raise HolderError(f"Say which data to read, as in dataset={dataset.source} dataset.{examples[dataset.source]}.")
-    if dataset.split == "kfold":
-        raise HolderError("For k-fold cross-validation, use protocol=nested protocol.folds=K.")
+    if dataset.path is not None:
+        _refuse(values, ["dataset.name"], "beside dataset.path")
     if config.encoding.kind is None:
         _refuse(values, ["encoding.size", "encoding.width"], "without encoding.kind")
     elif config.model.budget is None and config.encoding.width >= config.model.width:
@@ -197,6 +209,7 @@ def _check_protocol(config: Config, values: dict[str, Any]) -> None:
     }[config.protocol.name]
     if config.protocol.name != "holdout":
         unread += ["dataset.split_column", "dataset.test_path"]
+        unread += ["dataset.split"] * (config.dataset.split in ("column", "file"))
     _refuse(values, unread, f"under protocol={config.protocol.name}")
     if config.protocol.search is None:
         _refuse(values, ["protocol.trials"], "without protocol.search")

@@ -13,7 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from holder.config import search
-from holder.config.checks import check
+from holder.config.checks import OWN_DATA, check
 from holder.config.locations import CONFIGS, options, user_folders
 from holder.config.outside import is_import_path
 from holder.config.overrides import flatten, literal, normalise, parse
@@ -58,6 +58,8 @@ def hydra_arguments(overrides: Sequence[str], folders: Sequence[Path], *, multir
             raise unknown_key(key)
         latest.pop(key, None)
         latest[key] = override
+    if "trainer.max_epochs" in latest:  # who asks for a number of epochs gets it
+        latest.setdefault("schedule.graph_budget", "schedule.graph_budget=null")
     paths = [f"hydra.searchpath={literal([f'file://{folder}' for folder in folders])}"] if folders else []
     return [*paths, *latest.values()]
 
@@ -70,6 +72,9 @@ def finish(composed: DictConfig, folders: Sequence[Path] = ()) -> Config:
     """Resolve and check what Hydra composed, and make it independent of the current folder."""
     config = cast(Config, OmegaConf.to_object(composed))
     config.presets = {}
+    if config.dataset.split == "kfold" and config.dataset.source in OWN_DATA:
+        config.dataset.split = None
+        config.protocol.name = "xu" if config.protocol.name == "xu" else "nested"
     config.run_dir, config.dataset.path, config.dataset.test_path = (
         None if path is None else str(Path(path).expanduser().absolute())
         for path in (config.run_dir, config.dataset.path, config.dataset.test_path)

@@ -12,10 +12,10 @@ from typing import Any
 class DatasetConfig:
     """The graphs. Each source reads only its own keys; the others stay null."""
 
-    source: str = "eps_trees"  # eps_trees, equal_moments, tu, peptides, zinc, ogb, file or alignment
-    name: str | None = None  # tu: MUTAG, …; peptides: func or struct; ogb: ogbg-molhiv, …
+    source: str = "eps_trees"  # eps_trees, equal_moments, tu, peptides, zinc, ogb, file, memory or alignment
+    name: str | None = None  # tu: MUTAG, …; peptides: func or struct; ogb: ogbg-molhiv, …; file: ESOL, BBBP or Tox21
     standardise: bool = False  # train on regression targets of mean 0 and variance 1; scores keep their units
-    attributes: bool | None = None  # tu: read real attributes too; null does so only where there are no labels
+    attributes: bool | None = None  # tu, file: read real attributes too; null does so only where there are no labels
     height: int | None = None  # eps_trees
     pairs: int | None = None  # eps_trees, equal_moments
     size: int | None = None  # equal_moments: elements in a multiset, a power of 2
@@ -24,7 +24,8 @@ class DatasetConfig:
     targets: list[str] | None = None  # file: the columns to predict
     smiles_column: str | None = None  # file: found by itself if there is only one
     task: str | None = None  # file: binary, multiclass, multilabel or regression; null infers it
-    split: str | None = None  # file: random, stratified, scaffold, column or file
+    decimal: str | None = None  # file: point or comma, where the numbers do not tell
+    split: str | None = None  # file: random, stratified, scaffold, column or file; kfold stands for protocol=nested
     split_column: str | None = None  # file: a column that holds train, val and test
     test_path: str | None = None  # file: a second file, which is the test set
     max_unreadable: float | None = None  # file: the largest share of rows that may fail to parse
@@ -129,6 +130,7 @@ class ScheduleConfig:
     until: int = 220  # step: the last cut
     patience: int = 20  # plateau: epochs without a better validation loss
     stop_below: float = 0.0  # plateau: training ends under this rate
+    graph_budget: int | None = None  # lowers trainer.max_epochs to this over the dataset's size, but not below 15
 
 
 @dataclass

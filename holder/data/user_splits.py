@@ -111,6 +111,29 @@ def scaffold_split(scaffolds: Tensor, fractions: Sequence[float], seed: int) -> 
     return _parts(sides[group_of])
 
 
+def scaffold_fold(dataset: GraphDataset, folds: int, fold: int, inner: float | None, seed: int) -> dict[str, Tensor]:
+    """One of `folds` folds of whole scaffolds, the dataset's `units`. Largest first, each joins the smallest fold.
+
+    The fold is the test part, and scaffolds with the share `inner` of the rest are for validation. With no such share,
+    the fold is the validation part.
+    """
+    assert dataset.units is not None
+    _, group_of, sizes = np.unique(dataset.units.numpy(), return_inverse=True, return_counts=True)
+    if len(sizes) < folds:
+        raise HolderError(f"{dataset.name} has {len(sizes):,} scaffolds, too few for {folds} folds. Ask for fewer.")
+    fold_of, filled = np.zeros(len(sizes), np.int64), np.zeros(folds, np.int64)
+    for group in np.lexsort((np.random.default_rng(seed).permutation(len(sizes)), -sizes)):
+        fold_of[group] = filled.argmin()
+        filled[fold_of[group]] += sizes[group]
+    rest, held_out = (torch.from_numpy(np.flatnonzero((fold_of[group_of] == fold) == side)) for side in (False, True))
+    split = {"train": rest, "val": held_out}
+    if inner is not None:
+        inside = scaffold_split(dataset.units[rest], (1 - inner, inner, 0), seed)
+        split = {"train": rest[inside["train"]], "val": rest[inside["val"]], "test": held_out}
+    _check_classes(dataset, split)
+    return split
+
+
 def leaking(sides: np.ndarray, units: Tensor | None) -> np.ndarray:
     """Which graphs repeat a molecule of a later part. Leaving them out keeps the test part as the user gave it."""
     if units is None:

@@ -12,7 +12,7 @@ from holder.config.published import published_score
 from holder.config.schema import Config
 from holder.support.console import progress_bar, say, stderr, stdout
 from holder.support.workers import Report, ignore
-from holder.training.folds import fits_of
+from holder.training.folds import fits_of, within_budget
 from holder.training.records import Record, code_hash, describe_protocol, format_score
 from holder.training.run_folder import RunFolder
 from holder.training.tracking import announce
@@ -29,22 +29,25 @@ def train_and_show(config: Config, data: "LoadedData | None" = None) -> Record:
     from holder.training.datasets import load_data
     from holder.training.experiment import run_experiment
 
-    dataset = (data or load_data(config)).dataset
+    dataset = (data or load_data(config, folder.skipped)).dataset
+    shown = within_budget(config, len(dataset))
     say(f"{config.model.name} on {dataset.name} ({len(dataset):,} graphs), in {folder.path}")
     say(f"Recipe: {config.recipe}" if config.recipe else "This pair has no recipe: it runs on the defaults.")
     for note in dataset.notes:
         say(note)
     if config.model.edge_features and dataset.edge_features is None:
         say(f"{dataset.name} has no edge features, so the model reads none.")
+    if shown is not config:
+        say(f"A dataset of this size gets {shown.trainer.max_epochs} epochs. Set trainer.max_epochs for more or fewer.")
     if folder.result() is not None:
         say("This run has already ended.")
     elif any(folder.path.glob("fits/*/last.ckpt")):
         say("Resuming from the last checkpoint.")
     announce(config.logger, folder.path)
-    with _progress(config, folder) if config.trainer.enable_progress_bar else _silence() as report:
+    with _progress(shown, folder) if config.trainer.enable_progress_bar else _silence() as report:
         result = run_experiment(config, report=report, data=data)
     assert result is not None
-    stdout.print(closing_table(config, result))
+    stdout.print(closing_table(shown, result))
     return result
 
 

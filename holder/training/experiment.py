@@ -16,6 +16,7 @@ from holder.training.datasets import LoadedData, load_data, parts_of
 from holder.training.devices import choose_accelerator
 from holder.training.fitting import train_fit
 from holder.training.folds import Fit, fits_of
+from holder.training.held_out import report_held_out
 from holder.training.models import build_model, make_blueprint
 from holder.training.protocols import select
 from holder.training.records import FORMAT, Record, read_versioned
@@ -32,11 +33,12 @@ def run_experiment(
     """
     folder, fits = RunFolder.of(config), fits_of(config)
     config = replace(config, run_dir=str(folder.path))
-    in_memory, data = data is not None, data or load_data(config)
+    in_memory, data = data is not None, data or load_data(config, folder.skipped)
     waiting = [fits[name] for name in only or fits if not folder.is_done(name)]
     if waiting:  # whatever can be refused is refused before the folder is made
         choose_accelerator(config.trainer)
-        parts_of(config, data.dataset, 0)
+        for fold in {fit.fold for fit in waiting}:
+            parts_of(config, data.dataset, fold)
         build_model(waiting[0].config(config), make_blueprint(waiting[0].config(config), data.dataset))
     if in_memory and (config.jobs > 1 or _has_ranks(config)):
         raise HolderError("Graphs in memory train in one process. Leave out jobs and trainer.devices, or use a file.")
@@ -122,6 +124,7 @@ def _write_result(config: Config, folder: RunFolder, data: LoadedData) -> None:
         "model": config.model.name,
         "dataset": data.dataset.name,
         **chosen,
+        **report_held_out(config, folder, data, chosen["fits"]),
         **{key: first[key] for key in ("parameters", "width", "backend")},
         "seconds_per_epoch": round(fmean(row["seconds"] for history in kept.values() for row in history), 5),
         "seconds": round(sum(row["seconds"] for history in histories.values() for row in history), 3),

@@ -24,7 +24,7 @@ from holder.training.curves import write_metrics
 from holder.training.data_module import FoldData, derived_seed, limited
 from holder.training.datasets import LoadedData, parts_of
 from holder.training.devices import choose_accelerator, make_trainer, quiet_lightning
-from holder.training.folds import Fit, fits_of
+from holder.training.folds import Fit, fits_of, within_budget
 from holder.training.metrics import in_units, label_counts, score, standardised
 from holder.training.models import apply_model, build_model, count_parameters, make_blueprint
 from holder.training.module import TrainingModule
@@ -37,7 +37,8 @@ _FUSED = (aggr.SortAggregation, aggr.AdaptiveReLUAggregation, aggr.FSWAggregatio
 
 def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report: Report) -> None:
     """Train, then score the kept weights. The test graphs are read only after training has ended."""
-    config, dataset, directory = fit.config(run), data.dataset, folder.fit_dir(fit.name)
+    dataset, directory = data.dataset, folder.fit_dir(fit.name)
+    config = within_budget(fit.config(run), len(dataset))
     parts = parts_of(config, dataset, fit.fold)
     for part, limit in (("val", config.trainer.limit_val_batches), ("test", config.trainer.limit_test_batches)):
         if part in parts:

@@ -5,6 +5,8 @@ run.json           what identifies the experiment
 fits/NAME/         last.ckpt to resume from, model.ckpt to use, outputs.pt, and fit.json once the fit has ended
 metrics.csv        a row for each fit and epoch
 curves.png
+predictions.csv    each graph's split and held-out prediction; parity.png, roc.png or confusion.png draws them
+skipped.csv        the rows of a user's file that are not used, and why
 result.json        written last
 """
 
@@ -23,7 +25,7 @@ from holder.support.files import locked, write_json, write_text
 from holder.training.records import FORMAT, Record, read_record
 
 # What may be in a folder before its run has begun.
-_BOOKKEEPING = ("locks", "log.txt", "failure.txt", "config.yaml", "wandb")
+_BOOKKEEPING = ("locks", "log.txt", "failure.txt", "config.yaml", "skipped.csv", "wandb")
 _ELSEWHERE = "Choose another run_dir, or move that folder away."
 
 
@@ -80,6 +82,10 @@ class RunFolder:
     def result(self) -> Record | None:
         path = self.path / "result.json"
         return read_record(path) if path.exists() else None
+
+    @property
+    def skipped(self) -> Path:
+        return self.path / "skipped.csv"
 
     def fit_dir(self, name: str) -> Path:
         return self.path / "fits" / name

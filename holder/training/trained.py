@@ -1,7 +1,7 @@
 """Trained models, from a run folder or from an export.
 
-An export is a zip file. model.json holds the format version and each model's config and blueprint, and weights/N.pt
-holds the tensors of model N.
+An export is a zip file. model.json holds the format version and each model's config, and models/N.pt holds the
+weights of model N and its blueprint: the task, the targets' scaling, and how to read its input.
 """
 
 import io
@@ -19,7 +19,7 @@ from torch import nn
 import holder
 from holder.config.compose import from_dict
 from holder.config.outside import is_import_path, source_hash
-from holder.config.schema import Config, DatasetConfig, LoggerConfig
+from holder.config.schema import Config, LoggerConfig
 from holder.data.inputs import InputSpec
 from holder.support.console import say
 from holder.support.errors import HolderError
@@ -80,22 +80,19 @@ def load_models(*paths: str | Path) -> Trained:
 
 def write_export(trained: Trained, path: Path) -> None:
     """Pack the models into one file, which holds no training rows and no paths."""
-    models = [
-        {"config": asdict(_portable(member.config)), "blueprint": member.blueprint.state(), "sources": member.sources}
-        for member in trained.members
-    ]
+    models = [{"config": asdict(_portable(member.config)), "sources": member.sources} for member in trained.members]
     manifest = {"format": FORMAT, "holder": holder.__version__, "models": models}
     with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, indent=1))
-        for number, model in enumerate(trained.models):
-            weights = io.BytesIO()
-            torch.save({"format": FORMAT, "state_dict": dict(model.state_dict())}, weights)
-            archive.writestr(zipfile.ZipInfo(f"weights/{number}.pt"), weights.getvalue())
+        for number, member in enumerate(trained.members):
+            saved = {"format": FORMAT, "blueprint": member.blueprint.state(), "state_dict": member.model.state_dict()}
+            torch.save(saved, stream := io.BytesIO())
+            archive.writestr(zipfile.ZipInfo(f"models/{number}.pt"), stream.getvalue())
 
 
 def _portable(config: Config) -> Config:
     protocol = replace(config.protocol, search=None, trials=None, candidates=[])
-    dataset: DatasetConfig = replace(config.dataset, path=None, test_path=None)
+    dataset = replace(config.dataset, path=None, test_path=None)
     return replace(config, dataset=dataset, protocol=protocol, logger=LoggerConfig(), run_dir=None, python_path=[])
 
 
@@ -106,9 +103,8 @@ def _from_run(folder: RunFolder) -> list[Member]:
     members = []
     for name in result["fits"]:
         path = folder.fit_dir(name) / "model.ckpt"
-        saved = load_checkpoint(path)
         fit_config = fits_of(config)[name].config(config)
-        members.append(_member(fit_config, saved["blueprint"], saved["state_dict"], result["sources"], path))
+        members.append(_member(fit_config, load_checkpoint(path), result["sources"], path))
     return members
 
 
@@ -119,22 +115,21 @@ def _from_export(path: Path) -> list[Member]:
             require_memory(3.0 * size, f"Loading {path}", "Export fewer models.")
             members = []
             for number, model in enumerate(check_format(json.loads(archive.read(MANIFEST)), path)["models"]):
-                weights = load_checkpoint(path, io.BytesIO(archive.read(f"weights/{number}.pt")))["state_dict"]
-                config = _portable(from_dict(model["config"]))
-                members.append(_member(config, model["blueprint"], weights, model["sources"], path))
-            return [members[0], *members[1:]]
+                saved = load_checkpoint(path, io.BytesIO(archive.read(f"models/{number}.pt")))
+                members.append(_member(_portable(from_dict(model["config"])), saved, model["sources"], path))
     except HolderError:
         raise
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error, LookupError, TypeError, ValueError, AttributeError):
         raise HolderError(
             f"{path} is damaged, or `holder export` did not write it. Give such a file, or a run folder."
         ) from None
+    if not members:
+        raise HolderError(f"{path} holds no model. Export it again.")
+    return members
 
 
-def _member(
-    config: Config, state: dict[str, Any], weights: dict[str, Any], sources: dict[str, str], path: Path
-) -> Member:
-    blueprint = Blueprint.from_state(state)
+def _member(config: Config, saved: dict[str, Any], sources: dict[str, str], path: Path) -> Member:
+    blueprint = Blueprint.from_state(saved["blueprint"])
     if blueprint.inputs is None:
         inputs = InputSpec.of_features(blueprint.node_features, blueprint.edge_features)
         blueprint = replace(blueprint, inputs=inputs)
@@ -143,7 +138,7 @@ def _member(
     with torch.random.fork_rng(devices=[]):
         model = build_model(config, blueprint)
     try:
-        model.load_state_dict(weights)
+        model.load_state_dict(saved["state_dict"])
     except RuntimeError:
         cause = f"the source of {changed} has changed" if changed else "its config was edited, or holder has changed"
         raise HolderError(

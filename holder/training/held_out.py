@@ -1,0 +1,98 @@
+"""What a finished run says of its held-out graphs: each row's prediction, a plot, and a trivial baseline."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from holder.config.checks import OWN_DATA
+from holder.config.schema import Config
+from holder.data.readers.columns import distinct
+from holder.data.schema import Task
+from holder.data.user import UserData
+from holder.support.files import write_csv
+from holder.training.answers import Answers, as_cell, column_names, written
+from holder.training.checkpoints import load_checkpoint
+from holder.training.datasets import LoadedData
+from holder.training.held_out_plots import plot_held_out
+from holder.training.metrics import score
+from holder.training.run_folder import RunFolder
+
+
+def report_held_out(config: Config, folder: RunFolder, data: LoadedData, fits: Sequence[str]) -> dict[str, Any]:
+    """Write predictions.csv and the plot for the chosen `fits`, one a fold, and give what result.json adds."""
+    task, y = data.dataset.task, getattr(data.dataset.store, "y", None)
+    if task.kind == "alignment" or y is None:
+        return {}
+    saved = [load_checkpoint(folder.fit_dir(name) / "outputs.pt") for name in fits]
+    scored = "val" if config.protocol.name == "xu" else "test"
+    outputs = np.full((len(y), task.out_channels), np.nan)
+    splits, folds = np.full(len(y), "", object), np.full(len(y), "", object)
+    for fold, fit in enumerate(saved):
+        for part in fit["parts"] if config.protocol.name == "holdout" else [scored]:
+            graphs = fit["parts"][part].numpy()
+            splits[graphs], folds[graphs] = part, fold
+            if part in fit["outputs"]:
+                outputs[graphs] = fit["outputs"][part].double().numpy()
+
+    places = {"split": splits} if config.protocol.name == "holdout" else {"split": splits, "fold": folds}
+    added = [*places, *column_names(task, 1)]
+    answers = Answers.of(task, outputs[None]).cells()
+    cells = [(*place, *answer) for *place, answer in zip(*places.values(), answers, strict=True)]
+    columns, rows = _user_rows(data.user, added, cells) if data.user else _numbered_rows(task, y, added, cells)
+    write_csv(folder.path / "predictions.csv", distinct(columns), rows)
+
+    if config.dataset.source in (*OWN_DATA, "ogb"):
+        where = {"holdout": "test set", "nested": "test folds", "xu": "validation folds after the last epoch"}
+        title = f"{config.model.name} on {data.dataset.name}: {where[config.protocol.name]}"
+        shown = splits == scored
+        plot_held_out(folder.path, task, outputs[shown], y.numpy()[shown], title)
+    scores = [_trivial_score(task, y[fit["parts"]["train"]], y[fit["parts"][scored]]) for fit in saved]
+    return {"trivial": {"score": float(np.mean(scores)), "rule": _RULES[task.metric]}}
+
+
+_RULES = {
+    "rmse": "the training mean",
+    "mae": "the training median",
+    "accuracy": "the commonest training class",
+    **dict.fromkeys(("auroc", "ap"), "one score for every graph"),
+}
+
+
+def _trivial_score(task: Task, train: Tensor, held_out: Tensor) -> float:
+    """The score of the best constant on the training labels."""
+    if task.kind == "multiclass":
+        constant = train.bincount(minlength=task.out_channels).double()
+    elif task.kind == "regression":
+        constant = train.double().nanquantile(0.5, dim=0) if task.metric == "mae" else train.double().nanmean(0)
+    else:
+        constant = train.double().nanmean(0) - 0.5
+    return score(task, torch.nan_to_num(constant).expand(len(held_out), -1), held_out)
+
+
+Table = tuple[list[str], Iterator[Sequence[Any]]]
+
+
+def _user_rows(user: UserData, added: list[str], cells: list[tuple[Any, ...]]) -> Table:
+    """Every row of the input in its order, with those that training could not use."""
+    rows = [*zip(user.rows, cells, strict=True), *((row, ("",) * len(added)) for row in user.skipped)]
+    files = list(dict.fromkeys(row.file for row, _ in rows))
+    rows.sort(key=lambda pair: (files.index(pair[0].file), pair[0].line))
+    several = len(files) > 1
+    columns = [*user.columns, *["file"] * several, "line" if rows[0][0].counted != "graph" else "position"]
+    return [*columns, *added, "error"], (
+        (*row.cells, *[Path(row.file).name] * several, row.line, *own, row.reason) for row, own in rows
+    )
+
+
+def _numbered_rows(task: Task, y: Tensor, added: list[str], cells: list[tuple[Any, ...]]) -> Table:
+    labels = y.reshape(len(y), -1).numpy().T
+    if task.kind == "regression":
+        texts = [["" if np.isnan(value) else str(value) for value in column] for column in labels]
+    else:
+        texts = [list(map(as_cell, written(task, number, column))) for number, column in enumerate(labels)]
+    rows = zip(range(len(y)), *texts, cells, strict=True)
+    return ["position", *task.targets, *added], ((*row, *own) for *row, own in rows)
