@@ -4,13 +4,26 @@ rows:
   SortMPNN: {model: sortmpnn}
   AdaptMPNN: {model: adaptmpnn}
   GCN: {model: gcn}
-columns:
-  1K: {recipe: budget/1k}
-  7K: {recipe: budget/7k}
-  25K: {recipe: budget/25k}
-  50K: {recipe: budget/50k}
-  100K: {recipe: budget/100k}
-  500K: {}
+columns: {1K: {}, 7K: {}, 25K: {}, 50K: {}, 100K: {}, 500K: {}}
+cells:
+  SortMPNN:
+    1K: {recipe: sortmpnn/peptides_struct_1k}
+    7K: {recipe: sortmpnn/peptides_struct_7k}
+    25K: {recipe: sortmpnn/peptides_struct_25k}
+    50K: {recipe: sortmpnn/peptides_struct_50k}
+    100K: {recipe: sortmpnn/peptides_struct_100k}
+  AdaptMPNN:
+    1K: {recipe: adaptmpnn/peptides_struct_1k}
+    7K: {recipe: adaptmpnn/peptides_struct_7k}
+    25K: {recipe: adaptmpnn/peptides_struct_25k}
+    50K: {recipe: adaptmpnn/peptides_struct_50k}
+    100K: {recipe: adaptmpnn/peptides_struct_100k}
+  GCN:
+    1K: {recipe: gcn/peptides_struct_1k}
+    7K: {recipe: gcn/peptides_struct_7k}
+    25K: {recipe: gcn/peptides_struct_25k}
+    50K: {recipe: gcn/peptides_struct_50k}
+    100K: {recipe: gcn/peptides_struct_100k}
 seeds: [0, 1, 2, 3]
 quick: {batch_size: 32}
 figure: holder.studies.figures.budgets:draw

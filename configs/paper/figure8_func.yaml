@@ -5,12 +5,31 @@ rows:
   AdaptMPNN: {model: adaptmpnn}
   GCN: {model: gcn}
 columns:
-  1K: {recipe: budget/1k}
-  7K: {recipe: budget/7k}
-  25K: {recipe: budget/25k}
-  50K: {recipe: budget/50k}
-  100K: {recipe: budget/100k}
+  1K: {encoding.width: 2}
+  7K: {encoding.width: 16}
+  25K: {encoding.width: 16}
+  50K: {encoding.width: 16}
+  100K: {encoding.width: 16}
   500K: {}
+cells:
+  SortMPNN:
+    1K: {model.width: 3}
+    7K: {model.width: 17}
+    25K: {model.width: 34}
+    50K: {model.width: 48}
+    100K: {model.width: 70}
+  AdaptMPNN:
+    1K: {model.width: 5}
+    7K: {model.width: 22}
+    25K: {model.width: 44}
+    50K: {model.width: 65}
+    100K: {model.width: 95}
+  GCN:
+    1K: {model.width: 5}
+    7K: {model.width: 23}
+    25K: {model.width: 46}
+    50K: {model.width: 68}
+    100K: {model.width: 100}
 seeds: [0, 1, 2, 3]
 quick: {batch_size: 32}
 figure: holder.studies.figures.budgets:draw

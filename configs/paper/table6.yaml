@@ -11,11 +11,11 @@ rows:
   GCN, allocated: {model: gcn, value: allocated}
   GCN, width: {model: gcn, value: width}
 columns:
-  1K: {recipe: budget/1k}
-  7K: {recipe: budget/7k}
-  25K: {recipe: budget/25k}
-  50K: {recipe: budget/50k}
-  100K: {recipe: budget/100k}
+  1K: {budget: 1k}
+  7K: {budget: 7k}
+  25K: {budget: 25k}
+  50K: {budget: 50k}
+  100K: {budget: 100k}
   500K: {}
 digits: 0
 goal: match

@@ -1,7 +1,7 @@
 """A pool of worker processes, each with its own threads and GPUs, that stop when their runner dies.
 
 Loading torch, PyG and Lightning takes longer than many a trial, so a worker serves one task after another. A worker
-whose task fails is replaced, and so no task inherits a broken state. Tasks and answers are lines of JSON on pipes.
+whose task crashes is replaced, and so no task inherits a broken state. Tasks and answers are lines of JSON on pipes.
 """
 
 import json
@@ -87,8 +87,9 @@ class Worker:
             elif "value" in answer:
                 return answer["value"]
             else:
-                self.close()
-                raise _ERRORS[answer["error"]](answer["message"])
+                if answer["error"] not in _ERRORS:
+                    self.close()
+                raise _ERRORS.get(answer["error"], HolderError)(answer["message"])
         self.close()
         hint = " The usual cause is too little memory: use fewer jobs." if process.returncode == -9 else ""
         raise HolderError(f"A worker ended with status {process.returncode}.{hint} Its output is in {job.log}.")
@@ -168,7 +169,7 @@ def _serve() -> None:
             answer(error=kind.__name__, message=str(error))
         except Exception as error:
             traceback.print_exc()
-            answer(error="HolderError", message=f"{type(error).__name__}: {error} (the traceback is in {job.log})")
+            answer(error="crash", message=f"{type(error).__name__}: {error} (the traceback is in {job.log})")
 
 
 if __name__ == "__main__":

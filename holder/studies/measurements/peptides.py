@@ -24,9 +24,10 @@ def allocated(config: Config) -> int:
     return count_parameters(build_model(config, blueprint))
 
 
-def parameters(folder: Path, seed: int, model: str, recipe: str | None = None) -> dict[str, Any]:
+def parameters(folder: Path, seed: int, model: str, budget: str | None = None) -> dict[str, Any]:
     """The authors also count a combine in the readout, and bond embeddings in GCN, that nothing reads."""
-    config = compose([f"model={model}", "dataset=peptides_struct", *([f"recipe={recipe}"] if recipe else [])])
+    recipe = f"{model}/peptides_struct" + (f"_{budget}" if budget else "")
+    config = compose([f"model={model}", "dataset=peptides_struct", f"recipe={recipe}"])
     width, count = config.model.width, allocated(config)
     if config.combine is None:
         unused = sum(BOND_FEATURES.cardinalities) * width

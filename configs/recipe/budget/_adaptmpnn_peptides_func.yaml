@@ -1,2 +1,0 @@
-# @package _global_
-defaults: [/recipe/adaptmpnn/peptides_func]

@@ -1,0 +1,85 @@
+"""An NCI1 epoch under `holder train`, against a bare loop over the same model and against PyG's stock GIN.
+
+Each time covers training and validation of one fold. The three take turns, and the best epoch of each counts.
+"""
+
+import argparse
+import tempfile
+import time
+
+import torch
+import torch.nn.functional as F
+from torch_geometric.loader import DataLoader
+from torch_geometric.nn import GIN, global_add_pool
+
+from holder.config.compose import compose
+from holder.training.datasets import load_data, parts_of
+from holder.training.experiment import run_experiment
+from holder.training.models import apply_model, build_model, make_blueprint
+from holder.training.optimizers import make_optimizer
+
+EPOCHS = 4
+
+
+def holder_epochs(overrides, clock):
+    """The time between the reports of two epochs, which holds all that the trainer does."""
+    ends = []
+    with tempfile.TemporaryDirectory() as folder:
+        config = compose([*overrides, f"run_dir={folder}", f"trainer.max_epochs={EPOCHS + 1}"])
+        run_experiment(config, only=["fold0"], report=lambda message: "row" in message and ends.append(clock()))
+    return torch.tensor(ends, dtype=torch.float64).diff().tolist()[:-1]
+
+
+def loop_epochs(model, forward, optimizer, train, val, clock):
+    times = []
+    for _ in range(EPOCHS):
+        start = clock()
+        model.train()
+        for batch in train:
+            optimizer.zero_grad()
+            F.cross_entropy(forward(batch), batch.y).backward()
+            optimizer.step()
+        model.eval()
+        with torch.no_grad():
+            sum(int((forward(batch).argmax(1) == batch.y).sum()) for batch in val)
+        times.append(clock() - start)
+    return times[1:]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("overrides", nargs="*", default=["model=sortmpnn"])
+    parser.add_argument("--rounds", type=int, default=2)
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    overrides, clock = ["dataset=nci1", "trainer.accelerator=cpu", *arguments.overrides], time.process_time
+    config = compose(overrides)
+    dataset = load_data(config).dataset
+    parts = [graphs[torch.randperm(len(graphs))] for graphs in parts_of(config, dataset, 0).values()]
+
+    model = build_model(config, make_blueprint(config, dataset))
+    batches = [[dataset.store.cut(batch) for batch in graphs.split(config.batch_size)] for graphs in parts]
+    bare = (model, lambda batch: apply_model(model, batch), make_optimizer(config, model), *batches)
+
+    gin = GIN(dataset.node_features.width, config.model.width, config.model.depth)
+    stock = torch.nn.ModuleList([gin, torch.nn.Linear(config.model.width, dataset.task.out_channels)])
+    graphs = [[dataset.store.graph(int(number)) for number in part] for part in parts]
+    loaders = [DataLoader(part, config.batch_size, shuffle=True) for part in graphs]
+
+    def stock_forward(batch):
+        return stock[1](global_add_pool(gin(batch.x, batch.edge_index), batch.batch))
+
+    peer = (stock, stock_forward, torch.optim.Adam(stock.parameters()), *loaders)
+    times = {"holder train": [], "bare loop, ready-made batches": [], "PyG's GIN and DataLoader": []}
+    for _ in range(arguments.rounds):
+        found = holder_epochs(overrides, clock), loop_epochs(*bare, clock), loop_epochs(*peer, clock)
+        for kept, new in zip(times.values(), found, strict=True):
+            kept += new
+    print(f"| {config.model.name} on {dataset.name}, one thread | seconds an epoch | holder train over this |")
+    print("|---|---|---|")
+    for name, seconds in times.items():
+        print(f"| {name} | {min(seconds):.3f} | {min(times['holder train']) / min(seconds):.2f} |")
+
+
+if __name__ == "__main__":
+    main()
