@@ -2,11 +2,13 @@
 
     python scripts/bench.py [--device cuda] [--threads 1 2] [--quick]
 
-Rivals take turns within one run and each one's best round counts. One thread is timed by the process's CPU clock, which
-a busy machine disturbs less; more threads and GPUs by the wall clock.
+Rivals take turns within one run and each one's best step counts. One thread is timed by the process's CPU clock, which
+a busy machine disturbs less; more threads and GPUs by the wall clock. Page faults are much of a CPU step, so each rival
+runs alone in the heap, and a last table repeats the comparison with an allocator that keeps freed memory.
 """
 
 import argparse
+import itertools
 import os
 import platform
 import sys
@@ -25,6 +27,7 @@ from torch import Tensor
 from torch_geometric.nn import GCNConv
 
 from holder.kernels import reference
+from holder.kernels.allocator import keep_freed_memory
 from holder.kernels.dispatch import backend_name
 from holder.kernels.graph import PreparedGraph
 from holder.nn.aggr import AdaptiveReLUAggregation, FSWAggregation, SortAggregation
@@ -35,37 +38,44 @@ COMBINE = "linear_combination"
 PADDING_LIMIT = 2**27  # entries of the padded tensor past which that formula is left out
 
 Step = Callable[[], object]
+Rival = Callable[[], Step]  # allocates its inputs when it is called, and frees them with its step
 
 
 @dataclass
 class Bench:
     device: torch.device
-    rounds: int
+    turns: int
+    steps: int  # timed in each turn, after one to warm up
 
-    def step(self, forward: Callable[[Tensor], Tensor], rows: int, module: torch.nn.Module) -> Step:
-        """One forward and backward pass on random features, with gradients for them and for the parameters."""
-        x = torch.randn(rows, WIDTH, device=self.device, requires_grad=True)
-        inputs = [x, *module.to(self.device).parameters()]
-        upstream = torch.randn_like(forward(x))
-        return lambda: torch.autograd.grad(forward(x), inputs, upstream)
+    def rival(self, forward: Callable[[Tensor], Tensor], rows: int, module: torch.nn.Module) -> Rival:
+        """Forward and backward on random features, with gradients for them and for the parameters."""
 
-    def layer(self, conv: torch.nn.Module, nodes: int, edges: Tensor | PreparedGraph) -> Step:
-        return self.step(lambda x: conv(x, edges), nodes, conv)
+        def prepare() -> Step:
+            x = torch.randn(rows, WIDTH, device=self.device, requires_grad=True)
+            upstream = torch.randn_like(x)
+            inputs = [x, *module.to(self.device).parameters()]
+            return lambda: torch.autograd.grad(out := forward(x), inputs, upstream[: len(out)])
 
-    def times(self, steps: dict[str, Step]) -> dict[str, float]:
-        """The best time of each step in milliseconds, after one round to warm up."""
-        on_gpu = self.device.type != "cpu"
+        return prepare
+
+    def layer(self, conv: torch.nn.Module, nodes: int, edges: Tensor | PreparedGraph) -> Rival:
+        return self.rival(lambda x: conv(x, edges), nodes, conv)
+
+    def times(self, rivals: dict[str, Rival]) -> dict[str, float]:
+        """The best step of each rival, in milliseconds."""
+        turns = [{name: self._best(rival()) for name, rival in rivals.items()} for _ in range(self.turns)]
+        return {name: min(turn[name] for turn in turns) for name in rivals}
+
+    def _best(self, step: Step) -> float:
+        on_gpu = self.device.type == "cuda"
         clock = time.perf_counter if on_gpu or torch.get_num_threads() > 1 else time.process_time
-        best = dict.fromkeys(steps, float("inf"))
-        for number in range(self.rounds + 1):
-            for name, step in steps.items():
-                start = clock()
-                step()
-                if on_gpu:
-                    torch.accelerator.synchronize()
-                if number:
-                    best[name] = min(best[name], 1000 * (clock() - start))
-        return best
+        ends = []
+        for _ in range(self.steps + 1):
+            step()
+            if on_gpu:
+                torch.cuda.synchronize()
+            ends.append(clock())
+        return 1000 * min(end - start for start, end in itertools.pairwise(ends))
 
     def memory(self, step: Step) -> float:
         """The most megabytes that a step holds at once: torch's peak, plus on the CPU that of NumPy's scratch space."""
@@ -111,43 +121,43 @@ def padded(aggregation: SortAggregation, x: Tensor, graph: PreparedGraph) -> Ten
     return reference.sorted_sum(graph, values, None, weights, z * weights.sum(0), None, aggregation.max_size)
 
 
-def time_layers(bench: Bench, nodes: int, edge_index: Tensor) -> dict[str, float]:
+def time_layers(bench: Bench, nodes: int, edge_index: Tensor, pad: bool = True) -> dict[str, float]:
     edge_index = edge_index.to(bench.device)
     graph = PreparedGraph.from_edge_index(edge_index, nodes)
     sort, linear = SortConv(WIDTH, WIDTH, graph.max_size, combine=COMBINE), torch.nn.Linear(WIDTH, WIDTH, bias=False)
-    steps = {
+    rivals = {
         "GCNConv": bench.layer(GCNConv(WIDTH, WIDTH), nodes, edge_index),
         "SortConv": bench.layer(sort, nodes, edge_index),
         "SortConv, prepared": bench.layer(sort, nodes, graph),
         "AdaptConv": bench.layer(AdaptConv(WIDTH, WIDTH, combine=COMBINE), nodes, edge_index),
         "FSWConv": bench.layer(FSWConv(WIDTH, WIDTH, combine=COMBINE), nodes, edge_index),
-        "Linear alone": bench.step(linear, nodes, linear),
+        "Linear alone": bench.rival(linear, nodes, linear),
     }
-    if nodes * graph.max_size * WIDTH <= PADDING_LIMIT:
-        steps["Padded"] = bench.step(lambda x: sort.combine(x, padded(sort.aggregation, x, graph)), nodes, sort)
-    return bench.times(steps)
+    if pad and nodes * graph.max_size * WIDTH <= PADDING_LIMIT:
+        rivals["Padded"] = bench.rival(lambda x: sort.combine(x, padded(sort.aggregation, x, graph)), nodes, sort)
+    return bench.times(rivals)
 
 
 def time_readouts(bench: Bench, graphs: int, size: int = 150, room: int = 444) -> dict[str, float]:
     nodes = PreparedGraph.from_ptr(torch.arange(graphs + 1, device=bench.device) * size)
     sort = SortAggregation(WIDTH, WIDTH, room)
     readouts = {"Sort": sort, "Adapt": AdaptiveReLUAggregation(WIDTH, WIDTH), "FSW": FSWAggregation(WIDTH, WIDTH)}
-    steps = {name: bench.layer(readout, graphs * size, nodes) for name, readout in readouts.items()}
-    return bench.times(steps | {"Padded": bench.step(lambda x: padded(sort, x, nodes), graphs * size, sort)})
+    rivals = {name: bench.layer(readout, graphs * size, nodes) for name, readout in readouts.items()}
+    return bench.times(rivals | {"Padded": bench.rival(lambda x: padded(sort, x, nodes), graphs * size, sort)})
 
 
 def growth(bench: Bench, cases: list[tuple[int, Tensor]]) -> list[float]:
     """The second case over the first: edges, then SortConv's time and memory, then AdaptConv's."""
     ratios = [cases[1][1].size(1) / cases[0][1].size(1)]
     for kind in ("sort", "adapt"):
-        steps = {}
+        rivals = {}
         for name, (nodes, edge_index) in zip(("small", "large"), cases, strict=True):
             degree = int(edge_index[1].bincount().max())
             options = {"in_channels": WIDTH, "out_channels": WIDTH, "combine": COMBINE}
             conv = SortConv(max_degree=degree, **options) if kind == "sort" else AdaptConv(**options)
-            steps[name] = bench.layer(conv, nodes, edge_index.to(bench.device))
-        times = bench.times(steps)
-        ratios += [times["large"] / times["small"], bench.memory(steps["large"]) / bench.memory(steps["small"])]
+            rivals[name] = bench.layer(conv, nodes, edge_index.to(bench.device))
+        times = bench.times(rivals)
+        ratios += [times["large"] / times["small"], bench.memory(rivals["large"]()) / bench.memory(rivals["small"]())]
     return ratios
 
 
@@ -202,27 +212,42 @@ def report(bench: Bench, nodes: int) -> None:
     table(["Ratio", "Measured", "At most", "Met"], rows)
 
 
+def report_without_page_faults(bench: Bench, nodes: int, thread_counts: list[int]) -> None:
+    print("## With freed memory kept\n\nThe molecule-like layer again, in ms, after `keep_freed_memory()`.\n")
+    torch.manual_seed(0)
+    edges, rows = chains(nodes, 3, 1), []
+    for threads in thread_counts:
+        torch.set_num_threads(threads)
+        times = time_layers(bench, nodes, edges, pad=False)
+        ratios = {f"{name} / GCNConv": times[name] / times["GCNConv"] for name in ("SortConv", "AdaptConv")}
+        rows.append({"Threads": threads} | times | ratios)
+    table(list(rows[0]), [list(row.values()) for row in rows])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], help="CPU thread counts to run in turn")
-    parser.add_argument("--quick", action="store_true", help="3,000 nodes and two rounds: a check that it runs")
+    parser.add_argument("--quick", action="store_true", help="3,000 nodes and one step: a check that it runs")
     args = parser.parse_args()
     if args.device == "cuda" and not torch.cuda.is_available():
         parser.error("torch sees no CUDA device.")
     on_gpu = args.device == "cuda"
-    bench = Bench(torch.device(args.device), rounds=2 if args.quick else 20 if on_gpu else 5)
+    turns, steps = (1, 1) if args.quick else (2, 10) if on_gpu else (2, 2)
+    bench, nodes = Bench(torch.device(args.device), turns, steps), 3_000 if args.quick else 30_000
     hardware = torch.cuda.get_device_name() if on_gpu else f"{platform.machine()} CPU"
     print(f"# Layer benchmark{' (quick: not the full size)' if args.quick else ''}\n")
     print(
         f"{hardware}, torch {torch.__version__}, {backend_name(bench.device)} back end, float32, width {WIDTH}, ",
         end="",
     )
-    print(f"combine `{COMBINE}`. Forward and backward, best of {bench.rounds} rounds.\n")
+    print(f"combine `{COMBINE}`. Forward and backward, best of {turns * steps}.\n")
     for threads in args.threads[:1] if on_gpu else args.threads:
         torch.set_num_threads(threads)
         print("## On the GPU\n" if on_gpu else f"## {threads} thread{'s' * (threads > 1)}\n")
-        report(bench, 3_000 if args.quick else 30_000)
+        report(bench, nodes)
+    if not on_gpu and keep_freed_memory():
+        report_without_page_faults(bench, nodes, args.threads)
 
 
 if __name__ == "__main__":

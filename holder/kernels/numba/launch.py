@@ -20,7 +20,7 @@ CHUNK_WORK = 2**18  # elements × channels: enough that waking a thread is worth
 MAX_CHUNKS = 64
 
 _NO_INDEX = np.empty(0, np.int64)
-_NUMPY = {torch.float32: np.float32, torch.float64: np.float64, torch.int16: np.int16, torch.int32: np.int32}
+_NUMPY = {torch.float32: np.float32, torch.float64: np.float64}
 
 
 def sort_forward(
@@ -133,33 +133,20 @@ def _chunks(graph: PreparedGraph, values: Tensor) -> int:
 
 
 def _outputs(graph: PreparedGraph, values: Tensor, largest: int) -> tuple[Tensor, Tensor]:
-    saved = _empty(graph.index.numel(), values.size(1), integer_dtype(largest))
-    return _empty(graph.num_groups, values.size(1), values.dtype), saved
+    saved = values.new_empty(graph.index.numel(), values.size(1), dtype=integer_dtype(largest))
+    return values.new_empty(graph.num_groups, values.size(1)), saved
 
 
 def _gradients(values: Tensor, edge: Tensor | None) -> tuple[Tensor, Tensor | None]:
-    rows, channels = values.shape
-    return _empty(rows, channels, values.dtype), None if edge is None else _empty(len(edge), channels, values.dtype)
-
-
-def _empty(rows: int, columns: int, dtype: torch.dtype) -> Tensor:
-    """NumPy asks for huge pages for a large array, and torch does not: filling it then takes far fewer page faults."""
-    if rows * columns * dtype.itemsize < 2**22:
-        return torch.empty(rows, columns, dtype=dtype, device="cpu")
-    return torch.from_numpy(_aligned(rows, columns, _NUMPY[dtype]))
+    return torch.empty_like(values), None if edge is None else torch.empty_like(edge)
 
 
 def _scratch(graph: PreparedGraph, vectors: int, dtype: np.dtype | type) -> np.ndarray:
-    """Room for some vectors for each element of the largest group."""
-    rows = vectors * min(graph.max_size, graph.index.numel())
-    return _aligned(rows, WIDTH, dtype) if graph.max_size > sort.COUNT_UP_TO else np.empty((rows, WIDTH), dtype)
-
-
-def _aligned(rows: int, columns: int, dtype: np.dtype | type) -> np.ndarray:
-    """An empty matrix that starts on a cache line."""
-    space = np.empty(rows * columns + 64, dtype)
-    skip = -space.ctypes.data % 64 // space.itemsize
-    return space[skip : skip + rows * columns].reshape(rows, columns)
+    """Room for some vectors for each element of the largest group; on a cache line if a network will sort it."""
+    size = vectors * min(graph.max_size, graph.index.numel()) * WIDTH
+    space = np.empty(size + WIDTH, dtype)
+    skip = -space.ctypes.data % 64 // space.itemsize if graph.max_size > sort.COUNT_UP_TO else 0
+    return space[skip : skip + size].reshape(-1, WIDTH)
 
 
 def _by_group(graph: PreparedGraph, values: Tensor, edge: Tensor | None) -> tuple[np.ndarray, ...]:

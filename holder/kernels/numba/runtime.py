@@ -11,7 +11,11 @@ _pool: tuple[int, ThreadPoolExecutor] | None = None
 
 
 def kernel(function: Callable) -> Callable:
-    """Compile a serial kernel that releases the GIL and allocates nothing. It is cached where a folder is writable."""
+    """Compile a serial kernel that releases the GIL and allocates nothing. It is cached where a folder is writable.
+
+    numba renews the cache when the kernel's own file changes. After editing a part that it inlines from another file,
+    delete __pycache__.
+    """
     options = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return numba.njit(cache=True, **options)(function)

@@ -65,7 +65,7 @@ class ProjectedAggregation(Aggregation):
         copies = math.prod(x.shape[:-2])  # heads and batches are aggregated as disjoint copies of the graph
         edge_attr = None if edge_attr is None else edge_attr.repeat(copies, 1)
         out = self.aggregate(x.flatten(0, -2), graph.repeat(copies), edge_attr, blank)
-        return out.view(*x.shape[:-2], graph.num_groups, self.out_channels).movedim(-2, dim)
+        return out.view(*x.shape[:-2], graph.num_groups, self.out_channels).movedim(-2, dim).contiguous()
 
     def aggregate(self, x: Tensor, graph: PreparedGraph, edge_attr: Tensor | None, blank: Tensor | None) -> Tensor:
         """[sources, in_channels] -> [groups, out_channels]. `edge_attr` is in the order of the graph's elements."""
