@@ -35,6 +35,6 @@ def test_every_kernel_compiles_for_the_a40_and_the_h100_without_atomics(tmp_path
     built = json.loads(run(HERE / "triton_compile.py", TRITON_INTERPRET="0", TRITON_CACHE_DIR=str(tmp_path)))
     assert kernels
     for target in ("86", "90"):
-        assert set(built[target]) == kernels
-        for code in built[target].values():
+        assert {code["name"] for code in built[target]} == kernels
+        for code in built[target]:
             assert code["target"] == target and code["bytes"] > 0 and not code["atomics"]

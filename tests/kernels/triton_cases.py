@@ -58,7 +58,7 @@ def problem(operator, sizes, channels=3, *, edges=True, readout=False, ties=True
         return torch.randn(shape, generator=generator).to(DEVICE)
 
     def draw(rows):
-        return ((2 * normal(rows, channels)).round() if ties else normal(rows, channels)).to(dtype)
+        return ((2 * normal(rows, channels)).round().int() if ties else normal(rows, channels)).to(dtype)
 
     index = torch.repeat_interleave(torch.tensor(sizes))
     if readout:
@@ -82,7 +82,8 @@ def evaluate(module, name, graph, tensors, options):
     """The output, and the gradient of each tensor."""
     leaves = [None if x is None else x.detach().requires_grad_() for x in tensors]
     out = getattr(module, name)(graph, *leaves, *options)
-    grad = torch.arange(out.numel(), device=out.device).view_as(out).float().cos().to(out.dtype)
+    generator = torch.Generator(DEVICE).manual_seed(1)
+    grad = torch.randn(out.shape, generator=generator, device=DEVICE).to(out.dtype)
     return [out, *torch.autograd.grad(out, [x for x in leaves if x is not None], grad)]
 
 

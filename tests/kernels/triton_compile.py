@@ -13,27 +13,28 @@ from holder.kernels.graph import PreparedGraph
 from holder.kernels.triton import adapt, sort, sort_gradients, tiles
 
 
-def build(architecture, dtype, with_options):
-    """Run the real launchers on CPU tensors, with each kernel's first launch turned into a compilation."""
-    built = {}
+def build(architecture, dtype, with_options, sizes):
+    """Run the real launchers on CPU tensors, with each launch turned into a compilation."""
+    built = []
 
     def compile_instead(function, count, values, *arguments, **constants):
-        if function.__name__ in built:
-            return
         bound = dict(zip(function.arg_names, (count, values.size(1), values, *arguments), strict=False))
         fixed = {name: constants.pop(name) for name in function.arg_names if name not in bound}
         signature = {name: mangle_type(value) for name, value in bound.items()} | dict.fromkeys(fixed, "constexpr")
         fixed |= {name: None for name, value in bound.items() if value is None}
         target = GPUTarget("cuda", architecture, 32)
         code = triton.compile(ASTSource(function, signature, fixed), target=target, options=constants).asm
-        built[function.__name__] = {
-            "target": re.search(r"\.target sm_(\d+)", code["ptx"])[1],
-            "bytes": len(code["cubin"]),
-            "atomics": bool(re.search(r"\b(atom|red)\.", code["ptx"])),
-        }
+        built.append(
+            {
+                "name": function.__name__,
+                "target": re.search(r"\.target sm_(\d+)", code["ptx"])[1],
+                "bytes": len(code["cubin"]),
+                "atomics": bool(re.search(r"\b(atom|red)\.", code["ptx"])),
+            }
+        )
 
     tiles.launch = compile_instead
-    for size in (4, 40):
+    for size in sizes:
         rows = torch.arange(size)
         graph = PreparedGraph.from_edge_index(torch.stack([rows, 0 * rows]), size, 1)
         values, table, vector = torch.zeros(size, 3, dtype=dtype), torch.zeros(size, 3), torch.zeros(3)
@@ -48,4 +49,4 @@ def build(architecture, dtype, with_options):
 
 
 if __name__ == "__main__":
-    print(json.dumps({"86": build(86, torch.bfloat16, True), "90": build(90, torch.float32, False)}))
+    print(json.dumps({"86": build(86, torch.bfloat16, True, [4, 40]), "90": build(90, torch.float32, False, [8, 40])}))
