@@ -67,7 +67,7 @@ def report(device: torch.device, quick: bool, precision: torch.dtype) -> None:
     steps, run = make_steps(device, quick, precision), 1 if quick else 10
     runs = {name: repeated(step, run) for name, step in steps.items()}
     found = {
-        "time": {name: 1e3 * time / run for name, time in median_seconds(runs, device, 0 if quick else 4).items()},
+        "time": {name: 1e3 * time / run for name, time in median_seconds(runs, device, 0 if quick else 3).items()},
         "memory": {name: peak_megabytes(step, device) for name, step in steps.items()},
     }
     print(f"| {'float32' if precision == torch.float32 else 'bf16-mixed'} | ms | Peak MB |\n|---|--:|--:|")
