@@ -1,14 +1,24 @@
 """Study files: the cells of a table or figure, and the values that were published for them."""
 
-import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from holder.config.locations import find_file, read_yaml
-from holder.config.overrides import flatten, parse
-from holder.support.errors import HolderError, check_choice
+from holder.config.lines import Line, as_settings, by_name, check_size, is_section, multiply, read_lines, split_axes
+from holder.config.locations import CONFIGS, find_file, read_yaml
+from holder.support.errors import HolderError, check_choice, unknown
+
+# Other names that people give the keys.
+_ALIASES = {"models": "rows", "datasets": "columns", "name": "title", "seed": "seeds"}
+_ALIASES |= dict.fromkeys(("base", "common", "defaults", "overrides"), "settings")
+_KINDS: dict[str, tuple[Any, str]] = {
+    **dict.fromkeys(("title", "scale", "figure", "config_dir", "goal"), (str, "text")),
+    **dict.fromkeys(("notes", "optional", "fetch"), (list, "a list")),
+    **dict.fromkeys(("cells", "published"), (dict, "a mapping by row and then by column")),
+    **dict.fromkeys(("digits", "published_runs"), (int, "a whole number")),
+    "percent": (bool, "true or false"),
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,7 @@ class Cell:
     settings: dict[str, Any]  # overrides of `holder train`, or a measurement's arguments with its `measure`
     published: Published | None
     optional: bool  # quoted from the paper, and run only when asked for
+    same_as: str | None = None  # an earlier cell that is the same experiment, and lends it its trials
 
     @property
     def name(self) -> str:
@@ -40,7 +51,7 @@ class Study:
     """The keys of a study file. A cell's settings are `settings`, then its row's, its column's, and its own."""
 
     path: Path
-    rows: dict[str, Any]
+    rows: dict[str, Any]  # by name: a Line, or plain settings
     columns: dict[str, Any] = field(default_factory=lambda: {"score": {}})
     title: str = ""
     notes: list[str] = field(default_factory=list)  # printed under the table
@@ -58,6 +69,8 @@ class Study:
     figure: str | None = None  # module:function that draws the result
     fetch: list[str] = field(default_factory=list)  # module:function that caches data which no config names
     config_dir: str | None = None  # the user's config groups; by default `configs` beside the file, if it exists
+    search: Any = None  # settings that each cell tries, and chooses among on validation: see studies/searches.py
+    baseline: str | bool | None = None  # the row, column or cell that the others are tested against; false for no tests
 
     @property
     def name(self) -> str:
@@ -69,9 +82,15 @@ class Study:
         home = self.path.resolve().parent
         if self.config_dir is not None:
             return [home / self.config_dir]
-        if home.name == "paper":
+        if self.is_ours:
             return []
-        return [home / "configs" if (home / "configs").is_dir() else home]
+        if (home / "configs").is_dir():
+            return [home / "configs"]
+        return [home.parent if home.name == "paper" else home]
+
+    @property
+    def is_ours(self) -> bool:
+        return self.path.resolve().parent == CONFIGS / "paper"
 
     def all_cells(self) -> list[Cell]:
         cells = []
@@ -79,8 +98,7 @@ class Study:
             for column, column_settings in self.columns.items():
                 own = self.cells.get(row, {}).get(column, {})
                 if own is not None:
-                    parts = [as_settings(part) for part in (self.settings, row_settings, column_settings, own)]
-                    settings = {key: value for part in parts for key, value in part.items()}
+                    settings = as_settings([self.settings, row_settings, column_settings, own])
                     cells.append(Cell(row, column, settings, self._published(row, column), row in self.optional))
         return cells
 
@@ -99,41 +117,117 @@ class Study:
             raise HolderError(f"{self.path}: write the published {row}/{column} as mean or [mean, std].") from None
 
 
-def as_settings(part: Any) -> dict[str, Any]:
-    """Dotted keys and their values, from a mapping or from a list of KEY=VALUE."""
-    if part is None or isinstance(part, Mapping):
-        return dict(flatten(part or {}))
-    if isinstance(part, str | list):
-        return dict(parse(str(override)) for override in (part.split() if isinstance(part, str) else part))
-    raise HolderError(f"Settings are a mapping or a list of KEY=VALUE, not {part!r}.")
-
-
 def read_study(name: str) -> Study:
     """A study, by its path or by its name in configs/paper/."""
     path = find_file("paper", name)
     content = read_yaml(path)
-    for key in content:
-        check_choice(f"key in {path}:", key, [name for name in inspect.signature(Study).parameters if name != "path"])
-    for key in ("rows", "columns", "cells", "published"):
-        if key in content or key == "rows":
-            content[key] = _named(path, key, content.get(key))
-    study = Study(path, **content)
-    if not isinstance(study.seeds, list) or not study.seeds or not all(isinstance(s, int) for s in study.seeds):
-        raise HolderError(f"{path}: `seeds` must be a list of whole numbers, such as [0, 1, 2].")
-    if len(set(study.seeds)) < len(study.seeds):
-        raise HolderError(f"{path}: a seed is repeated. List each once.")
-    check_choice(f"goal in {path}:", study.goal or "max", ["max", "min", "match"])
-    for row in (*study.cells, *study.published, *study.optional):
-        check_choice(f"row in {path}:", row, study.rows)
-    for table in (study.cells, study.published):
-        for row in table:
-            table[row] = _named(path, row, table[row])
-            for column in table[row]:
-                check_choice(f"column in {path}:", column, study.columns)
+    try:
+        study = _study(path, content)
+    except HolderError as error:
+        raise HolderError(f"In {path}: {error}") from None
+    study.all_cells()  # checks the published values
     return study
 
 
-def _named(path: Path, key: str, entries: Any) -> dict[str, Any]:
-    if not isinstance(entries, dict) or not entries:
-        raise HolderError(f"{path}: `{key}` must map names to values, as in `rows: {{Sort: {{model: sortmpnn}}}}`.")
-    return {str(name): value for name, value in entries.items()}
+def _study(path: Path, content: dict[str, Any]) -> Study:
+    keys, loose = _sorted_keys(content)
+    grid = keys.pop("grid", None)
+    folders = Study(path, {}, config_dir=keys.get("config_dir")).folders
+    grids = not _measures(content)  # a measurement's arguments may be lists
+    settings, axes = as_settings([loose, keys.get("settings")], folders), dict[str, list[Any]]()
+    if grids:
+        settings, axes = split_axes(settings)
+    axes |= {key: value if isinstance(value, list) else [value] for key, value in as_settings(grid).items()}
+    if "rows" not in keys and not axes:
+        raise HolderError("A study needs `rows`, as in `rows: [sortmpnn, gin]`, or a `grid`.")
+    sides = {"rows": [Line("", {})], "columns": [Line("", {})]}
+    for side in sides.keys() & keys:
+        try:
+            sides[side] = read_lines(keys[side], folders, grids=grids)
+        except HolderError as error:
+            raise HolderError(f"under `{side}`: {error}") from None
+    if "columns" not in keys:  # datasets cannot be compared with each other, so they stand side by side
+        data = {key: axes.pop(key) for key in list(axes) if key.partition(".")[0] == "dataset"}
+        sides["columns"] = multiply(sides["columns"], data)
+    rows, columns = by_name(multiply(sides["rows"], axes)), by_name(sides["columns"])
+    check_size(len(rows) * len(columns))
+    if clash := [key for key in axes if any(key in column.settings for column in columns.values())]:
+        raise HolderError(f"{clash[0]!r} is in the grid and in `columns`. Keep it in one of them.")
+    seeds = _seeds(keys.get("seeds", [0]), counted="seed" not in content)
+    study = Study(path, **keys | {"rows": rows, "columns": columns, "settings": settings, "seeds": seeds})
+    cells = {
+        row: {column: own if own is None else as_settings(own, folders) for column, own in line.items()}
+        for row, line in _by_cell(study, study.cells).items()
+    }
+    for row in study.optional:
+        check_choice("row", row, rows)
+    check_choice("goal", study.goal or "max", ["max", "min", "match"])
+    if not 0 <= study.digits <= 15 or study.published_runs < 1:
+        raise HolderError("`digits` goes from 0 to 15, and `published_runs` is at least 1.")
+    published, quick = _by_cell(study, study.published), as_settings(study.quick)
+    return replace(study, cells=cells, published=published, quick=quick, baseline=_baseline(study))
+
+
+def _sorted_keys(content: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The study's own keys under their proper names, and the settings of `holder train` that stand among them."""
+    known = [*(each.name for each in fields(Study) if each.name != "path"), "grid"]
+    keys, loose = dict[str, Any](), {}
+    for written, value in content.items():
+        key = _ALIASES.get(written, str(written))
+        if key in keys:
+            raise HolderError(f"`{written}` and an earlier key both give `{key}`. Keep one.")
+        if key not in known and not is_section(key):
+            raise unknown("key", written, known)
+        if key not in known:
+            loose[key] = value
+        elif value is not None or key == "baseline":
+            kind, wanted = _KINDS.get(key, (object, ""))
+            value = [value] if kind is list and isinstance(value, str) else value
+            value = str(value) if kind is str and isinstance(value, int | float) else value
+            if not isinstance(value, kind):
+                raise HolderError(f"`{written}` must be {wanted}, not {value!r}.")
+            keys[key] = list(map(str, value)) if kind is list else False if value is None else value
+    return keys, loose
+
+
+def _measures(part: Any) -> bool:
+    if isinstance(part, Mapping):
+        return "measure" in part or any(map(_measures, part.values()))
+    return any(map(_measures, part)) if isinstance(part, list) else "measure=" in str(part)
+
+
+def _seeds(seeds: Any, counted: bool) -> list[int]:
+    """`seeds: 3` is the first three, and `seed: 3` is that one."""
+    if type(seeds) is int:
+        seeds = list(range(min(seeds, 1001))) if counted else [seeds]
+    if not isinstance(seeds, list) or not seeds or not all(type(seed) is int and 0 <= seed < 2**32 for seed in seeds):
+        raise HolderError("`seeds` must be a count, or a list of whole numbers from 0, such as [0, 1, 2].")
+    if len(seeds) > 1000:
+        raise HolderError("A study has up to 1,000 seeds. List fewer.")
+    if len(set(seeds)) < len(seeds):
+        raise HolderError("A seed is repeated. List each once.")
+    return seeds
+
+
+def _by_cell(study: Study, table: dict[Any, Any]) -> dict[str, dict[str, Any]]:
+    for row, line in table.items():
+        check_choice("row", str(row), study.rows)
+        if not isinstance(line, dict):
+            raise HolderError(f"{row!r} must map columns to values, as in `{row}: {{{next(iter(study.columns))}: …}}`.")
+        for column in line:
+            check_choice("column", str(column), study.columns)
+    return {str(row): {str(column): value for column, value in line.items()} for row, line in table.items()}
+
+
+def _baseline(study: Study) -> str | bool | None:
+    if study.baseline is None or study.baseline is False:
+        return study.baseline
+    name = next(iter(study.rows)) if study.baseline is True else str(study.baseline)
+    names = [*study.rows, *study.columns]
+    if name not in names and name not in [cell.name for cell in study.all_cells()]:
+        # A row may be named by its model too.
+        found = [row for row, line in study.rows.items() if name.lower() in (row.lower(), line.settings.get("model"))]
+        if len(found) != 1:
+            raise unknown("baseline", name, found or names)
+        name = found[0]
+    return name

@@ -1,11 +1,13 @@
 """Writing a study's result: results.csv, the table, and the figure."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from holder.config.outside import import_object
 from holder.config.paper import Study
 from holder.studies.results import RULE, Result
+from holder.studies.study_comparison import compare_study
 from holder.studies.tables import Table
 from holder.studies.trials import python_path
 from holder.support.files import write_csv
@@ -21,7 +23,10 @@ def write_report(study: Study, results: Sequence[Result], out: Path) -> Table:
     table.save(out / "table")
     if any(result.records for result in results):
         import_object(study.figure or DEFAULT_FIGURE, python_path(study))(study, list(results), out)
-    return table
+    if (comparison := compare_study(study, results, out)) is None:
+        return table
+    says_all = len(study.columns) == 1 and all(result.records and not result.cell.published for result in results)
+    return comparison if says_all else replace(table, after=[comparison])
 
 
 def result_table(study: Study, results: Sequence[Result]) -> Table:
@@ -67,6 +72,7 @@ def _ours(study: Study, result: Result, scales: list[str]) -> str:
     if not result.records:
         return result.scale if result.scale not in ("", "quoted") else "not run"
     mark = f"({scales.index(result.scale) + 1})" if result.scale in scales else result.verdict
+    mark += f" same as {result.cell.same_as}" if result.cell.same_as else ""
     return f"{'none' if result.ours is None else number(study, result.ours, result.std)} {mark}".strip()
 
 

@@ -8,10 +8,12 @@ from typing import Any
 from holder.config.paper import Study
 from holder.studies.cost import duration, estimate
 from holder.studies.folder import FAILURE, StudyFolder
+from holder.studies.grids import level, without_meaningless
 from holder.studies.jobs import run_trial, trial_job
 from holder.studies.report import write_report
 from holder.studies.results import Result, summarise
 from holder.studies.runner import Launcher, Outcome, run_trials
+from holder.studies.study_comparison import check_shared_splits
 from holder.studies.tables import Table
 from holder.studies.trials import Trial, matches, plan, python_path
 from holder.support.files import locked
@@ -37,6 +39,7 @@ class Reproduction:
         quick: bool = False,
         as_before: bool = False,
     ) -> None:
+        study = without_meaningless(study)
         self.study, self.folder = study, StudyFolder(out)
         only = dict(only or {})
         seeds = only.pop("seed", None)
@@ -49,7 +52,8 @@ class Reproduction:
         earlier = self.folder.choices(study.name)
         self.choices = {cell.name: earlier.get(cell.name, choice) if as_before else choice for cell in picked}
         choices = earlier | self.choices
-        self.plans = [plan(study, cell, **choices.get(cell.name, {"overrides": {}})) for cell in cells]
+        self.plans = level(study, [plan(study, cell, **choices.get(cell.name, {"overrides": {}})) for cell in cells])
+        check_shared_splits(study, self.plans)
         self.trials: dict[str, Trial] = {
             f"{entry.cell.name} seed {trial.seed}": trial
             for entry in self.plans
@@ -88,6 +92,11 @@ class Reproduction:
         copy.outcome = self.outcome
         return copy
 
+    def remarks(self) -> list[str]:
+        """The study's notes, which count a grid's dropped cells, and how many cells run as another one."""
+        same = sum(entry.cell.same_as is not None for entry in self.plans)
+        return [*self.study.notes, *[f"Cells that are the same as another, and run once: {same}."] * (same > 0)]
+
     def status(self) -> Table:
         """Each picked trial with its state and its cost."""
         records, rows, left = self.folder.records(), [], {}
@@ -105,4 +114,4 @@ class Reproduction:
         note = (
             f"{len(rows)} trials: {summary}. Estimate for the unfinished: {duration(sum(left.values()))} of one core."
         )
-        return Table(self.study.title or self.study.name, ["trial", "state", "time", ""], rows, [note])
+        return Table(self.study.title or self.study.name, ["trial", "state", "time", ""], rows, [note, *self.remarks()])

@@ -23,6 +23,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     notes: Sequence[str] = ()
+    after: Sequence["Table"] = ()  # shown below it; each is saved by itself
 
     def show(self) -> None:
         table = rich.table.Table(title=Text(self.title), title_justify="left")
@@ -33,6 +34,8 @@ class Table:
         stdout.print(table)
         for note in self.notes:
             stdout.print(note, soft_wrap=True)
+        for following in self.after:
+            following.show()
 
     def markdown(self) -> str:
         def escape(text: str) -> str:

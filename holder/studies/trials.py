@@ -9,10 +9,12 @@ from typing import Any
 
 from holder.config.compose import compose, is_setting, unknown_key
 from holder.config.identity import differences, folder_name, key_of, settings_of, slug, sources_of
+from holder.config.lines import as_settings
 from holder.config.outside import is_import_path, source_hash
 from holder.config.overrides import flatten, literal, to_overrides
-from holder.config.paper import Cell, Study, as_settings
+from holder.config.paper import Cell, Study
 from holder.config.schema import Config, LoggerConfig
+from holder.studies.searches import with_search
 from holder.support.errors import HolderError, unknown
 
 QUICK = {
@@ -128,17 +130,18 @@ def _trial(study: Study, cell: Cell, changes: Mapping[str, Any]) -> Trial:
         raise HolderError(f"{study.path} sets `seed` in the cell {cell.name}. List the study's `seeds` instead.")
     try:
         if "measure" not in cell.settings:
-            return training_trial(_config(study, {**cell.settings, **changes}))
+            settings = {**cell.settings, **changes}
+            return training_trial(with_search(study, cell_config(study, settings), settings))
         own = {key: changes.get(key, value) for key, value in cell.settings.items() if not key.startswith("train.")}
         train = {key.removeprefix("train."): value for key, value in cell.settings.items() if key not in own}
-        config = _config(study, train | {k: v for k, v in changes.items() if k not in own}) if train else None
+        config = cell_config(study, train | {k: v for k, v in changes.items() if k not in own}) if train else None
         arguments = {key: value for key, value in own.items() if key not in _ENGINE_KEYS}
         sources = sources_of(config) if config else {}
         if is_import_path(outside := str(arguments.get("aggregation"))):
             sources[outside] = source_hash(outside, python_path(study)) or ""
         exclusive, seconds = own.get("exclusive", False), own.get("seconds", Trial.seconds)
         logging = {key: value for key, value in changes.items() if key.startswith("logger")}
-        logger = _config(study, logging).logger if logging else LoggerConfig()
+        logger = cell_config(study, logging).logger if logging else LoggerConfig()
         return Trial(0, config, own["measure"], arguments, sources, exclusive, seconds, logger)
     except HolderError as error:
         raise type(error)(f"In the cell {cell.name} of {study.name}: {error}") from None
@@ -149,7 +152,7 @@ def python_path(study: Study) -> list[str]:
     return [str(path) for path in (Path.cwd(), *(part for folder in study.folders for part in (folder, folder.parent)))]
 
 
-def _config(study: Study, settings: Mapping[str, Any]) -> Config:
+def cell_config(study: Study, settings: Mapping[str, Any]) -> Config:
     settings = dict(settings)
     for key in ("dataset.path", "dataset.test_path", "protocol.search"):
         if settings.get(key) and (beside := study.path.parent / str(settings[key])).exists():

@@ -1,5 +1,6 @@
 """From a config to its dataset, and to the parts of it that a fold uses."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
@@ -96,6 +97,12 @@ def _in_scaffolds(data: LoadedData) -> LoadedData:
             f"Scaffold folds need SMILES or SDF, and {data.dataset.name} has neither. Use dataset.split=kfold."
         )
     return replace(data, dataset=replace(data.dataset, units=data.user.scaffolds))
+
+
+def split_hashes(config: Config, dataset: GraphDataset, folds: int) -> list[str]:
+    """For each fold, a hash of which graphs are scored. Comparisons pair scores by it."""
+    scored = (parts.get("test", parts["val"]) for parts in (parts_of(config, dataset, fold) for fold in range(folds)))
+    return [hashlib.sha256(part.long().sort().values.numpy().tobytes()).hexdigest()[:8] for part in scored]
 
 
 @lru_cache(maxsize=2)

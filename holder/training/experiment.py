@@ -12,7 +12,7 @@ from holder.support.files import locked, write_json
 from holder.support.resources import visible_gpus
 from holder.support.workers import Job, Pool, Report, Worker, ignore, slot_environments
 from holder.training.curves import plot_curves, write_metrics
-from holder.training.datasets import LoadedData, load_data, parts_of
+from holder.training.datasets import LoadedData, load_data, parts_of, split_hashes
 from holder.training.devices import choose_accelerator
 from holder.training.fitting import train_fit
 from holder.training.folds import Fit, fits_of
@@ -125,6 +125,7 @@ def _write_result(config: Config, folder: RunFolder, data: LoadedData) -> None:
         "dataset": data.dataset.name,
         **chosen,
         **report_held_out(config, folder, data, chosen["fits"]),
+        "splits": split_hashes(config, data.dataset, len(chosen["scores"])),
         **{key: first[key] for key in ("parameters", "width", "backend")},
         "seconds_per_epoch": round(fmean(row["seconds"] for history in kept.values() for row in history), 5),
         "seconds": round(sum(row["seconds"] for history in histories.values() for row in history), 3),

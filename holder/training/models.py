@@ -158,7 +158,7 @@ def _width_within(config: Config, blueprint: Blueprint, budget: int) -> int:
         with torch.random.fork_rng(devices=[]):
             return count_parameters(build_model(config, replace(blueprint, width=width)))
 
-    low = high = config.encoding.width + 1 if config.encoding.kind else 1
+    low = high = config.encoding.width + 1 if config.encoding.kind else 2  # FSW needs two channels
     if parameters(low) > budget:
         raise HolderError(f"The narrowest such model has {parameters(low):,} parameters. Raise model.budget={budget}.")
     while parameters(high) <= budget:

@@ -89,7 +89,7 @@ def describe_protocol(record: Record) -> str:
     if candidates:
         text += f"; the best of {candidates} settings on validation"
     elif name == "nested":
-        tuned = record["settings"].get("dataset.source") == "tu"
+        tuned = record["settings"].get("dataset.source") == "tu" and str(record.get("recipe")).startswith("Table")
         text += "; settings tuned on these data" if tuned else "; settings fixed beforehand"
     return f"{name}: {text}"
 

@@ -1,0 +1,106 @@
+"""A comparison's figures: a heat map of its cells, and score against parameters and time."""
+
+import statistics
+import textwrap
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from holder.studies.entries import Entry
+from holder.support.plots import COLOURS, MARKERS, plain, saved_figure
+from holder.training.records import LOWER_IS_BETTER
+
+MAX_SIDE = 60  # rows, columns or datasets in a figure; the tables hold any more
+
+
+def draw_heat_map(title: str, entries: Sequence[Entry], text: Callable[[Entry, float], str], stem: Path) -> None:
+    """Each cell's mean, coloured from the worst to the best on the same data."""
+    places = _places(entries)
+    rows, columns = (list(dict.fromkeys(side))[:MAX_SIDE] for side in zip(*places, strict=True))
+    shade = np.full((len(rows), len(columns)), np.nan)
+    cell = max(0.9, 0.085 * max(len(word) for column in columns for word in [*column.split(), ""]))
+    size = max(5.5, 1.6 + 0.08 * max(map(len, rows)) + cell * len(columns)), max(2.8, 1.5 + 0.32 * len(rows))
+    with saved_figure(stem, size) as figure:
+        panel = figure.subplots()
+        gains = [[_gain(entry) for entry in group] for group in _by_data(entries)]
+        spans = {group[0].data: (min(g), max(g)) for group, g in zip(_by_data(entries), gains, strict=True)}
+        for entry, (row, column) in zip(entries, places, strict=True):
+            if row in rows and column in columns:
+                y, x, (worst, best) = rows.index(row), columns.index(column), spans[entry.data]
+                shade[y, x] = (_gain(entry) - worst) / (best - worst) if best > worst else 0.5
+                value = text(entry, statistics.fmean(entry.values))
+                colour = "white" if shade[y, x] < 0.55 else "black"
+                panel.text(x, y, f"= {value}" if entry.same_as else value, ha="center", va="center", color=colour)
+        image = panel.imshow(shade, cmap="viridis", vmin=0, vmax=1, aspect="auto")
+        figure.colorbar(image, ticks=[0, 1], aspect=30).ax.set_yticklabels(["worst", "best"])
+        panel.set_xticks(range(len(columns)), [plain(column).replace(" ", "\n") for column in columns])
+        panel.set_yticks(range(len(rows)), map(plain, rows))
+        remark = "; = marks an equivalent of another cell" * any(entry.same_as for entry in entries)
+        panel.set_xlabel(f"mean {' or '.join(dict.fromkeys(map(_axis_label, entries)))}{remark}")
+        panel.grid(False)
+        cropped = int(np.isfinite(shade).sum()) < len(entries)
+        _title(figure, title + f" (the first {MAX_SIDE} rows and columns)" * cropped, entries)
+
+
+def draw_cost(title: str, entries: Sequence[Entry], stem: Path) -> None:
+    """For each dataset, the mean score and its spread against parameters, and against seconds an epoch."""
+    entries = [entry for entry in entries if not entry.same_as]
+    groups = _by_data(entries)[:MAX_SIDE]
+    many = len({entry.row for entry in entries}) > len(COLOURS)
+
+    def series(entry: Entry) -> str:
+        return str(entry.records[0]["model"]) if many else entry.row
+
+    names = list(dict.fromkeys(map(series, entries)))
+    with saved_figure(stem, (8.0, 1.0 + 0.2 * (len(names) // 2) + 2.7 * len(groups))) as figure:
+        legend: dict[str, Any] = {}
+        for panels, group in zip(figure.subplots(len(groups), 2, sharey="row", squeeze=False), groups, strict=True):
+            unit = 100 if group[0].metric == "accuracy" else 1
+            for panel, key in zip(panels, ("parameters", "seconds_per_epoch"), strict=True):
+                costs = [entry.average(key) for entry in group]
+                for entry, cost in zip(group, costs, strict=True):
+                    place = names.index(series(entry))
+                    style = {"color": COLOURS[place % len(COLOURS)], "marker": MARKERS[place % 7], "linestyle": ""}
+                    mean, spread = statistics.fmean(entry.values) * unit, statistics.pstdev(entry.values) * unit
+                    legend[series(entry)] = panel.errorbar(cost, mean, spread, elinewidth=0.6, alpha=0.85, **style)
+                if max(costs) > 20 * min(costs) > 0:
+                    panel.set_xscale("log")
+                else:
+                    panel.set_xlim(0, 1.08 * max(costs) or 1)
+                    panel.locator_params(axis="x", nbins=5)
+                panel.set_xlabel(key.replace("_", " "))
+            panels[0].set_ylabel(plain(f"{group[0].records[0]['dataset']}\n{_axis_label(group[0])}, mean ± std"))
+        across = 4 if max(map(len, names)) < 18 else 2
+        figure.legend(legend.values(), [f" {plain(name)}" for name in legend], loc="outside lower center", ncols=across)
+        _title(figure, title, entries)
+
+
+def _places(entries: Sequence[Entry]) -> list[tuple[str, str]]:
+    """Row and column. One column whose names fill a grid, as "a x", "a y", "b x", "b y" do, is folded into it."""
+    if len({entry.column for entry in entries}) == 1:
+        parts = [entry.row.rpartition(" ") for entry in entries]
+        folded = [(head, tail) if head else (tail, "") for head, _, tail in parts]
+        rows, columns = (len(set(side)) for side in zip(*folded, strict=True))
+        if min(rows, columns) > 1 and rows * columns < 2 * len(entries):
+            return folded
+    return [(entry.row, entry.column) for entry in entries]
+
+
+def _by_data(entries: Sequence[Entry]) -> list[list[Entry]]:
+    return [[entry for entry in entries if entry.data == data] for data in dict.fromkeys(e.data for e in entries)]
+
+
+def _gain(entry: Entry) -> float:
+    return statistics.fmean(entry.values) * (-1 if entry.metric in LOWER_IS_BETTER else 1)
+
+
+def _axis_label(entry: Entry) -> str:
+    return entry.metric + " (%)" * (entry.metric == "accuracy")
+
+
+def _title(figure: Figure, title: str, entries: Sequence[Entry]) -> None:
+    cut = " (not full scale)" * any(entry.scale != "full" for entry in entries)
+    figure.suptitle(textwrap.fill(plain(title) + cut, int(figure.get_figwidth() * 10)))
