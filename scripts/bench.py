@@ -33,6 +33,7 @@ from holder.kernels.graph import PreparedGraph
 from holder.nn.aggr import AdaptiveReLUAggregation, FSWAggregation, SortAggregation
 from holder.nn.conv import AdaptConv, FSWConv, SortConv
 
+NODES = 30_000
 WIDTH = 165
 COMBINE = "linear_combination"
 PADDING_LIMIT = 2**27  # entries of the padded tensor past which that formula is left out
@@ -207,8 +208,9 @@ def report(bench: Bench, nodes: int) -> None:
         ("Ten times the edges: time, worst case", max(r[k] for r in grown.values() for k in (1, 3)), 12.0),
         ("Ten times the edges: memory, worst case", max(r[k] for r in grown.values() for k in (2, 4)), 12.0),
     ]
-    print("Targets, which are set for a CPU at 30,000 nodes.\n")
-    rows = [[name, f"{ratio:.3g}", f"{most:.3g}", "yes" if ratio <= most else "NO"] for name, ratio, most in targets]
+    print(f"Targets, which are set for a CPU at {NODES:,} nodes.\n")
+    met = {True: "yes", False: "NO"} if nodes == NODES and bench.device.type == "cpu" else {}
+    rows = [[name, f"{ratio:.3g}", f"{most:.3g}", met.get(ratio <= most, "-")] for name, ratio, most in targets]
     table(["Ratio", "Measured", "At most", "Met"], rows)
 
 
@@ -234,7 +236,7 @@ def main() -> None:
         parser.error("torch sees no CUDA device.")
     on_gpu = args.device == "cuda"
     turns, steps = (1, 1) if args.quick else (2, 10) if on_gpu else (2, 2)
-    bench, nodes = Bench(torch.device(args.device), turns, steps), 3_000 if args.quick else 30_000
+    bench, nodes = Bench(torch.device(args.device), turns, steps), NODES // 10 if args.quick else NODES
     hardware = torch.cuda.get_device_name() if on_gpu else f"{platform.machine()} CPU"
     print(f"# Layer benchmark{' (quick: not the full size)' if args.quick else ''}\n")
     print(

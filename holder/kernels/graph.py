@@ -1,6 +1,7 @@
 """The prepared graph: which rows belong to which group, worked out once and shared by every layer."""
 
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -41,7 +42,8 @@ class PreparedGraph:
 
     def to(self, device: torch.device | str) -> "PreparedGraph":
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{name: v.to(device) if isinstance(v, Tensor) else v for name, v in values.items()})
+        moved: dict[str, Any] = {name: v.to(device) for name, v in values.items() if isinstance(v, Tensor)}
+        return replace(self, **moved)
 
     def gather(self, rows: Tensor) -> Tensor:
         """[N, ...] -> [E, ...]: the row that each element reads."""

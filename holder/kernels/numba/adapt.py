@@ -1,7 +1,6 @@
 """Kernels of the adaptive ReLU. Each goes through the channels one vector at a time."""
 
-from numba import intp
-from numpy import ndarray
+from numpy import intp, ndarray
 
 from holder.kernels.numba.elements import clear_row, read_group, readers, write_gradient
 from holder.kernels.numba.lanes import WIDTH, floats, get, ints, load, put, store, where
@@ -45,7 +44,7 @@ def forward(
 
 
 @inlined
-def _group(size: int, g: int, start: int, mean: bool, arrays: tuple) -> None:
+def _group(size: int | intp, g: int, start: int, mean: bool, arrays: tuple) -> None:
     source, values, edge, mix, base, t, out, codes, keys = arrays
     scale = floats(1 / size if mean else 1.0, mix)
     for c in range(0, values.shape[1], WIDTH):

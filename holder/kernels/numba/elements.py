@@ -1,8 +1,10 @@
 """Reading elements and writing their gradients, in a kernel. An empty array stands for a `source` or `edge` of None."""
 
+from typing import Any
+
 from numpy import ndarray
 
-from holder.kernels.numba.lanes import WIDTH, Lanes, floats, get, load, put, store
+from holder.kernels.numba.lanes import WIDTH, floats, get, load, put, store
 from holder.kernels.numba.runtime import inlined
 
 
@@ -24,7 +26,7 @@ def readers(source_ptr: ndarray, s: int) -> tuple[int, int]:
 
 @inlined
 def write_gradient(
-    grad: Lanes,
+    grad: Any,
     grad_values: ndarray,
     grad_edge: ndarray,
     running: ndarray,

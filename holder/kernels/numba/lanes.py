@@ -11,11 +11,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
+
+intrinsic: Callable[[Callable], Any] = extending.intrinsic  # callers do not pass the first argument, a typing context
 
 
 class Lanes(types.Type):
@@ -136,7 +138,7 @@ def _at_least_width(builder: Any, count: Any) -> Any:
     return builder.icmp_signed(">=", count, count.type(WIDTH))
 
 
-def _convert(context: Any, builder: Any, value: Any, kind: types.Type, dtype: types.Type) -> Any:
+def _convert(context: Any, builder: Any, value: Any, kind: types.Type, dtype: Any) -> Any:
     """A number or lanes of numba type `kind`, as a vector of `dtype`. Integers are taken to be at least 0."""
     vector = context.get_value_type(Lanes(dtype))
     if not isinstance(kind, Lanes):

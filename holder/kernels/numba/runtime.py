@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
 
 import numba
 import torch
@@ -16,7 +17,7 @@ def kernel(function: Callable) -> Callable:
     numba renews the cache when the kernel's own file changes. After editing a part that it inlines from another file,
     delete __pycache__.
     """
-    options = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:
@@ -25,7 +26,12 @@ def kernel(function: Callable) -> Callable:
 
 def inlined(function: Callable) -> Callable:
     """Compile a part of a kernel."""
-    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+    options: dict[str, Any] = {
+        "_nrt": False,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+        "no_cpython_wrapper": True,
+    }
     return numba.njit(forceinline=True, **options)(function)
 
 

@@ -1,7 +1,6 @@
 """Kernels of the sorted sum. Each goes through the channels one vector at a time."""
 
-from numba import intp, uint64
-from numpy import ndarray
+from numpy import intp, ndarray, uint64
 
 from holder.kernels.numba.elements import clear_row, read_group, readers, write_gradient
 from holder.kernels.numba.lanes import WIDTH, floats, get, ints, load, put, store, where
@@ -51,7 +50,7 @@ def forward(
 
 
 @inlined
-def _by_counting(size: int, group: tuple, arrays: tuple) -> None:
+def _by_counting(size: int | intp, group: tuple, arrays: tuple) -> None:
     (g, start, offset, blanks), (source, values, edge, weights, base, out, ranks, keys) = group, arrays
     for c in range(0, values.shape[1], WIDTH):
         read_group(keys, values, edge, source, start, size, c)

@@ -90,7 +90,8 @@ class SortAggregation(ProjectedAggregation):
     def aggregate(self, x: Tensor, graph: PreparedGraph, edge_attr: Tensor | None, blank: Tensor | None) -> Tensor:
         # b·sort(p, z, …, z) = z·Σb + b·sort(p − z, 0, …, 0), and blanks of value 0 need no memory.
         shift, base = self._blank_terms(blank)
-        weights, offsets = self.collapse_weight, None
+        weights: Tensor = self.collapse_weight
+        offsets = None
         if graph.max_size > self.max_size:
             check_choice("oversize rule", self.oversize, OVERSIZE_RULES)
             if self.oversize == "error":
@@ -111,6 +112,8 @@ class SortAggregation(ProjectedAggregation):
         blank = self.blank if blank is None else blank
         if blank is not None and blank.numel() != self.blank_channels:
             raise HolderError(f"The blank must have {self.blank_channels} entries; got shape {list(blank.shape)}.")
+        shift: Tensor | None
+        z: Tensor | None
         if blank is None:
             shift, z = (None, self.bias) if self.project_blank else (self.bias, None)
         elif self.project_blank:
