@@ -1,3 +1,27 @@
-"""Graph networks that keep different graphs far apart."""
+"""Graph networks that keep different graphs far apart.
+
+Importing this package loads nothing else: each name is imported when it is first used.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from holder import distances, nn, stability, testing
+    from holder.support.errors import HolderError
+    from holder.training.api import Model, fit, load
 
 __version__ = "0.1.0"
+__all__ = ["HolderError", "Model", "distances", "fit", "load", "nn", "stability", "testing"]
+
+_HOMES = {"HolderError": "holder.support.errors", **dict.fromkeys(("Model", "fit", "load"), "holder.training.api")}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name) if name in _HOMES else import_module(f"{__name__}.{name}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -153,6 +153,10 @@ def _columns(
     if like is not None:
         if tuple(like.columns) == CONSTANT.columns:
             return None
+        if like.kind == "categorical" and has_labels:  # as in ZINC: the labels are the categories' numbers
+            labels = files.required(f"{what}_labels").require_rows(rows, f"{what}s").integers()
+            if labels.shape[1] == like.width:
+                return Columns(torch.from_numpy(labels), like)
         if not like.columns:
             raise HolderError("The model was not trained on a TU dataset, so it cannot read one. Use its own format.")
         attributes = like.columns[0].startswith("attribute")

@@ -53,7 +53,7 @@ class Answers:
 
     def cells(self) -> list[tuple[str, ...]]:
         """The rows of `columns`, as text."""
-        return list(zip(*(map(as_cell, column.tolist()) for column in self.columns().values()), strict=True))
+        return list(zip(*(map(_cell, column.tolist()) for column in self.columns().values()), strict=True))
 
 
 def column_names(task: Task, models: int) -> list[str]:
@@ -71,7 +71,7 @@ def written(task: Task, target: int, labels: np.ndarray) -> np.ndarray:
     return np.array([*class_names(task, target), None], object)[np.nan_to_num(labels, nan=-1).astype(int)]
 
 
-def as_cell(value: Any) -> str:
+def _cell(value: Any) -> str:
     if isinstance(value, float):
         return "" if np.isnan(value) else f"{value:.9g}"
     return "" if value is None else str(value)

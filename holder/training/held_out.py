@@ -1,5 +1,7 @@
 """What a finished run says of its held-out graphs: each row's prediction, a plot, and a trivial baseline."""
 
+import heapq
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,12 +16,14 @@ from holder.data.readers.columns import distinct
 from holder.data.schema import Task
 from holder.data.user import UserData
 from holder.support.files import write_csv
-from holder.training.answers import Answers, as_cell, column_names, written
+from holder.training.answers import Answers, class_names, column_names
 from holder.training.checkpoints import load_checkpoint
 from holder.training.datasets import LoadedData
 from holder.training.held_out_plots import plot_held_out
 from holder.training.metrics import score
 from holder.training.run_folder import RunFolder
+
+BLOCK = 1000  # rows that are turned into text at a time
 
 
 def report_held_out(config: Config, folder: RunFolder, data: LoadedData, fits: Sequence[str]) -> dict[str, Any]:
@@ -40,8 +44,9 @@ def report_held_out(config: Config, folder: RunFolder, data: LoadedData, fits: S
 
     places = {"split": splits} if config.protocol.name == "holdout" else {"split": splits, "fold": folds}
     added = [*places, *column_names(task, 1)]
-    answers = Answers.of(task, outputs[None]).cells()
-    cells = [(*place, *answer) for *place, answer in zip(*places.values(), answers, strict=True)]
+    blocks = (Answers.of(task, outputs[None, start : start + BLOCK]) for start in range(0, len(y), BLOCK))
+    answers = (answer for block in blocks for answer in block.cells())
+    cells = ((*place, *answer) for *place, answer in zip(*places.values(), answers, strict=True))
     columns, rows = _user_rows(data.user, added, cells) if data.user else _numbered_rows(task, y, added, cells)
     write_csv(folder.path / "predictions.csv", distinct(columns), rows)
 
@@ -73,26 +78,26 @@ def _trivial_score(task: Task, train: Tensor, held_out: Tensor) -> float:
     return score(task, torch.nan_to_num(constant).expand(len(held_out), -1), held_out)
 
 
-Table = tuple[list[str], Iterator[Sequence[Any]]]
+Cells = Iterator[Sequence[Any]]
 
 
-def _user_rows(user: UserData, added: list[str], cells: list[tuple[Any, ...]]) -> Table:
+def _user_rows(user: UserData, added: list[str], cells: Cells) -> tuple[list[str], Cells]:
     """Every row of the input in its order, with those that training could not use."""
-    rows = [*zip(user.rows, cells, strict=True), *((row, ("",) * len(added)) for row in user.skipped)]
-    files = list(dict.fromkeys(row.file for row, _ in rows))
-    rows.sort(key=lambda pair: (files.index(pair[0].file), pair[0].line))
+    files = list(dict.fromkeys(row.file for row in (*user.rows, *user.skipped)))
+    used, unused = zip(user.rows, cells, strict=True), ((row, ("",) * len(added)) for row in user.skipped)
+    pairs = heapq.merge(used, unused, key=lambda pair: (files.index(pair[0].file), pair[0].line))
     several = len(files) > 1
-    columns = [*user.columns, *["file"] * several, "line" if rows[0][0].counted != "graph" else "position"]
-    return [*columns, *added, "error"], (
-        (*row.cells, *[Path(row.file).name] * several, row.line, *own, row.reason) for row, own in rows
-    )
+    place = [*["file"] * several, "position" if user.rows[0].counted == "graph" else "line"]
+    rows = ((*row.cells, *[Path(row.file).name] * several, row.line, *own, row.reason) for row, own in pairs)
+    return [*user.columns, *place, *added, "error"], rows
 
 
-def _numbered_rows(task: Task, y: Tensor, added: list[str], cells: list[tuple[Any, ...]]) -> Table:
-    labels = y.reshape(len(y), -1).numpy().T
-    if task.kind == "regression":
-        texts = [["" if np.isnan(value) else str(value) for value in column] for column in labels]
-    else:
-        texts = [list(map(as_cell, written(task, number, column))) for number, column in enumerate(labels)]
-    rows = zip(range(len(y)), *texts, cells, strict=True)
-    return ["position", *task.targets, *added], ((*row, *own) for *row, own in rows)
+def _numbered_rows(task: Task, y: Tensor, added: list[str], cells: Cells) -> tuple[list[str], Cells]:
+    def texts(labels: np.ndarray) -> list[str]:
+        return [
+            "" if math.isnan(label) else str(label) if task.kind == "regression" else class_names(task, i)[int(label)]
+            for i, label in enumerate(labels)
+        ]
+
+    pairs = enumerate(zip(y.reshape(len(y), -1).numpy(), cells, strict=True))
+    return ["position", *task.targets, *added], ((number, *texts(labels), *own) for number, (labels, own) in pairs)

@@ -62,6 +62,11 @@ class Trained:
     def models(self) -> list[nn.Module]:
         return [member.model for member in self.members]
 
+    @property
+    def training_files(self) -> list[Path]:
+        datasets = [member.config.dataset for member in self.members]
+        return [Path(path) for dataset in datasets for path in (dataset.path, dataset.test_path) if path]
+
 
 def load_models(*paths: str | Path) -> Trained:
     """The models of finished runs or of exports. Those of several paths must read and predict the same things."""

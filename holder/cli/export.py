@@ -1,0 +1,24 @@
+"""holder export"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from holder.support.destinations import check_destination
+
+
+def export(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN_DIR…", help="Finished runs, or earlier exports.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.zip", help="The file to write.")],
+) -> None:
+    """Pack trained models into one file, with no training rows and no paths. Folds and runs form an ensemble."""
+    out = check_destination(out, ".zip", runs)
+    from holder.training.trained import load_models, write_export
+
+    trained = load_models(*runs)
+    write_export(trained, check_destination(out, ".zip", trained.training_files))
+    count = len(trained.members)
+    typer.echo(f"{count} model{'s' * (count > 1)} written to {out} ({out.stat().st_size / 1e6:.2f} MB)")
+    for name in dict.fromkeys(name for member in trained.members for name in member.sources):
+        typer.echo(f"Hand over the module of {name} too: the model needs it, and the file holds no code.")

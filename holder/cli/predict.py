@@ -1,0 +1,32 @@
+"""holder predict"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from holder.support.destinations import check_destination
+from holder.support.errors import HolderError
+
+
+def predict(
+    models: Annotated[list[Path], typer.Argument(metavar="RUN_DIR_OR_ZIP…", help="Several form an ensemble.")],
+    source: Annotated[Path, typer.Argument(metavar="INPUT", help="Molecules or graphs, in any format that trains.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The input's rows, with their predictions.")],
+    embeddings: Annotated[Path | None, typer.Option(metavar="FILE.npy", help="Also write each row's vector.")] = None,
+    smiles_column: Annotated[str | None, typer.Option(metavar="NAME", help="Default: found by itself.")] = None,
+) -> None:
+    """Apply a trained model. Every row is kept, in order: one that cannot be read gets the reason instead."""
+    if not source.expanduser().exists():
+        raise HolderError(f"There is no file {source}. Check the path; a relative one starts at {Path.cwd()}.")
+    records = [model / f"{name}.csv" for model in models for name in ("metrics", "predictions", "skipped")]
+    out = check_destination(out, ".csv", [source, *models, *records])
+    embeddings = embeddings and check_destination(embeddings, ".npy", [source, *models])
+    from holder.training.ensemble import Ensemble
+    from holder.training.prediction import predict_file
+    from holder.training.trained import load_models
+
+    trained = load_models(*models)
+    check_destination(out, ".csv", trained.training_files)
+    for line in predict_file(Ensemble(trained), source, out, embeddings=embeddings, smiles_column=smiles_column):
+        typer.echo(line)
