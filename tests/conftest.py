@@ -40,3 +40,24 @@ def mirror(monkeypatch):
         pytest.skip(reason)
     monkeypatch.setenv("HOLDER_MIRROR", str(MIRROR))
     return MIRROR
+
+
+@pytest.fixture
+def holder_command(capsys):
+    """Run the command line in this process. Gives its exit status and all that it printed."""
+    from holder.cli.main import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        return ended.value.code, printed.out + printed.err
+
+    return run
+
+
+@pytest.fixture
+def tiny():
+    """Overrides of an experiment that takes a fraction of a second."""
+    sizes = ["dataset.height=3", "dataset.pairs=20", "model.width=8", "batch_size=8", "trainer.max_epochs=3"]
+    return ["dataset=eps_trees", *sizes, "shuffle=true", "trainer.accelerator=cpu"]

@@ -18,7 +18,7 @@ DEFAULT_FIGURE = "holder.studies.figures.against_published:draw"
 
 
 def write_report(study: Study, results: Sequence[Result], out: Path) -> Table:
-    write_csv(out / "results.csv", COLUMNS, map(_csv_row, results))
+    write_results_csv(results, out)
     table = result_table(study, results)
     table.save(out / "table")
     if any(result.records for result in results):
@@ -27,6 +27,10 @@ def write_report(study: Study, results: Sequence[Result], out: Path) -> Table:
         return table
     says_all = len(study.columns) == 1 and all(result.records and not result.cell.published for result in results)
     return comparison if says_all else replace(table, after=[comparison])
+
+
+def write_results_csv(results: Sequence[Result], out: Path) -> None:
+    write_csv(out / "results.csv", COLUMNS, map(_csv_row, results))
 
 
 def result_table(study: Study, results: Sequence[Result]) -> Table:

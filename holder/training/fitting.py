@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from holder.config.schema import Config
 from holder.data.inputs import InputSpec
 from holder.data.store import GraphStore
+from holder.kernels.allocator import keep_freed_memory
 from holder.kernels.dispatch import backend_name
 from holder.nn import aggr
 from holder.support.errors import HolderError
@@ -47,6 +48,8 @@ def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report
     torch.manual_seed(seed)
     model: Any = build_model(config, blueprint)
     device = torch.device(choose_accelerator(config.trainer))
+    if device.type == "cpu" and config.dataset.source != "memory":  # holder.fit runs in the user's own process
+        keep_freed_memory()
     if hasattr(model.backbone, "check_memory"):
         graphs = min(config.batch_size, len(parts["train"])) * (2 if dataset.task.kind == "alignment" else 1)
         model.backbone.check_memory(math.ceil(graphs / config.trainer.devices), blueprint.max_nodes, device=device)

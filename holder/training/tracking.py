@@ -99,7 +99,7 @@ def offline_reason() -> str | None:
     import requests
     from wandb.sdk.wandb_setup import singleton
 
-    address = singleton().settings.base_url
+    address = os.environ.get("WANDB_BASE_URL") or singleton().settings.base_url
     if not (os.environ.get("WANDB_API_KEY") or requests.utils.get_netrc_auth(address)):
         return "there is no account (run `wandb login`)"
     answered = threading.Event()

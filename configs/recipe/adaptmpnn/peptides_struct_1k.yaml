@@ -1,5 +1,5 @@
 # @package _global_
-defaults: [peptides_struct, _self_]
+defaults: [/recipe/adaptmpnn/peptides_struct, _self_]
 recipe: Table 6, 1K parameters
 model: {width: 5}
 encoding: {width: 2}

@@ -1,5 +1,5 @@
 # @package _global_
-defaults: [peptides_struct_released, _self_]
+defaults: [/recipe/sortmpnn/peptides_struct_released, _self_]
 recipe: Table 6, 1K parameters
 model: {width: 3}
 encoding: {width: 2}

@@ -1,4 +1,4 @@
 # @package _global_
-defaults: [peptides_struct_released, _self_]
+defaults: [/recipe/sortmpnn/peptides_struct_released, _self_]
 recipe: Table 6, 7K parameters
 model: {width: 17}

@@ -1,0 +1,173 @@
+import csv
+import json
+import random
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import yaml
+
+from holder.config.locations import CONFIGS, options
+from holder.config.paper import Published, read_study
+from holder.studies.reproduction import Reproduction
+from holder.studies.results import verdict
+from holder.studies.sweeps import generated_sweeps
+from holder.studies.tables import Table
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def study(tiny, tmp_path):
+    content = {
+        "settings": [*tiny, "protocol=xu", "protocol.folds=2", "model.dropout=0.1", "trainer.max_epochs=12"],
+        "rows": {"Sort": {"model": "sortmpnn"}, "=GCN": {"model": "gcn"}},
+        "seeds": [0, 1],
+        "published": {"Sort": {"score": 0.1}},
+    }
+    (tmp_path / "study.yaml").write_text(yaml.safe_dump(content))
+    return tmp_path / "study.yaml"
+
+
+def start(*arguments):
+    return subprocess.Popen([sys.executable, "-m", "holder", *map(str, arguments)], stdout=subprocess.DEVNULL)
+
+
+def results(folder):
+    return {row["row"]: row for row in csv.DictReader((folder / "results.csv").read_text().splitlines())}
+
+
+def test_kills_and_a_second_runner_change_nothing(study, tmp_path, holder_command):
+    whole = Reproduction(read_study(str(study)), tmp_path / "whole")
+    whole.run_here()
+    whole.render()
+    assert [(row["runs"], row["scale"], row["verdict"]) for row in results(tmp_path / "whole").values()] == [
+        ("4", "full", ""),
+        ("4", "full", "better"),
+    ]
+
+    out, finished = tmp_path / "broken", {}
+    for fits in (1, 3, 5):
+        with start("reproduce", study, "--out", out) as runner:
+            while len(list(out.glob("trials/*/fits/*/last.ckpt"))) < fits:
+                assert runner.poll() is None
+                time.sleep(0.005)
+            time.sleep(random.Random(fits).uniform(0, 0.1))
+            runner.kill()
+        finished |= {
+            path: path.stat().st_mtime_ns for path in out.glob("trials/*/fits/*/fit.json") if path not in finished
+        }
+    assert finished and not (out / "results.csv").exists()
+    runners = [start("reproduce", study, "--out", out) for _ in range(2)]
+    assert [runner.wait() for runner in runners] == [0, 0]
+    assert (out / "results.csv").read_bytes() == (tmp_path / "whole" / "results.csv").read_bytes()
+    assert {path: path.stat().st_mtime_ns for path in finished} == finished
+    assert "4 done, 0 running" in holder_command("reproduce", study, "--out", out, "--status")[1]
+
+
+def test_records_from_two_machines_merge_and_draw_without_training(study, tmp_path, holder_command):
+    for name, only in {"a": {"model": ["sortmpnn"], "seed": ["0"]}, "b": {"row": ["=GCN"]}}.items():
+        overrides = {"trainer.max_epochs": 1} if name == "b" else {}
+        Reproduction(read_study(str(study)), tmp_path / name, only=only, overrides=overrides).run_here()
+        assert holder_command("reproduce", study, "--out", tmp_path / name, "--export", tmp_path / f"{name}2")[0] == 0
+        shutil.rmtree(tmp_path / name)
+    (record,) = (tmp_path / "a2" / "records").iterdir()
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"code": "older"}))
+    merges = ["--merge", tmp_path / "a2", "--merge", tmp_path / "b2"]
+    status, printed = holder_command("reproduce", study, "--out", tmp_path / "c", *merges)
+    rows = results(tmp_path / "c")
+    assert status == 0 and "1 of 3 records are from other holder code" in printed
+    assert (rows["Sort"]["scale"], rows["Sort"]["verdict"]) == ("1 of 2 seeds", "")
+    assert rows["'=GCN"]["scale"] == "trainer.max_epochs=1 (not 12)"
+    assert all((tmp_path / "c" / name).exists() for name in ("table.md", "table.tex", "plot.png"))
+
+
+def test_a_failure_and_missing_data_stop_no_other_cell_and_rerun_loses_nothing(tiny, tmp_path, holder_command):
+    rows = {"diverges": [*tiny, "optimizer.lr=1e30"], "absent": ["dataset=peptides_struct"], "fine": tiny}
+    (tmp_path / "study.yaml").write_text(yaml.safe_dump({"rows": rows}, sort_keys=False))
+    command = ["reproduce", tmp_path / "study.yaml", "--out", tmp_path / "out"]
+    status, printed = holder_command(*command)
+    assert status == 1 and "NaN" in printed and "peptide_structure_normalized_dataset.csv.gz" in printed
+    assert [row["scale"] for row in results(tmp_path / "out").values()] == ["failed", "lacks data", "full"]
+    assert "1 done, 0 running, 1 failed, 1 left" in holder_command(*command, "--status")[1]
+    assert holder_command(*command, "--only", "row=fine", "--rerun", "--launcher", "submitit_local")[0] == 0
+    (old,), (new,) = tmp_path.glob("out/previous/*/*.json"), tmp_path.glob("out/records/*.json")
+    assert json.loads(old.read_text())["scores"] == json.loads(new.read_text())["scores"]
+
+
+def test_a_slurm_job_that_is_stopped_is_queued_again_as_it_was():
+    from holder.studies.slurm import _Call
+
+    assert _Call().checkpoint("the job").args == ("the job",)
+
+
+def test_a_local_sweep_ends_with_a_ranking(tiny, tmp_path, holder_command):
+    parameters = {"model": {"values": ["smoothmpnn", "sortmpnn"]}, "optimizer.lr": {"values": [1e-9, 0.03]}}
+    sweep = {"method": "grid", "metric": {"name": "validation_score", "goal": "maximize"}, "parameters": parameters}
+    (tmp_path / "sweep.yaml").write_text(yaml.safe_dump(sweep))
+    command = ["sweep", tmp_path / "sweep.yaml", "--local", "--out", tmp_path / "out"]
+    status, printed = holder_command(*command, *tiny, "trainer.max_epochs=10")
+    ranking = list(csv.DictReader((tmp_path / "out" / "ranking.csv").read_text().splitlines()))
+    assert status == 0 and len(ranking) == 4 and ranking[0]["settings"] == "model=sortmpnn optimizer.lr=0.03"
+    assert "Best: holder train model=sortmpnn optimizer.lr=0.03" in printed
+    assert "Add --local" in holder_command(*command[:2])[1]
+
+
+@pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+def test_hydras_launchers(launcher, tiny, tmp_path):
+    command = [sys.executable, ROOT / "train.py", "-m", *tiny, "model=sortmpnn,adaptmpnn", f"hydra/launcher={launcher}"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    models = [json.loads(path.read_text())["model"] for path in tmp_path.glob("outputs/*/result.json")]
+    assert sorted(models) == ["adaptmpnn", "sortmpnn"]
+
+
+def test_the_sweep_files_are_those_that_the_studies_generate():
+    files = {path.stem: path.read_text(encoding="utf-8") for path in (CONFIGS / "sweep").iterdir()}
+    assert files == generated_sweeps(), "run `make sweeps`"
+
+
+@pytest.mark.parametrize("name", options("paper"))
+def test_every_study_lists_its_trials(name, tmp_path, holder_command):
+    status, printed = holder_command("reproduce", name, "--dry-run", "--out", tmp_path / "out")
+    assert status == 0 and "Estimate" in printed and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("records", sorted(ROOT.glob("docs/results/*/records")), ids=lambda path: path.parent.name)
+def test_the_tables_in_the_docs_are_what_their_records_give(records, tmp_path):
+    from holder.studies.report import write_results_csv
+
+    reproduction = Reproduction(read_study(records.parent.name), records.parent, as_before=True)
+    write_results_csv(reproduction.results(), tmp_path)
+    assert (tmp_path / "results.csv").read_text() == (records.parent / "results.csv").read_text()
+
+
+def test_quoted_baselines_run_only_when_asked_for(tmp_path):
+    def rows(**only):
+        return {label.split("/")[0] for label in Reproduction(read_study("table3"), tmp_path, only=only).trials}
+
+    assert rows(dataset=["mutag"]) == {"SortMPNN", "AdaptMPNN"} and rows(model=["gin"]) == {"GIN"}
+
+
+@pytest.mark.parametrize(
+    ("scores", "published", "goal", "expected"),
+    [
+        ([0.8, 0.9], Published(0.9, 0.05, 10), "max", "agrees"),
+        ([0.70, 0.71], Published(0.9, 0.05, 10), "max", "worse"),
+        ([0.70, 0.71], Published(0.9, 0.05, 10), "min", "better"),
+        ([0.685], Published(0.694, 0.0049, 4), "max", "agrees"),
+        ([0.68], Published(0.694, 0.0049, 4), "max", "worse"),
+        ([3.0], Published(2.5, lower_bound=True), "min", "agrees"),
+        ([2.0], Published(2.5, lower_bound=True), "min", "differs"),
+    ],
+)
+def test_verdicts(scores, published, goal, expected):
+    assert verdict(scores, published, goal) == expected
+
+
+def test_users_text_stays_text_in_tables():
+    table = Table("t", ["a|b"], [[r"<b>\input{x}_1 100%"]])
+    assert r"a\|b" in table.markdown() and r"\<b\>" in table.markdown()
+    assert r"\textbackslash{}input\{x\}\_1 100\%" in table.latex()

@@ -1,0 +1,89 @@
+import json
+import socket
+from pathlib import Path
+
+import pytest
+import yaml
+from wandb.proto import wandb_internal_pb2
+from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
+
+from holder.config.compose import compose
+from holder.config.paper import read_study
+from holder.config.search import read_sweep
+from holder.studies.sweeps import study_sweep
+from holder.support.errors import HolderError
+from holder.training import tracking
+from holder.training.experiment import run_experiment
+
+
+def records(path):
+    """The records of a .wandb file, which is a LevelDB log: blocks of 32 KiB, and 7 bytes before each chunk."""
+    data, place, whole = path.read_bytes(), 7, b""
+    while place + 7 <= len(data):
+        if -place % 32768 < 7 and place % 32768:
+            place += -place % 32768
+        size, kind = int.from_bytes(data[place + 4 : place + 6], "little"), data[place + 6]
+        whole, place = whole + data[place + 7 : place + 7 + size], place + 7 + size
+        if kind in (1, 4):
+            yield wandb_internal_pb2.Record.FromString(whole)
+            whole = b""
+
+
+def offline_run(folder):
+    (path,) = folder.glob("**/offline-run-*/*.wandb")
+    run = {"summary": {}, "history": [], "config": set()}
+    for record in records(path):
+        if record.HasField("run"):
+            run["id"] = record.run.run_id
+            run["config"] |= {item.key for item in record.run.config.update} - {"_wandb"}
+        run["summary"] |= {
+            item.key or item.nested_key[0]: json.loads(item.value_json) for item in record.summary.update
+        }
+        run["history"] += [item.key or item.nested_key[0] for item in record.history.item]
+        if record.HasField("exit"):
+            run["status"] = record.exit.exit_code
+    return run
+
+
+def test_each_trial_has_its_own_run_and_it_is_closed(tiny, tmp_path):
+    configs = [
+        compose([*tiny, "logger=wandb", change, f"run_dir={tmp_path / str(number)}"])
+        for number, change in enumerate(["seed=0", "optimizer.lr=1e30", "protocol=xu"])
+    ]
+    configs[2].protocol.folds = 2
+    result = run_experiment(configs[0])
+    with pytest.raises(HolderError):
+        run_experiment(configs[1])
+    run_experiment(configs[2])
+    runs = [offline_run(Path(config.run_dir)) for config in configs]
+    assert len({run["id"] for run in runs}) == 3 and [run["status"] for run in runs] == [0, 1, 0]
+    assert runs[0]["config"] == {"holder"} and runs[0]["history"].count("val_accuracy") == 3
+    assert runs[0]["summary"][read_sweep("table3_search_sortmpnn_mutag")[1]["metric"]["name"]] == result["validation"]
+    assert {"fold0/train_loss", "fold1/train_loss", "scores"} <= set(runs[2]["history"])
+
+
+def test_an_agents_trial_leaves_the_record_that_reproduce_draws(tiny, tmp_path, monkeypatch, holder_command):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.yaml").write_text(yaml.safe_dump({"settings": tiny, "rows": {"Sort (a)": {}, "GIN": {"model": "gin"}}}))
+    sweep = study_sweep(read_study("mine.yaml"))
+    point = {key: {"value": entry["values"][0]} for key, entry in sweep["parameters"].items()}
+    arguments = create_sweep_command_args({"args": point})["args_no_hyphens"]
+    assert sweep["command"][4:] == ["reproduce", "mine", "--trial", "${args_no_hyphens}"]
+    status, printed = holder_command("reproduce", "mine.yaml", "--trial", *arguments)
+    assert status == 0 and printed.count("wandb is offline") == 1 and "wandb sync" in printed
+    (record,) = Path("outputs/mine/records").iterdir()
+    assert offline_run(tmp_path)["summary"][sweep["metric"]["name"]] == json.loads(record.read_text())["mean"]
+    assert "1 done, 0 running, 0 failed, 1 left" in holder_command("reproduce", "mine.yaml", "--status")[1]
+    assert not [path for path in tmp_path.rglob("*") if "=" in path.name]
+
+
+def test_no_account_or_no_answer_means_offline(tmp_path, monkeypatch):
+    monkeypatch.delenv("WANDB_MODE")
+    monkeypatch.delenv("WANDB_API_KEY", raising=False)
+    monkeypatch.setenv("NETRC", str(tmp_path / "absent"))
+    monkeypatch.setattr(tracking, "CONNECT_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        assert "no account" in tracking.offline_reason.__wrapped__()
+        monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+        assert tracking.offline_reason.__wrapped__().endswith(f"{silent.getsockname()[1]} does not answer")
