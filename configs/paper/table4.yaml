@@ -5,11 +5,19 @@ rows:
   GCN: {model: gcn}
   GINE: {model: gine}
   GatedGCN: {model: gatedgcn}
-columns:
-  func AP: {dataset: peptides_func}
-  struct MAE: {dataset: peptides_struct}
+  Forest on atom counts: {measure: "holder.studies.measurements.fingerprints:atom_count_forest", trees: 300, seconds: 90}
+columns: {func AP: {}, struct MAE: {}}
+cells:
+  SortMPNN: &networks {func AP: {dataset: peptides_func}, struct MAE: {dataset: peptides_struct}}
+  AdaptMPNN: *networks
+  GCN: *networks
+  GINE: *networks
+  GatedGCN: *networks
+  Forest on atom counts: {func AP: {train.dataset: peptides_func}, struct MAE: {train.dataset: peptides_struct}}
 seeds: [0, 1, 2, 3]
-quick: {batch_size: 32}
+quick: {batch_size: 32, trees: 2}
+notes:
+  - The forest is ours. It counts the atoms of each distinct row of OGB's atom features, and reads no edge.
 published_runs: 4
 published:
   SortMPNN: {func AP: [0.6940, 0.0049], struct MAE: [0.2464, 0.0024]}

@@ -7,7 +7,8 @@ metric: {name: score}
 parameters:
   cell:
     values: [SortMPNN/func AP, SortMPNN/struct MAE, AdaptMPNN/func AP, AdaptMPNN/struct MAE, GCN/func AP, GCN/struct MAE,
-      GINE/func AP, GINE/struct MAE, GatedGCN/func AP, GatedGCN/struct MAE]
+      GINE/func AP, GINE/struct MAE, GatedGCN/func AP, GatedGCN/struct MAE, Forest on atom counts/func AP, Forest on atom
+        counts/struct MAE]
   seed:
     values: [0, 1, 2, 3]
 command: ['${env}', '${interpreter}', -m, '${program}', reproduce, table4, --trial, '${args_no_hyphens}']
