@@ -30,5 +30,6 @@ columns:
 seeds: [0, 1, 2]
 baseline: Sort blank_method=learnable collapse=matrix
 digits: 3
+quick: {combine: concat_project}  # one column's runs fill the table
 notes:
   - OGB's scaffold split, whose test set has 113 molecules. Every cell trains for 20 epochs on untuned settings.

@@ -80,6 +80,8 @@ def read_lines(entries: Any, folders: Sequence[Path], *, grids: bool) -> list[Li
         named = [_unnamed(entry, folders) for entry in entries]
     elif grids and all(_is_axis(key, value) for key, value in entries.items()):
         named = [("", dict(entries))]
+    elif grids and all(is_section(str(key)) and _is_value(value) for key, value in entries.items()):
+        raise HolderError(f"{', '.join(entries)} are settings, and no names. Put them in a list, or under a name.")
     else:
         named = [(str(name), as_settings(part, folders)) for name, part in entries.items()]
     lines = []
@@ -134,6 +136,10 @@ def _is_axis(key: Any, value: Any) -> bool:
     """Whether this entry is like `model: [sortmpnn, gin]`, and not a name with a list of overrides."""
     is_setting = key in (*_NAMED_BY_VALUE, "blank_method", "recipe", "batch_size") or is_import_path(str(key))
     return is_setting and isinstance(value, list) and not any("=" in str(item) for item in value)
+
+
+def _is_value(part: Any) -> bool:
+    return not isinstance(part, Mapping | list) and "=" not in str(part)
 
 
 def _unnamed(entry: Any, folders: Sequence[Path]) -> tuple[str | None, dict[str, Any]]:

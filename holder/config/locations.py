@@ -1,6 +1,7 @@
 """Where config files are, and reading the ones that Hydra does not."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -64,3 +65,7 @@ class _Loader(yaml.SafeLoader):
                     raise yaml.YAMLError(f"the key {key.value!r} is repeated on line {key.start_mark.line + 1}")
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+# PyYAML reads 1e-3 as text. Hydra reads it as a number, as people mean it.
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), "-+0123456789")

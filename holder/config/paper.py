@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from holder.config.lines import Line, as_settings, by_name, check_size, is_section, multiply, read_lines, split_axes
-from holder.config.locations import CONFIGS, find_file, read_yaml
+from holder.config.locations import CONFIGS, find_file, read_yaml, user_folders
 from holder.support.errors import HolderError, check_choice, unknown
 
 # Other names that people give the keys.
@@ -133,6 +133,7 @@ def _study(path: Path, content: dict[str, Any]) -> Study:
     keys, loose = _sorted_keys(content)
     grid = keys.pop("grid", None)
     folders = Study(path, {}, config_dir=keys.get("config_dir")).folders
+    user_folders(folders)  # refuses one that does not exist
     grids = not _measures(content)  # a measurement's arguments may be lists
     settings, axes = as_settings([loose, keys.get("settings")], folders), dict[str, list[Any]]()
     if grids:

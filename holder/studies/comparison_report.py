@@ -40,6 +40,7 @@ def write_comparison(
 ) -> Table:
     """comparison.md, .tex and .csv, folds.csv, heatmap and cost; and for a grid, effects.md, .tex and .csv."""
     tests = against_baseline(entries, baseline)
+    remove_comparison(out)
     table = _comparison(title, entries, tests, style, notes)
     table.save(out / "comparison")
     by_entry = {id(test.pairs[0][0]): test for test in tests}
@@ -49,8 +50,6 @@ def write_comparison(
     draw_heat_map(title, entries, style.text, out / "heatmap")
     draw_cost(title, entries, out / "cost")
     if not (found := effects(entries)):
-        for suffix in ("md", "tex", "csv"):
-            (out / f"effects.{suffix}").unlink(missing_ok=True)
         return table
     names = ("model", "setting", "value", "against", "cells")
     rows = [[*key, str(len(test.pairs)), *_texts(test, style)] for key, test in found.items()]
@@ -62,6 +61,15 @@ def write_comparison(
     numbers = ([*key, len(test.pairs), *_test_numbers(test)] for key, test in found.items())
     write_csv(out / "effects.csv", (*names, *_TEST_COLUMNS), numbers)
     return replace(table, after=[effect_table])
+
+
+def remove_comparison(out: Path) -> None:
+    """Remove the files of an earlier comparison, if there was one."""
+    if not (out / "comparison.csv").exists():
+        return
+    tables = [f"{stem}.{suffix}" for stem in ("comparison", "effects") for suffix in ("md", "tex", "csv")]
+    for name in (*tables, "folds.csv", "heatmap.png", "heatmap.pdf", "cost.png", "cost.pdf"):
+        (out / name).unlink(missing_ok=True)
 
 
 def _comparison(title: str, entries: Sequence[Entry], tests: list[Test], style: Style, notes: Sequence[str]) -> Table:

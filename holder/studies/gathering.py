@@ -3,12 +3,15 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from holder.config.identity import differences, key_of
 from holder.config.lines import label
+from holder.config.locations import read_yaml
+from holder.config.outside import source_hash
 from holder.studies.comparison import references
 from holder.studies.entries import Entry, mismatch
 from holder.studies.folder import StudyFolder
@@ -86,10 +89,9 @@ def _cells(folder: Path, index: dict[str, Any]) -> list[Entry]:
         if not all(key in records for key in cell["trials"]):
             raise HolderError(f"{folder} has lost records of {cell['row']}. Run its study again, or use --render.")
         own = [_checked(folder, records[key]) for key in cell["trials"]]
-        aliases = (folder.name, str(folder))
-        entries.append(
-            Entry(cell["row"], cell["column"], own, cell["settings"], cell["scale"], cell["same_as"], aliases)
-        )
+        aliases, roots = (folder.name, str(folder)), [str(folder / root) for root in index.get("roots", [])]
+        scale = _scale([cell["scale"], *_stale(own[0], roots)])
+        entries.append(Entry(cell["row"], cell["column"], own, cell["settings"], scale, cell["same_as"], aliases))
     return entries
 
 
@@ -108,10 +110,26 @@ def _runs(runs: Sequence[tuple[Path, Record]]) -> list[Entry]:
         own = _distinctive(first, [other for other in firsts if other["model"] == first["model"]])
         name = f"{first['model']} {label(own)}".strip() if len(own) <= 4 else f"{first['model']} {folders[0].name}"
         limited = any(key.startswith("trainer.limit_") for key in first["settings"])
-        scale = "; ".join(filter(None, [first.get("scale"), "only some batches" * limited])) or "full"
+        scale = _scale([first.get("scale"), "only some batches" * limited, *_stale(first, _roots(folders[0]))])
         aliases = tuple(text for folder in folders for text in (folder.name, str(folder)))
         entries.append(Entry(name, "", list(records), own, scale, None, aliases))
     return entries
+
+
+def _scale(remarks: Sequence[str | None]) -> str:
+    return "; ".join(remark for remark in remarks if remark and remark != "full") or "full"
+
+
+def _roots(folder: Path) -> list[str]:
+    return list(read_yaml(folder / "config.yaml").get("python_path", [])) if (folder / "config.yaml").exists() else []
+
+
+def _stale(record: Record, roots: Sequence[str]) -> Iterator[str]:
+    """A remark for each outside class whose source is still there, and has changed since the run."""
+    for name, then in record["sources"].items():
+        with suppress(HolderError):
+            if not name.startswith("dataset.") and source_hash(name, [*roots, str(Path.cwd())]) != then:
+                yield f"made with another version of {name}"
 
 
 def _unseeded(record: Record) -> dict[str, Any]:

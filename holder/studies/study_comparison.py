@@ -1,17 +1,18 @@
 """The comparison that a study ends in, and the check, before it runs, that its cells will share their splits."""
 
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from holder.config.identity import key_of
 from holder.config.paper import Study
 from holder.studies.comparison import references
-from holder.studies.comparison_report import Style, write_comparison
+from holder.studies.comparison_report import Style, remove_comparison, write_comparison
 from holder.studies.entries import Entry, mismatch
 from holder.studies.results import Result
 from holder.studies.tables import Table
-from holder.studies.trials import Plan, Trial
+from holder.studies.trials import Plan, Trial, python_path
 from holder.support.errors import HolderError
 from holder.support.files import write_json
 from holder.training.records import FORMAT, Record
@@ -42,7 +43,8 @@ def compare_study(study: Study, results: Sequence[Result], out: Path) -> Table |
         for r in results
         if r.records and r.records[0]["kind"] == "train"
     ]
-    if not entries:
+    remove_comparison(out)  # what was drawn from earlier records may be stale now
+    if not entries and not (out / INDEX).exists():
         return None
     cells = [
         {"row": e.row, "column": e.column, "settings": e.settings, "scale": e.scale, "same_as": e.same_as}
@@ -50,10 +52,9 @@ def compare_study(study: Study, results: Sequence[Result], out: Path) -> Table |
         for e in entries
     ]
     content = {"format": FORMAT, "study": study.name, "baseline": _baseline(study), "cells": cells}
+    content["roots"] = [os.path.relpath(root, out) for root in python_path(study)[1:]]
     write_json(out / INDEX, json.loads(json.dumps(content, default=str)))  # YAML reads some values as dates
     if not _is_compared(study) or not references(entries, _baseline(study)):
-        for name in ("comparison.md", "comparison.tex", "comparison.csv"):
-            (out / name).unlink(missing_ok=True)
         return None
     natural = study.digits == Study.digits or study.percent != all(entry.metric == "accuracy" for entry in entries)
     absent = [result.cell.name for result in results if not result.records and not result.cell.optional]

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from holder.config.checks import AGGREGATION_KEYS
 from holder.config.compose import compose, is_setting, unknown_key
 from holder.config.identity import differences, folder_name, key_of, settings_of, slug, sources_of
 from holder.config.lines import as_settings
@@ -136,6 +137,7 @@ def _trial(study: Study, cell: Cell, changes: Mapping[str, Any]) -> Trial:
         train = {key.removeprefix("train."): value for key, value in cell.settings.items() if key not in own}
         config = cell_config(study, train | {k: v for k, v in changes.items() if k not in own}) if train else None
         arguments = {key: value for key, value in own.items() if key not in _ENGINE_KEYS}
+        arguments |= _own_aggregation(study, arguments.get("aggregation"))
         sources = sources_of(config) if config else {}
         if is_import_path(outside := str(arguments.get("aggregation"))):
             sources[outside] = source_hash(outside, python_path(study)) or ""
@@ -145,6 +147,14 @@ def _trial(study: Study, cell: Cell, changes: Mapping[str, Any]) -> Trial:
         return Trial(0, config, own["measure"], arguments, sources, exclusive, seconds, logger)
     except HolderError as error:
         raise type(error)(f"In the cell {cell.name} of {study.name}: {error}") from None
+
+
+def _own_aggregation(study: Study, name: Any) -> dict[str, Any]:
+    """A measurement's arguments for an aggregation that the user's config folder gives a short name."""
+    if not isinstance(name, str) or name in AGGREGATION_KEYS or is_import_path(name):
+        return {}
+    own = cell_config(study, {"model": "mpnn", "aggregation": name}).aggregation
+    return {"aggregation": own.name} | ({"options": own.options} if own.options else {})
 
 
 def python_path(study: Study) -> list[str]:

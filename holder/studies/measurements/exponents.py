@@ -38,10 +38,12 @@ def exponent(
     max_draws: int = 512,
     activation: str | None = None,
     add_sum: bool | None = None,
+    options: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     """The exponent of an aggregation on multisets, or of its MPNN on ε-trees.
 
-    `aggregation` is a name or an import path. `eps` is (first, last, count), and `w2` takes W₂ in place of W₁.
+    `aggregation` is a name, or the import path of a class that takes `options`. `eps` is (first, last, count), and
+    `w2` takes W₂ in place of W₁.
     """
     check_choice("family", family, ["plus_minus", "equal_moments", "eps_trees"])
     check_choice("spacing", spacing, ["log", "linear"])
@@ -57,7 +59,7 @@ def exponent(
         sides = zip(pairs.graphs[0::2], pairs.graphs[1::2], strict=True)
         pairs = replace(pairs, distances=np.array([wasserstein(g.x, h.x, p=2) for g, h in sides]))
 
-    settings = AggregationConfig(name=aggregation, activation=activation, add_sum=add_sum)
+    settings = AggregationConfig(name=aggregation, activation=activation, add_sum=add_sum, options=options or {})
     fit = estimate_exponent(
         partial(_untrained, settings, pairs, width, depth if family == "eps_trees" else 0),
         pairs,
