@@ -31,7 +31,7 @@ def fetch_for(studies: Sequence[Study]) -> Iterator[tuple[str, str | HolderError
                 needs.setdefault(key, (config, []))[1].append(label)
     for config, cells in needs.values():
         dataset, encoding = config.dataset, config.encoding
-        words = [dataset.source != "file" and dataset.source, dataset.name, dataset.path]
+        words = [None if dataset.source == "file" else dataset.source, dataset.name, dataset.path]
         label = " ".join(filter(None, [*words, encoding.kind and f"with {encoding.kind} of size {encoding.size}"]))
         try:
             yield label, f"{len(load_data(config).dataset):,} graphs"
