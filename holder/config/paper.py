@@ -155,7 +155,8 @@ def _study(path: Path, content: dict[str, Any]) -> Study:
     if clash := [key for key in axes if any(key in column.settings for column in columns.values())]:
         raise HolderError(f"{clash[0]!r} is in the grid and in `columns`. Keep it in one of them.")
     seeds = _seeds(keys.get("seeds", [0]), counted="seed" not in content)
-    study = Study(path, **keys | {"rows": rows, "columns": columns, "settings": settings, "seeds": seeds})
+    keys.update(rows=rows, columns=columns, settings=settings, seeds=seeds)
+    study = Study(path, **keys)
     cells = {
         row: {column: own if own is None else as_settings(own, folders) for column, own in line.items()}
         for row, line in _by_cell(study, study.cells).items()

@@ -15,6 +15,7 @@ from holder.support.files import write_csv
 from holder.training.records import LOWER_IS_BETTER, describe_protocol
 
 LEVEL = 0.05
+MAX_SHOWN = 30  # of a larger grid, the terminal shows the effects alone
 _TEST_HEADER = ("difference", "95% interval", "p", "Holm p", "verdict")
 _TEST_COLUMNS = ("pairs", "difference", "low", "high", "p", "p_holm")
 
@@ -38,7 +39,10 @@ class Style:
 def write_comparison(
     title: str, entries: Sequence[Entry], baseline: str | None, out: Path, style: Style, notes: Sequence[str] = ()
 ) -> Table:
-    """comparison.md, .tex and .csv, folds.csv, heatmap and cost; and for a grid, effects.md, .tex and .csv."""
+    """comparison.md, .tex and .csv, folds.csv, heatmap and cost; and for a grid, effects.md, .tex and .csv.
+
+    Gives what the terminal should show.
+    """
     tests = against_baseline(entries, baseline)
     remove_comparison(out)
     table = _comparison(title, entries, tests, style, notes)
@@ -60,6 +64,8 @@ def write_comparison(
     effect_table.save(out / "effects")
     numbers = ([*key, len(test.pairs), *_test_numbers(test)] for key, test in found.items())
     write_csv(out / "effects.csv", (*names, *_TEST_COLUMNS), numbers)
+    if len(entries) > MAX_SHOWN:
+        return replace(effect_table, notes=[*effect_notes, "comparison.md tests each cell against the baseline."])
     return replace(table, after=[effect_table])
 
 
@@ -90,7 +96,7 @@ def _comparison(title: str, entries: Sequence[Entry], tests: list[Test], style: 
         outcome = _texts(by_entry[id(entry)], style) if id(entry) in by_entry else ["", "", "", "", role]
         if entry.same_as and id(entry) in by_entry:
             outcome[-1] += f"; {role}"
-        cost = [f"{entry.average('parameters'):,.0f}", f"{entry.average('seconds_per_epoch'):.3g}"]
+        cost = [f"{entry.median('parameters'):,.0f}", f"{entry.median('seconds_per_epoch'):.3g}"]
         rows.append([entry.row, *[entry.column] * (len(columns) > 1), score, str(len(entry.values)), *cost, *outcome])
     header = ["", *[""] * (len(columns) > 1), " or ".join(metrics), "runs", "parameters", "s/epoch", *_TEST_HEADER]
     cut = [f"({number}) Not full scale: {scale}." for number, scale in enumerate(scales, 1)]
@@ -150,7 +156,7 @@ def _method(tests: Sequence[Test]) -> Iterator[str]:
 
 def _numbers(entry: Entry, test: Test | None) -> list[Any]:
     spread = statistics.pstdev(entry.values) if len(entry.values) > 1 else None
-    cost = round(entry.average("parameters")), entry.average("seconds_per_epoch")
+    cost = round(entry.median("parameters")), entry.median("seconds_per_epoch")
     own = [entry.row, entry.column, entry.metric, statistics.fmean(entry.values), spread, len(entry.values), *cost]
     return [*_rounded(own), entry.scale, test and test.pairs[0][1].name, *_test_numbers(test)]
 

@@ -45,6 +45,10 @@ class Entry:
         return f"{self.row}/{self.column}" if self.column else self.row
 
     @property
+    def model(self) -> str:
+        return model_of(self.records[0])
+
+    @property
     def data(self) -> str:
         return str(self.records[0]["data_hash"])
 
@@ -56,8 +60,15 @@ class Entry:
     def values(self) -> list[float]:
         return [value for record in self.records for value in record["scores"]]
 
-    def average(self, key: str) -> float:
-        return statistics.fmean(record[key] for record in self.records)
+    def median(self, key: str) -> float:
+        """Over seeds. A worker's first run is slow, as it loads the kernels."""
+        return float(statistics.median(record[key] for record in self.records))
+
+
+def model_of(record: Record) -> str:
+    """The model's name; for model=mpnn, its aggregation's."""
+    aggregation = record["settings"].get("aggregation.name")
+    return str(aggregation.rpartition(".")[2] if record["model"] == "mpnn" and aggregation else record["model"])
 
 
 def scores_of(entries: Sequence[Entry]) -> list[list[Score]]:

@@ -13,7 +13,7 @@ from holder.config.lines import label
 from holder.config.locations import read_yaml
 from holder.config.outside import source_hash
 from holder.studies.comparison import references
-from holder.studies.entries import Entry, mismatch
+from holder.studies.entries import Entry, mismatch, model_of
 from holder.studies.folder import StudyFolder
 from holder.studies.study_comparison import INDEX
 from holder.support.console import say
@@ -107,8 +107,9 @@ def _runs(runs: Sequence[tuple[Path, Record]]) -> list[Entry]:
     entries = []
     for first, group in zip(firsts, groups.values(), strict=True):
         folders, records = zip(*(group[seed] for seed in sorted(group)), strict=True)
-        own = _distinctive(first, [other for other in firsts if other["model"] == first["model"]])
-        name = f"{first['model']} {label(own)}".strip() if len(own) <= 4 else f"{first['model']} {folders[0].name}"
+        model = model_of(first)
+        own = _distinctive(first, [other for other in firsts if model_of(other) == model])
+        name = f"{model} {label(own)}".strip() if len(own) <= 4 else f"{model} {folders[0].name}"
         limited = any(key.startswith("trainer.limit_") for key in first["settings"])
         scale = _scale([first.get("scale"), "only some batches" * limited, *_stale(first, _roots(folders[0]))])
         aliases = tuple(text for folder in folders for text in (folder.name, str(folder)))
@@ -184,7 +185,7 @@ def _baseline(entries: Sequence[Entry], name: str) -> str:
     if any(name in (entry.row, entry.column, entry.name) for entry in entries) and name:
         return name
     wanted = {name.lower(), str(Path(name).resolve()).lower()}
-    for names in (lambda e: (e.row, *e.aliases), lambda e: (e.records[0]["model"],)):
+    for names in (lambda e: (e.row, *e.aliases), lambda e: (e.model, e.records[0]["model"])):
         rows = dict.fromkeys(entry.row for entry in entries if wanted & set(map(str.lower, names(entry))))
         if len(rows) == 1:
             return next(iter(rows))

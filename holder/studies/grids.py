@@ -56,13 +56,14 @@ def level(study: Study, plans: Sequence[Plan]) -> list[Plan]:
         if plan.trials[0].measure is None:
             twin = first.setdefault(tuple(map(_experiment, plan.trials)), plan)
             if twin is not plan:
-                name = twin.cell.row if twin.cell.column == plan.cell.column else twin.cell.name
+                lines = zip((twin.cell.row, twin.cell.column), (plan.cell.row, plan.cell.column), strict=True)
+                name = "/".join(theirs for theirs, ours in lines if theirs != ours)
                 plan = replace(plan, cell=replace(plan.cell, same_as=name), trials=twin.trials)
         levelled.append(plan)
     budgets = {
         max(len(config.protocol.candidates), 1): plan.cell.name
         for plan in plans
-        if study.search is not None and not plan.cuts and (config := plan.trials[0].config)
+        if study.search is not None and plan.cuts == plans[0].cuts and (config := plan.trials[0].config)
     }
     if len(budgets) > 1:
         few, many = min(budgets), max(budgets)

@@ -81,7 +81,7 @@ def _names_experiment(key: str, entry: Any) -> bool:
 
 def _space(written: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Dotted keys with wandb's specification of each."""
-    space = {}
+    space: dict[str, Any] = {}
     for key, entry in written.items():
         if not isinstance(entry, Mapping):
             space[f"{prefix}{key}"] = {"values": entry} if isinstance(entry, list) else {"value": entry}

@@ -93,7 +93,7 @@ def plan(study: Study, cell: Cell, overrides: Mapping[str, Any], quick: bool = F
     cuts = [f"{key.removeprefix('measure.')}={literal(new)} (not {literal(old)})" for key, (old, new) in changed]
     if seeds != study.seeds:
         cuts.append(f"seeds {literal(seeds)} (not {literal(study.seeds)})")
-    labels = [study.scale, trial.config and trial.config.scale]
+    labels = [study.scale, trial.config.scale if trial.config else None]
     cuts = ["quick smoke run"] if quick else [*filter(None, labels), *cuts]
     return Plan(cell, [trial.with_seed(seed) for seed in dict.fromkeys(seeds)], cuts)
 

@@ -78,7 +78,7 @@ def test_its_study_ends_in_p_values_and_an_edit_makes_its_records_stale(own, mir
     assert [(row["row"], row["baseline"]) for row in rows("both/comparison.csv")] == [
         ("Deviation", "GIN/MUTAG"),
         ("GIN", ""),
-        ("mpnn", "GIN/MUTAG"),
+        ("DeviationAggregation", "GIN/MUTAG"),
     ]
 
     source = own / "deviation.py"

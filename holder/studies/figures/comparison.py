@@ -52,7 +52,7 @@ def draw_cost(title: str, entries: Sequence[Entry], stem: Path) -> None:
     many = len({entry.row for entry in entries}) > len(COLOURS)
 
     def series(entry: Entry) -> str:
-        return str(entry.records[0]["model"]) if many else entry.row
+        return entry.model if many else entry.row
 
     names = list(dict.fromkeys(map(series, entries)))
     with saved_figure(stem, (8.0, 1.0 + 0.2 * (len(names) // 2) + 2.7 * len(groups))) as figure:
@@ -60,7 +60,7 @@ def draw_cost(title: str, entries: Sequence[Entry], stem: Path) -> None:
         for panels, group in zip(figure.subplots(len(groups), 2, sharey="row", squeeze=False), groups, strict=True):
             unit = 100 if group[0].metric == "accuracy" else 1
             for panel, key in zip(panels, ("parameters", "seconds_per_epoch"), strict=True):
-                costs = [entry.average(key) for entry in group]
+                costs = [entry.median(key) for entry in group]
                 for entry, cost in zip(group, costs, strict=True):
                     place = names.index(series(entry))
                     style = {"color": COLOURS[place % len(COLOURS)], "marker": MARKERS[place % 7], "linestyle": ""}
