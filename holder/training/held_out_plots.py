@@ -66,7 +66,8 @@ def _confusion(axes: Any, classes: tuple[str, ...], predicted: np.ndarray, truth
     axes.grid(False)
     if len(classes) <= MAX_NAMED_CLASSES:
         names = [plain(name if len(name) <= 16 else f"{name[:15]}…") for name in classes]
-        axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
+        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 3 else {}
+        axes.set_xticks(range(len(names)), names, **slant)
         axes.set_yticks(range(len(names)), names)
         for row, column in np.argwhere(counts):
             colour = "white" if counts[row, column] > 0.6 * counts.max() else "black"

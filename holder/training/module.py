@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
+from holder.config.checks import OWN_DATA
 from holder.config.schema import Config
 from holder.support.errors import HolderError
 from holder.training.data_module import FoldData, Share, derived_seed
@@ -124,6 +125,9 @@ class TrainingModule(pl.LightningModule):
         gain = math.inf
         if self.selected:
             gain = sign(self.task.metric) * (self.history[-1][key] - self.history[self.selected["epoch"] - 1][key])
+        if gain == 0 and protocol.select == "best" and self.config.dataset.source in OWN_DATA:
+            # A small validation set is often ranked perfectly long before the probabilities are any good.
+            gain = self.history[self.selected["epoch"] - 1]["val_loss"] - self.history[-1]["val_loss"]
         if gain > 0 or (gain == 0 and protocol.select == "last_best"):
             self.selected = {"epoch": len(self.history), "state_dict": self._weights()}
 

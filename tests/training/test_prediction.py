@@ -273,13 +273,16 @@ def paths(labels):
 def test_fit_learns_and_never_takes_another_fits_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     settings = {"model": "fswmpnn", "width": 8, "lr": 0.03, "model.depth": 1, "trainer": {"max_epochs": 30}}
-    settings |= {"norm": None, "select": "last"}
+    settings |= {"norm": None}
     random_state = torch.get_rng_state()
     model = holder.fit(paths([3, 5, 7]), **settings)
     assert torch.equal(random_state, torch.get_rng_state())
     assert model.predict(paths([0, 0, 0])).tolist() == [3, 5, 7] * 10
     assert model.predict_proba(paths([0, 0, 0])).shape == (30, 3)
     assert model.result["trivial"]["score"] == pytest.approx(1 / 3)
+    perfect = [row for row in table(model.run_dir / "metrics.csv") if float(row["val_accuracy"]) == 1]
+    assert len(perfect) > 1
+    assert model.result["epochs"] == [int(min(perfect, key=lambda row: float(row["val_loss"]))["epoch"])]
     assert (model.run_dir / "confusion.png").exists()
     assert holder.fit(paths([3, 5, 7]), **settings).run_dir == model.run_dir
     with pytest.raises(HolderError, match="holds a different experiment"):
