@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import hydra
 from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -36,11 +37,15 @@ def compose(overrides: Sequence[str] = (), folders: Sequence[Path] = ()) -> Conf
     """The config that `holder train` would run. `folders` hold the user's own config groups."""
     folders = user_folders(folders)
     arguments = hydra_arguments(overrides, folders)
+    instance = GlobalHydra.instance()
+    outer, instance.hydra = instance.hydra, None  # we may be inside a multirun, or the user's own Hydra program
     try:
         with hydra.initialize_config_dir(str(CONFIGS), version_base="1.3"):
             return finish(hydra.compose("train", arguments), folders)
     except (HydraException, OmegaConfBaseException) as error:
         raise explain(error) from None
+    finally:
+        GlobalHydra.instance().hydra = outer
 
 
 def hydra_arguments(overrides: Sequence[str], folders: Sequence[Path], *, multirun: bool = False) -> list[str]:

@@ -93,3 +93,19 @@ def test_look_alikes_are_refused(lines, publish, targets, split, message):
     publish("struct", struct_table(lines, targets), split)
     with pytest.raises(HolderError, match=message):
         load_peptides("struct")
+
+
+def test_struct_trains_from_the_command_line(lines, publish, tmp_path, holder_command):
+    command = [
+        "train",
+        "model=sortmpnn",
+        "dataset=peptides_struct",
+        "trainer.max_epochs=2",
+        f"run_dir={tmp_path / 'run'}",
+    ]
+    status, printed = holder_command(*command)
+    assert status == 1 and "peptide_structure_normalized_dataset.csv.gz" in printed and not (tmp_path / "run").exists()
+    publish("struct", struct_table(lines, STAND_IN))
+    status, printed = holder_command(*command)
+    result = json.loads((tmp_path / "run" / "result.json").read_text())
+    assert (status, result["metric"]) == (0, "mae") and 0 < result["mean"] < 10 and "published" not in printed
