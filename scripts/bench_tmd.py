@@ -19,6 +19,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=["MUTAG"], help="TU datasets")
     parser.add_argument("--depth", type=int, default=3)
     parser.add_argument("--jobs", type=int, help="threads (default: all cores)")
+    parser.add_argument("--graphs", type=int, default=600, help="a larger dataset is sampled down to this")
     parser.add_argument("--sample", type=int, default=100, help="pairs for the plain version")
     args = parser.parse_args()
 
@@ -26,7 +27,7 @@ def main() -> None:
     print("|---" * 8 + "|")
     for name in args.names:
         store = load_tu(name).store
-        graphs = [store.graph(place) for place in range(len(store))]
+        graphs = [store.graph(place) for place in np.random.default_rng(0).permutation(len(store))[: args.graphs]]
         tmd_matrix(graphs[:10], depth=args.depth)  # compiles
 
         wall, cpu = time.perf_counter(), time.process_time()
@@ -41,7 +42,8 @@ def main() -> None:
         pairs = len(graphs) * (len(graphs) - 1) // 2
         difference = np.abs(matrix[tuple(sample.T)] - plain).max()
         print(
-            f"| {name} | {pairs:,} | {wall:.2f} | {cpu:.2f} | {pairs / cpu:,.0f} | {plain_rate:,.1f} "
+            f"| {name}, {len(graphs):,} of {len(store):,} graphs | {pairs:,} | "
+            f"{wall:.2f} | {cpu:.2f} | {pairs / cpu:,.0f} | {plain_rate:,.1f} "
             f"| {pairs / cpu / plain_rate:,.0f} | {difference:.1e} |"
         )
 

@@ -1,4 +1,4 @@
-title: "Figure 1: separation of one pair of multisets with 7 equal moments, by width"
+title: "Figure 1: two multisets with 7 equal moments, at each width"
 settings:
   measure: holder.studies.measurements.exponents:gap_by_width
   n: 8

@@ -31,4 +31,4 @@ figure: holder.studies.figures.exponents:draw_curves
 notes:
   - Untrained, in float64, ± a standard error. Channels are independent, so 20 draws of 500 are the paper's width of 10,000.
   - The row with outliers is the paper's Remark C.6, which its figure does not show.
-  - The tolerance is 0.1, and 10% for the sigmoid.
+  - The tolerance is 0.1, and 10% for the sigmoid, which float64 resolves only far from ε = 0, where its slope is lower.

@@ -16,7 +16,7 @@ from holder.distances.forest import node_features
 from holder.distances.tree_mover import check_depth, listed_graphs
 from holder.distances.wl import wl_classes
 from holder.stability import families
-from holder.stability.ceiling import ceilings, duplicates
+from holder.stability.ceiling import as_read, ceilings, duplicates
 from holder.stability.distortion import embedding_distances, sample_pairs
 from holder.stability.embedding import Model, embed_batch, embed_graphs, relabelled
 from holder.stability.exponents import estimate_exponent
@@ -107,9 +107,9 @@ def audit(
     else:
         if regression is None:
             regression = targets.dtype.kind == "f" and not np.isin(targets[~np.isnan(targets)], (0, 1)).all()
-        report.ceilings = ceilings(graphs, targets.astype(np.float64), regression, depth, edge_features)
+        report.ceilings = ceilings(as_read(graphs, edge_features), targets.astype(np.float64), regression, depth)
     if len(places) > 1:
-        report.duplicates = duplicates(graphs, places)
+        report.duplicates = duplicates(as_read(graphs, edge_features), places)
     else:
         report.withheld["duplicates"] = "No splits were given."
     return report
@@ -159,7 +159,7 @@ def _pairs(graphs: Sequence[Data], embeddings: Tensor, depth: int, most: int, rn
         return pairs
     from sklearn.neighbors import NearestNeighbors
 
-    classes = wl_classes([Data(g.x, g.edge_index, num_nodes=g.num_nodes) for g in graphs], depth=depth)
+    classes = wl_classes(as_read(graphs, edge_features=False), depth=depth)
     distinct = np.unique(classes, return_index=True)[1]  # one graph a class, or duplicates would crowd the others out
     found = [pairs, np.stack([distinct[classes], np.arange(len(graphs))], axis=1)]
     if len(distinct) > 1:

@@ -26,7 +26,7 @@ class Ceiling:
 
 @dataclass(frozen=True)
 class Duplicates:
-    """Graphs of the split `later` that are WL-equivalent, edge features included, to one of the split `earlier`."""
+    """Graphs of the split `later` that are WL-equivalent, at every depth, to one of the split `earlier`."""
 
     earlier: str
     later: str
@@ -35,9 +35,13 @@ class Duplicates:
     examples: list[list[int]]
 
 
-def ceilings(graphs: Sequence[Data], labels: np.ndarray, regression: bool, depth: int, edges: bool) -> list[Ceiling]:
+def as_read(graphs: Sequence[Data], edge_features: bool) -> list[Data]:
+    """The graphs with only what a model reads of them, which is what WL should see."""
+    return [Data(g.x, g.edge_index, g.edge_attr if edge_features else None, num_nodes=g.num_nodes) for g in graphs]
+
+
+def ceilings(graphs: Sequence[Data], labels: np.ndarray, regression: bool, depth: int) -> list[Ceiling]:
     """For depths 0 to `depth`, and without limit. `labels` is [graphs, targets], with NaN where missing."""
-    graphs = [Data(g.x, g.edge_index, g.edge_attr if edges else None, num_nodes=g.num_nodes) for g in graphs]
     unlimited = _ceiling(None, wl_classes(graphs), labels, regression)
     return [*(_ceiling(k, wl_classes(graphs, depth=k), labels, regression) for k in range(depth + 1)), unlimited]
 

@@ -167,7 +167,9 @@ def _ceiling(report: Report) -> Iterable[str]:
     yield _tag("h3", "Duplicates across splits")
     yield from _withheld(report, "duplicates")
     if report.duplicates:
-        yield _tag("p", "Graphs that WL cannot separate from one in an earlier split, at any depth, by any feature.")
+        yield _tag(
+            "p", "Graphs that WL cannot separate from one in an earlier split, by the features that the model reads."
+        )
         found = [(d.later, d.earlier, f"{d.count:,} of {d.size:,}", _some(d.examples)) for d in report.duplicates]
         yield _table(("split", "also in", "graphs", "such as"), found)
 

@@ -91,14 +91,15 @@ def test_categories_withhold_the_exponents():
 
 def test_edge_features_withhold_what_tmd_cannot_bound_and_raise_the_ceiling():
     graphs = [ring(n, edge_attr=torch.full((2 * n, 1), w), y=torch.tensor(w > 1)) for n in (3, 4) for w in (1.0, 2.0)]
-    blind = audit(total, graphs, depth=1)
-    assert (blind.distortion, blind.ceilings[1].best) == (1, 0.5)
+    splits = {"train": [0], "test": [1]}
+    blind = audit(total, graphs, depth=1, splits=splits)
+    assert (blind.distortion, blind.ceilings[1].best, blind.duplicates[0].count) == (1, 0.5, 1)
 
-    report = audit(lambda b: global_add_pool(b.edge_attr, b.batch[b.edge_index[0]]), graphs, depth=1)
+    report = audit(lambda b: global_add_pool(b.edge_attr, b.batch[b.edge_index[0]]), graphs, depth=1, splits=splits)
     assert (report.upper, report.distortion, report.exponents) == (None, None, [])
     assert report.lower > 0
     assert "edge features" in report.withheld["upper constant and distortion"]
-    assert report.ceilings[1].best == 1
+    assert (report.ceilings[1].best, report.duplicates[0].count) == (1, 0)
     assert "Withheld: upper constant" in report.html()
 
 

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter
 
 from holder.config.paper import Study
@@ -52,7 +54,7 @@ def draw_curves(study: Study, results: list[Result], out: Path) -> None:
                 _reference(ax, result)
             slope = "no slope" if result.ours is None else f"slope {result.ours:.2f}"
             column = f", {result.column}" if len(study.columns) > 1 else ""
-            linear.set_title(plain(f"{result.row}{column}\n{slope}"), fontsize=10)
+            linear.set_title(plain(f"{result.row}{column}\n{slope}"), fontsize=10, y=1, pad=16)
             linear.ticklabel_format(axis="y", scilimits=(-2, 3))
             if linear.get_legend_handles_labels()[0]:
                 linear.legend(fontsize=8, loc="upper left")
@@ -94,10 +96,14 @@ def _curve(result: Result) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.array(data["distances"]), np.maximum(data["gaps"], data["noise"]), np.array(data["kept"])
 
 
-def _points(ax: Axes, result: Result, style: int, joined: bool) -> object:
+def _points(ax: Axes, result: Result, style: int, joined: bool) -> Line2D:
     x, y, kept = _curve(result)
-    size = 4 if len(x) < 50 else 2
-    look = {"color": COLOURS[style % len(COLOURS)], "marker": MARKERS[style % len(MARKERS)], "markersize": size}
+    size = 8 if joined and style == 0 else 4 if len(x) < 50 else 2  # the first line must show under an equal one
+    look: dict[str, Any] = {
+        "color": COLOURS[style % len(COLOURS)],
+        "marker": MARKERS[style % len(MARKERS)],
+        "markersize": size,
+    }
     ax.plot(x[~kept], y[~kept], linestyle="", markerfacecolor="none", markeredgewidth=0.6, **look)
     return ax.plot(x[kept], y[kept], linestyle="-" if joined else "", linewidth=1, **look)[0]
 

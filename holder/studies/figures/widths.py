@@ -1,6 +1,7 @@
 """What width buys: Figure 1 for aggregations, and Figure 4 for combines."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,8 @@ def draw_gaps(study: Study, results: list[Result], out: Path) -> None:
         ax = figure.subplots()
         for style, (row, record) in enumerate(records.items()):
             widths, gaps, noise = (np.array(record["data"][key]) for key in ("widths", "gaps", "noise"))
-            seen, look = gaps > noise, {"color": COLOURS[style], "marker": MARKERS[style], "linestyle": ""}
+            seen = gaps > noise
+            look: dict[str, Any] = {"color": COLOURS[style], "marker": MARKERS[style], "linestyle": ""}
             ax.plot(widths[seen], gaps[seen], label=f"{plain(row)}, one draw", **look)
             ax.plot(widths[~seen], noise[~seen], markerfacecolor="none", **look)
             ax.axhline(record["mean"], color=COLOURS[style], linewidth=1, label=f"{plain(row)}, in expectation")
