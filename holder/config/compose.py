@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,7 +18,7 @@ from holder.config import search
 from holder.config.checks import OWN_DATA, check
 from holder.config.locations import CONFIGS, options, user_folders
 from holder.config.outside import is_import_path
-from holder.config.overrides import flatten, literal, normalise, parse
+from holder.config.overrides import flatten, is_sweep, literal, normalise, parse
 from holder.config.schema import Config
 from holder.support.errors import HolderError, check_choice, unknown
 from holder.support.resources import visible_gpus
@@ -33,19 +34,43 @@ OmegaConf.register_new_resolver(
 )
 
 
-def compose(overrides: Sequence[str] = (), folders: Sequence[Path] = ()) -> Config:
-    """The config that `holder train` would run. `folders` hold the user's own config groups."""
+def compose(overrides: Sequence[str] = (), folders: Sequence[Path] = (), *, reuse: bool = False) -> Config:
+    """The config that `holder train` would run. `folders` hold the user's own config groups.
+
+    `reuse` is for composing many: the process reads and merges the files once for each choice of groups.
+    """
     folders = user_folders(folders)
     arguments = hydra_arguments(overrides, folders)
+    try:
+        if not reuse:
+            return finish(_merged(arguments), folders)
+        values = [argument for argument in arguments if _sets_one_value(argument)]
+        composed = copy.deepcopy(_merged_once(tuple(argument for argument in arguments if argument not in values)))
+        for key, value in map(parse, values):
+            OmegaConf.update(composed, key, value)
+        return finish(composed, folders)
+    except (HydraException, OmegaConfBaseException) as error:
+        raise explain(error) from None
+
+
+def _sets_one_value(override: str) -> bool:
+    key, _, value = override.partition("=")
+    if key in ("blank_method", "combine"):  # each of our files there holds only its own name
+        return value in options(key)
+    return key in _KEYS and key not in GROUPS and not is_sweep(override)
+
+
+def _merged(arguments: Sequence[str]) -> DictConfig:
     instance = GlobalHydra.instance()
     outer, instance.hydra = instance.hydra, None  # we may be inside a multirun, or the user's own Hydra program
     try:
         with hydra.initialize_config_dir(str(CONFIGS), version_base="1.3"):
-            return finish(hydra.compose("train", arguments), folders)
-    except (HydraException, OmegaConfBaseException) as error:
-        raise explain(error) from None
+            return hydra.compose("train", list(arguments))
     finally:
         GlobalHydra.instance().hydra = outer
+
+
+_merged_once = cache(_merged)
 
 
 def hydra_arguments(overrides: Sequence[str], folders: Sequence[Path], *, multirun: bool = False) -> list[str]:

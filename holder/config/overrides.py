@@ -3,11 +3,12 @@
 import csv
 import shlex
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import PurePath
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from holder.support.errors import HolderError
@@ -79,13 +80,13 @@ def normalise(override: str, *, multirun: bool = False) -> str:
 
 def parse(override: str) -> tuple[str, Any]:
     """The key of an override and its Python value; a list of the choices, for `a=1,2`."""
-    parsed = OverridesParser.create().parse_override(normalise(override))
+    parsed = _parsed(normalise(override))
     value = list(parsed.sweep_iterator()) if parsed.is_sweep_override() else parsed.value()
     return parsed.key_or_group, value
 
 
 def is_sweep(override: str) -> bool:
-    return OverridesParser.create().parse_override(override).is_sweep_override()
+    return _parsed(override).is_sweep_override()
 
 
 def _column_names(value: str) -> list[str]:
@@ -98,9 +99,14 @@ def _quoted(text: str) -> str:
     return QuotedString(text=text, quote=Quote.single).with_quotes()
 
 
+@lru_cache(maxsize=4096)
+def _parsed(override: str) -> Override:
+    return OverridesParser.create().parse_override(override)
+
+
 def _parses(override: str) -> bool:
     try:
-        OverridesParser.create().parse_override(override)
+        _parsed(override)
     except HydraException:
         return False
     return True

@@ -99,7 +99,7 @@ def run_local(
         " ".join(f"{key}={literal(point[key])}" for key in varied or point): [*fixed, *to_overrides(point), *overrides]
         for point in points
     }
-    trials = {label: training_trial(compose(words, folders)) for label, words in commands.items()}
+    trials = {label: training_trial(compose(words, folders, reuse=True)) for label, words in commands.items()}
     folder = StudyFolder(out)
     folder.remember(name, {})
     with local_pool(jobs, list(trials.values())) as pool:

@@ -172,4 +172,4 @@ def cell_config(study: Study, settings: Mapping[str, Any]) -> Config:
 
 @cache
 def _composed(overrides: tuple[str, ...], folders: tuple[Path, ...]) -> Config:
-    return compose(overrides, folders)
+    return compose(overrides, folders, reuse=True)

@@ -136,3 +136,16 @@ def test_the_published_score_needs_the_published_settings():
     assert (published.mean, source) == (0.9099, "Table 3")
     for change in ("model.width=16", "protocol=nested", "trainer.max_epochs=5"):
         assert published_score(compose(["dataset=mutag", change])) is None
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "dataset=zinc_esan model=adaptmpnn esan.architecture=dss esan.policy=ego_plus optimizer.weight_decay=0",
+        "dataset=ptc aggregation=sort blank_method=zero combine=ltsum model.norm=None protocol=nested",
+        "dataset=esol recipe=common model.residual=false trainer.max_epochs=2 protocol.fractions=[0.5,0.25,0.25]",
+    ],
+)
+def test_reusing_merged_files_gives_what_hydra_gives(overrides):
+    compose([*overrides.split(), "model.depth=1"], reuse=True)
+    assert compose(overrides.split(), reuse=True) == compose(overrides.split())
