@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from holder.config.outside import is_import_path, source_hash
-from holder.config.overrides import flatten
+from holder.config.overrides import flatten, literal
 from holder.config.schema import Config
 from holder.support.errors import HolderError
 
@@ -71,6 +71,13 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tup
     """The keys on which two sets of settings differ, each with its old and its new value."""
     pairs = {key: (old.get(key, _DEFAULTS.get(key)), new.get(key, _DEFAULTS.get(key))) for key in sorted({*old, *new})}
     return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def describe_changes(changes: Mapping[str, tuple[Any, Any]]) -> list[str]:
+    """Each of the `differences` in words."""
+    return [
+        f"{key.removeprefix('measure.')}={literal(new)} (not {literal(old)})" for key, (old, new) in changes.items()
+    ]
 
 
 def _content_hash(key: str, path: Path) -> str:

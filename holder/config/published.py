@@ -1,5 +1,8 @@
 """Finding the published score of an experiment."""
 
+from dataclasses import dataclass
+from typing import Any
+
 from holder.config.compose import compose
 from holder.config.identity import differences, settings_of
 from holder.config.locations import options
@@ -8,17 +11,28 @@ from holder.config.paper import Published, read_study
 from holder.config.schema import Config
 
 
-def published_score(config: Config) -> tuple[Published, str] | None:
-    """The published score with its table, if the settings are those of that cell in everything but the seed."""
-    ours = settings_of(config)
-    for name in options("paper"):
-        study = read_study(name)
+@dataclass(frozen=True)
+class PublishedCell:
+    score: Published
+    table: str
+    changes: dict[str, tuple[Any, Any]]  # the cell's value and ours; the scores compare only if there are none
+
+
+def nearest_published(config: Config) -> PublishedCell | None:
+    """Of the published cells with this model, data and recipe, the one that differs least. The seed does not count."""
+    ours, found = settings_of(config), []
+    hint = (config.dataset.name or config.dataset.source).lower()[:3]
+    for path in options("paper").values():
+        study = read_study(str(path))
         for cell in study.all_cells():
             settings = cell.settings
             if cell.published is None or "measure" in settings or settings.get("model") != config.model.name:
                 continue
-            if not f"{settings.get('dataset')}".startswith((config.dataset.name or config.dataset.source).lower()[:3]):
+            if hint not in str(settings.get("dataset")):
                 continue  # composing is slow, so look only at likely cells
-            if set(differences(settings_of(compose(to_overrides(settings))), ours)) <= {"seed"}:
-                return cell.published, study.title.partition(":")[0]
-    return None
+            theirs = compose(to_overrides(settings), reuse=True)
+            changes = differences(settings_of(theirs), ours)
+            changes.pop("seed", None)
+            if not changes or (theirs.recipe == config.recipe and not {"dataset.source", "dataset.name"} & {*changes}):
+                found.append(PublishedCell(cell.published, study.title.partition(":")[0], changes))
+    return min(found, key=lambda cell: len(cell.changes), default=None)

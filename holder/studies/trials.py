@@ -9,7 +9,7 @@ from typing import Any
 
 from holder.config.checks import AGGREGATION_KEYS
 from holder.config.compose import compose, is_setting, unknown_key
-from holder.config.identity import differences, folder_name, key_of, settings_of, slug, sources_of
+from holder.config.identity import describe_changes, differences, folder_name, key_of, settings_of, slug, sources_of
 from holder.config.lines import as_settings
 from holder.config.outside import is_import_path, source_hash
 from holder.config.overrides import flatten, literal, to_overrides
@@ -89,8 +89,7 @@ def plan(study: Study, cell: Cell, overrides: Mapping[str, Any], quick: bool = F
     seeds = seeds if isinstance(seeds, list) else [seeds]
     if not all(isinstance(seed, int) for seed in seeds):
         raise HolderError(f"A seed is a whole number, not {overrides['seed']!r}.")
-    changed = differences(whole.settings, trial.settings).items()
-    cuts = [f"{key.removeprefix('measure.')}={literal(new)} (not {literal(old)})" for key, (old, new) in changed]
+    cuts = describe_changes(differences(whole.settings, trial.settings))
     if seeds != study.seeds:
         cuts.append(f"seeds {literal(seeds)} (not {literal(study.seeds)})")
     labels = [study.scale, trial.config.scale if trial.config else None]

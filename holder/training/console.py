@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from rich.table import Table
 from rich.text import Text
 
-from holder.config.published import published_score
+from holder.config.identity import describe_changes
+from holder.config.published import nearest_published
 from holder.config.schema import Config
 from holder.support.console import progress_bar, say, stderr, stdout
 from holder.support.workers import Report, ignore
@@ -44,7 +45,7 @@ def train_and_show(config: Config, data: "LoadedData | None" = None) -> Record:
     elif any(folder.path.glob("fits/*/last.ckpt")):
         say("Resuming from the last checkpoint.")
     announce(config.logger, folder.path)
-    with _progress(shown, folder) if config.trainer.enable_progress_bar else _silence() as report:
+    with _progress(shown, folder) if config.trainer.enable_progress_bar else nullcontext(ignore) as report:
         result = run_experiment(config, report=report, data=data)
     assert result is not None
     stdout.print(closing_table(shown, result))
@@ -54,8 +55,10 @@ def train_and_show(config: Config, data: "LoadedData | None" = None) -> Record:
 def closing_table(config: Config, result: Record) -> Table:
     metric, folds = result["metric"], len(result["scores"])
     rows = {metric: format_score(metric, result["mean"], result["std"] if folds > 1 else None)}
-    if published := published_score(config):
-        rows["published"] = f"{format_score(metric, published[0].mean, published[0].std)} ({published[1]})"
+    if (cell := nearest_published(config)) and cell.changes:
+        rows[f"differs from {cell.table}"] = ", ".join(describe_changes(cell.changes))
+    elif cell:
+        rows["published"] = f"{format_score(metric, cell.score.mean, cell.score.std)} ({cell.table})"
     if "trivial" in result:
         rows["trivial baseline"] = f"{format_score(metric, result['trivial']['score'])} ({result['trivial']['rule']})"
     rows["protocol"] = describe_protocol(result) + f"; {folds} folds" * (folds > 1)
@@ -79,11 +82,6 @@ def closing_table(config: Config, result: Record) -> Table:
     for label, value in rows.items():
         table.add_row(Text(label), Text(value))
     return table
-
-
-@contextmanager
-def _silence() -> Iterator[Report]:
-    yield ignore
 
 
 @contextmanager

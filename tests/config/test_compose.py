@@ -9,7 +9,7 @@ from holder.config.compose import compose, from_dict
 from holder.config.identity import key_of, migrate, settings_of, sources_of
 from holder.config.locations import options
 from holder.config.overrides import flatten, parse, to_overrides
-from holder.config.published import published_score
+from holder.config.published import nearest_published
 from holder.support.errors import HolderError
 
 
@@ -131,11 +131,19 @@ def test_a_key_added_later_does_not_change_an_identity():
     assert migrate({"seed": 1}) == migrate({"seed": 1, "model.feed_forward": False})
 
 
-def test_the_published_score_needs_the_published_settings():
-    published, source = published_score(compose(["dataset=mutag", "seed=3", "jobs=2"]))
-    assert (published.mean, source) == (0.9099, "Table 3")
-    for change in ("model.width=16", "protocol=nested", "trainer.max_epochs=5"):
-        assert published_score(compose(["dataset=mutag", change])) is None
+@pytest.mark.parametrize(
+    ("overrides", "mean", "changes"),
+    [
+        ("dataset=mutag seed=3 jobs=2", 0.9099, []),
+        ("dataset=peptides_struct", 0.2464, []),
+        ("dataset=peptides_func model=gcn", 0.686, []),
+        ("dataset=zinc_esan esan.architecture=dss esan.policy=ego_plus", 0.121, []),
+        ("dataset=nci109 trainer.max_epochs=5 protocol=nested", 0.8275, ["protocol.name", "trainer.max_epochs"]),
+    ],
+)
+def test_the_published_score_needs_the_published_settings(overrides, mean, changes):
+    cell = nearest_published(compose(overrides.split(), reuse=True))
+    assert (cell.score.mean, list(cell.changes)) == (mean, changes)
 
 
 @pytest.mark.parametrize(
