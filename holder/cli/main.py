@@ -1,9 +1,9 @@
 """The `holder` command. Each subcommand imports what it needs when it runs, so that help and errors come at once."""
 
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -22,8 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _name in COMMANDS:
-    if find_spec(f"holder.cli.{_name}"):
-        app.command(_name)(getattr(import_module(f"holder.cli.{_name}"), _name))
+    app.command(_name)(getattr(import_module(f"holder.cli.{_name}"), _name))
 
 
 def _show_version(asked: bool) -> None:
@@ -40,6 +39,10 @@ def _root(version: Annotated[bool, typer.Option("--version", callback=_show_vers
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="holder")
+    except SystemExit as ended:
+        if ended.code == 128 + signal.SIGINT:
+            say("Interrupted. The same command, without --rerun, resumes a run, a study or a local sweep.")
+        raise
     except HolderError as error:
         say(f"error: {error}")
         sys.exit(1)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -53,7 +54,32 @@ def quiet_lightning() -> Iterator[None]:
             logger.setLevel(level)
 
 
-def make_trainer(settings: TrainerConfig, epochs: int, callback: pl.Callback, folder: str) -> pl.Trainer:
+class OwnSignals(pl.Callback):
+    """Around and inside `trainer.fit`, it leaves Ctrl-C and SIGTERM to the process, as they are at any other time.
+
+    Lightning would exit on Ctrl-C and ignore it from then on. On SIGTERM it would exit with status 0, as if the run
+    had succeeded, and before submitit could queue a pre-empted job again.
+    """
+
+    def __enter__(self) -> "OwnSignals":
+        self.handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+        return self
+
+    def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self._restore()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._restore()
+        if isinstance(error, SystemExit) and isinstance(error.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+
+    def _restore(self) -> None:
+        for number, handler in self.handlers.items():
+            if handler is not None and signal.getsignal(number) is not handler:
+                signal.signal(number, handler)
+
+
+def make_trainer(settings: TrainerConfig, epochs: int, callbacks: list[pl.Callback], folder: str) -> pl.Trainer:
     several = settings.devices > 1 or settings.strategy == "ddp"
     return pl.Trainer(
         max_epochs=epochs,
@@ -68,7 +94,7 @@ def make_trainer(settings: TrainerConfig, epochs: int, callback: pl.Callback, fo
         deterministic=settings.deterministic,
         detect_anomaly=settings.detect_anomaly,
         profiler=settings.profiler,
-        callbacks=[callback],
+        callbacks=callbacks,
         default_root_dir=folder,
         logger=False,
         enable_checkpointing=False,

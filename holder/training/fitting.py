@@ -24,7 +24,7 @@ from holder.training.checkpoints import load_checkpoint, save_checkpoint
 from holder.training.curves import write_metrics
 from holder.training.data_module import FoldData, derived_seed, limited
 from holder.training.datasets import LoadedData, parts_of
-from holder.training.devices import choose_accelerator, make_trainer, quiet_lightning
+from holder.training.devices import OwnSignals, choose_accelerator, make_trainer, quiet_lightning
 from holder.training.folds import Fit, fits_of, within_budget
 from holder.training.metrics import in_units, label_counts, score, standardised
 from holder.training.models import apply_model, build_model, count_parameters, make_blueprint
@@ -64,9 +64,9 @@ def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report
     if not (module.resumed and module.resumed["finished"]):
         metrics = (folder.path if len(fits_of(run)) == 1 else directory) / "metrics.csv"
         saver = _Saver(fit.name, directory / "last.ckpt", metrics, report)
-        with quiet_lightning():
+        with quiet_lightning(), OwnSignals() as signals:
             epochs = config.trainer.max_epochs - len(module.history)
-            trainer = make_trainer(config.trainer, epochs, saver, str(directory))
+            trainer = make_trainer(config.trainer, epochs, [saver, signals], str(directory))
             trainer.fit(module, datamodule=fold)
         if config.trainer.profiler and trainer.is_global_zero:
             print(trainer.profiler.summary())  # type: ignore[attr-defined]

@@ -1,5 +1,6 @@
 import csv
 import json
+import signal
 from dataclasses import replace
 
 import pytest
@@ -86,6 +87,20 @@ def test_an_interrupted_run_ends_bit_for_bit_like_an_unbroken_one(tiny, tmp_path
         torch.testing.assert_close(weights(tmp_path / name), weights(tmp_path / "a"), rtol=0, atol=0)
     run_experiment(compose([*tiny, "seed=1", f"run_dir={tmp_path / 'd'}"]))
     assert not weights(tmp_path / "d")["head.0.weight"].equal(weights(tmp_path / "a")["head.0.weight"])
+
+
+def test_ctrl_c_says_how_to_go_on_and_sigterm_stays_the_processs(tiny, tmp_path, monkeypatch, holder_command):
+    def handlers():
+        return signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
+
+    def interrupt(*arguments):
+        seen.append(handlers())
+        raise KeyboardInterrupt
+
+    seen = [handlers()]
+    monkeypatch.setattr(fitting._Saver, "on_train_batch_end", interrupt)
+    status, printed = holder_command("train", *tiny, f"run_dir={tmp_path}")
+    assert status == 130 and "resumes" in printed and seen == [handlers()] * 2
 
 
 def test_a_folder_with_something_else_in_it_is_left_alone(tiny, tmp_path, holder_command):
