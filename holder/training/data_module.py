@@ -61,12 +61,19 @@ class Batches:
             yield Share(self.store.cut(own if len(own) else whole[:1]), own, int(self.label_counts[whole].sum()))
 
 
+def batch_count(graphs: int, batch_size: int, limit: float | None) -> int:
+    """How many batches `limit` (a count, or a share) leaves: at least one."""
+    whole = math.ceil(graphs / batch_size)
+    if limit is None:
+        return whole
+    return min(whole, limit) if isinstance(limit, int) else max(1, int(limit * whole))
+
+
 def limited(graphs: Tensor, batch_size: int, limit: float | None) -> Tensor:
     """The graphs of `limit` batches (a count, or a share), spread over the set, since files are often sorted."""
     if limit is None:
         return graphs
-    batches = limit if isinstance(limit, int) else max(1, int(limit * math.ceil(len(graphs) / batch_size)))
-    count = min(len(graphs), batches * batch_size)
+    count = batch_count(len(graphs), batch_size, limit) * batch_size
     return graphs[np.sort(np.random.default_rng(0).permutation(len(graphs))[:count])]
 
 

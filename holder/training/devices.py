@@ -79,10 +79,10 @@ class OwnSignals(pl.Callback):
                 signal.signal(number, handler)
 
 
-def make_trainer(settings: TrainerConfig, epochs: int, callbacks: list[pl.Callback], folder: str) -> pl.Trainer:
+def make_trainer(settings: TrainerConfig, callbacks: list[pl.Callback], folder: str) -> pl.Trainer:
     several = settings.devices > 1 or settings.strategy == "ddp"
     return pl.Trainer(
-        max_epochs=epochs,
+        max_epochs=settings.max_epochs,
         accelerator=choose_accelerator(settings),
         devices=settings.devices,
         # Some parameters, such as an edge term in a batch with no edges, are unused in some steps.

@@ -22,7 +22,7 @@ from holder.support.files import write_json
 from holder.support.workers import Report
 from holder.training.checkpoints import load_checkpoint, save_checkpoint
 from holder.training.curves import write_metrics
-from holder.training.data_module import FoldData, derived_seed, limited
+from holder.training.data_module import FoldData, batch_count, derived_seed, limited
 from holder.training.datasets import LoadedData, parts_of
 from holder.training.devices import OwnSignals, choose_accelerator, make_trainer, quiet_lightning
 from holder.training.folds import Fit, fits_of, within_budget
@@ -66,8 +66,16 @@ def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report
         saver = _Saver(fit.name, directory / "last.ckpt", metrics, report)
         with quiet_lightning(), OwnSignals() as signals:
             epochs = config.trainer.max_epochs - len(module.history)
-            trainer = make_trainer(config.trainer, epochs, [saver, signals], str(directory))
-            trainer.fit(module, datamodule=fold)
+            batches = batch_count(len(parts["train"]), config.batch_size, config.trainer.limit_train_batches)
+            settings = replace(config.trainer, max_epochs=epochs, limit_train_batches=batches)
+            trainer = make_trainer(settings, [saver, signals], str(directory))
+            try:
+                trainer.fit(module, datamodule=fold)
+            except torch.OutOfMemoryError:
+                raise HolderError(
+                    "The GPU ran out of memory. Run fewer jobs on it, or lower batch_size and raise "
+                    "trainer.accumulate_grad_batches, or set trainer.precision=bf16-mixed."
+                ) from None
         if config.trainer.profiler and trainer.is_global_zero:
             print(trainer.profiler.summary())  # type: ignore[attr-defined]
         if not trainer.is_global_zero:

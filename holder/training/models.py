@@ -27,6 +27,7 @@ from holder.nn.predictor import GraphPredictor
 from holder.nn.siamese import Siamese
 from holder.nn.stack import LayerStack
 from holder.support.errors import HolderError
+from holder.support.resources import require_memory
 from holder.training.aggregations import aggregation_factory
 
 MAX_WIDTH = 8192  # the widest model that a budget is searched up to
@@ -68,6 +69,8 @@ def make_blueprint(config: Config, dataset: GraphDataset, train: Tensor | None =
                 f"model.{key} is {sizes[key]}, and {dataset.name} reaches {found}. Raise it, or leave it out to take "
                 "the data's own, or use model=fswmpnn, which has no maximum."
             )
+    if model.budget is None:  # count one square matrix a layer, and its gradient
+        require_memory(8 * max(model.depth, 1) * model.width**2, "This model", "Lower model.width or model.depth.")
     blueprint = Blueprint(dataset.task, dataset.node_features, dataset.edge_features, width=model.width, **sizes)
     if config.dataset.standardise and dataset.task.kind == "regression" and train is not None:
         assert store.y is not None

@@ -47,7 +47,7 @@ def test_only_the_stable_models_learn_the_trees(model, accuracy, tmp_path, holde
         "model=mpnn aggregation=torch_geometric.nn.aggr.LSTMAggregation model.readout=mean",
         "esan.policy=node_deleted esan.architecture=dss blank_method=iterative",
         "encoding.kind=lappe encoding.size=3 encoding.width=2 model.budget=900",
-        "trainer.precision=bf16-mixed trainer.gradient_clip_val=1 model.norm=batch",
+        "trainer.precision=bf16-mixed trainer.gradient_clip_val=1 model.norm=batch trainer.limit_train_batches=0.01",
         "stability.every=1 protocol=nested protocol.folds=2 protocol.inner_fraction=0.3",
     ],
 )
@@ -123,11 +123,21 @@ def test_a_folder_with_something_else_in_it_is_left_alone(tiny, tmp_path, holder
         ("optimizer.lr=1e30", "NaN or infinite in epoch 1"),
         ("model.max_degree=2", "reaches 5"),
         ("model.budget=3", "Raise"),
+        ("model.width=1000000", "GB of memory"),
     ],
 )
 def test_a_run_that_cannot_work_says_why(override, message, tiny, tmp_path, holder_command):
     status, printed = holder_command("train", *tiny, override, f"run_dir={tmp_path}")
     assert status == 1 and message in printed and not (tmp_path / "result.json").exists()
+
+
+def test_a_full_gpu_is_one_message(tiny, tmp_path, monkeypatch):
+    def fill(*arguments):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(fitting._Saver, "on_train_batch_end", fill)
+    with pytest.raises(HolderError, match="lower batch_size"):
+        run_experiment(compose([*tiny, f"run_dir={tmp_path}"]))
 
 
 def test_a_job_given_a_gpu_that_torch_cannot_use_stops(tiny, tmp_path, monkeypatch):
