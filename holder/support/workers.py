@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -24,6 +25,7 @@ from holder.support.errors import HolderError, MissingDataError
 from holder.support.resources import cpu_count
 
 Report = Callable[[dict[str, Any]], None]
+RANK_GRACE_SECONDS = 2  # for rank 0 to give its own message, when all ranks fail alike
 _ERRORS = {error.__name__: error for error in (HolderError, MissingDataError)}
 
 
@@ -64,23 +66,24 @@ class Worker:
     def __init__(self, environment: Mapping[str, str], single: bool = False) -> None:
         self.environment, self.single = environment, single
         self.process: subprocess.Popen[str] | None = None
+        self.closed, self.lock = False, threading.Lock()
 
     def call(self, job: Job, report: Report) -> Any:
         line = json.dumps(asdict(job))
-        if self.process is None:
-            command = [sys.executable, "-P", "-m", __name__, *([line] if self.single else [])]
-            self.process = subprocess.Popen(
-                command,
+        with self.lock:
+            if self.closed:  # a pool's thread can take one more job while the pool is closing
+                raise HolderError("The worker has been stopped.")
+            process = self.process = self.process or subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, *([line] if self.single else [])],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,
                 env=child_environment(self.environment),
             )
-        process = self.process
-        assert process.stdin and process.stdout
-        if not self.single:
-            with suppress(BrokenPipeError):
-                print(line, file=process.stdin, flush=True)
+            assert process.stdin and process.stdout
+            if not self.single:
+                with suppress(BrokenPipeError):
+                    print(line, file=process.stdin, flush=True)
         for answer in map(json.loads, process.stdout):
             if "report" in answer:
                 report(answer["report"])
@@ -88,14 +91,19 @@ class Worker:
                 return answer["value"]
             else:
                 if answer["error"] not in _ERRORS:
-                    self.close()
+                    self._end_process()
                 raise _ERRORS.get(answer["error"], HolderError)(answer["message"])
-        self.close()
+        self._end_process()
         hint = " The usual cause is too little memory: use fewer jobs." if process.returncode == -9 else ""
         raise HolderError(f"A worker ended with status {process.returncode}.{hint} Its output is in {job.log}.")
 
     def close(self) -> None:
-        process, self.process = self.process, None
+        self.closed = True
+        self._end_process()
+
+    def _end_process(self) -> None:
+        with self.lock:
+            process, self.process = self.process, None
         if process is not None and process.stdin:
             with suppress(BrokenPipeError):
                 process.stdin.close()
@@ -140,6 +148,7 @@ def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the runner's to handle
     answers = os.fdopen(os.dup(1), "w")
     # A DDP rank above 0 is a copy that Lightning started. Its standard output is already the log.
+    is_copy = len(sys.argv) > 1 and os.environ.get("LOCAL_RANK", "0") != "0"
     pending: queue.SimpleQueue[str] = queue.SimpleQueue()
 
     def answer(**message: Any) -> None:
@@ -164,12 +173,16 @@ def _serve() -> None:
             value = pkgutil.resolve_name(job.function)(**job.arguments, report=lambda message: answer(report=message))
             sys.stdout.flush()
             answer(value=value)
+            continue
         except HolderError as error:
             kind = MissingDataError if isinstance(error, MissingDataError) else HolderError
             answer(error=kind.__name__, message=str(error))
         except Exception as error:
             traceback.print_exc()
             answer(error="crash", message=f"{type(error).__name__}: {error} (the traceback is in {job.log})")
+        if is_copy:  # the other ranks would wait for this one as long as it lives
+            time.sleep(RANK_GRACE_SECONDS)
+            os._exit(1)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from holder.support.errors import HolderError, MissingDataError
-from holder.support.workers import Job, Pool, slot_environments
+from holder.support.workers import Job, Pool, Worker, ignore, slot_environments
 
 JOBS = """
 import os, time
@@ -55,6 +55,20 @@ def test_workers_stop_when_their_runner_is_killed(jobs):
             if worker.status() == psutil.STATUS_ZOMBIE:
                 raise psutil.NoSuchProcess(worker.pid)
             time.sleep(0.05)
+
+
+def test_a_closed_worker_starts_no_process(jobs):
+    worker = Worker({})
+    worker.close()
+    with pytest.raises(HolderError, match="stopped"):
+        worker.call(*jobs("fine"), ignore)
+
+
+def test_a_rank_that_fails_alone_ends_so_that_no_other_waits_for_it(jobs):
+    rank = Worker({"LOCAL_RANK": "1"}, single=True)
+    with pytest.raises(MissingDataError):
+        rank.call(*jobs("refuse"), ignore)
+    assert rank.process.wait(30) == 1
 
 
 def test_threads_and_gpus_are_shared_out(monkeypatch):
