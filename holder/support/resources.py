@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -36,8 +37,13 @@ def visible_gpus() -> list[str]:
     """The NVIDIA GPUs that this process may use, as CUDA_VISIBLE_DEVICES names them. It does not load torch."""
     if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         return [gpu for gpu in listed.replace(" ", "").split(",") if gpu not in ("", "-1", "NoDevFiles")]
+    return [str(number) for number in range(_installed_gpus())]
+
+
+@cache
+def _installed_gpus() -> int:
     try:
         found = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=30, check=True).stdout
     except (OSError, subprocess.SubprocessError):
-        return []
-    return [str(number) for number in range(sum(line.startswith("GPU ") for line in found.splitlines()))]
+        return 0
+    return sum(line.startswith("GPU ") for line in found.splitlines())
