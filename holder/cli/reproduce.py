@@ -69,7 +69,7 @@ def reproduce(
             reproduction.status().show()
     elif trial:
         for reproduction in reproductions:
-            reproduction.run_here()
+            reproduction.run_here(rerun=rerun)
     elif render:
         for reproduction in reproductions:
             _show(reproduction)

@@ -6,7 +6,7 @@ study.json          each cell's overrides
 """
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,12 +42,13 @@ class StudyFolder:
             return "running"
         return "failed" if (folder / FAILURE).exists() else "left"
 
-    def set_aside(self, trials: Iterable[Trial]) -> None:
+    def set_aside(self, trials: Sequence[Trial]) -> None:
         """Move the trials' records and folders into previous/, so that they run again and nothing is lost."""
         files = self._files()
         for trial in trials:
             if self.state(trial) == "running":
                 raise HolderError(f"The trial {trial.name} is running. Let it end, or stop it, before it runs again.")
+        for trial in trials:
             paths = [self.trial_dir(trial), *files.pop(trial.key, ())[:1]]
             places = (self.path / "previous" / f"{trial.name}-{number}" for number in itertools.count(1))
             place = next(place for place in places if not place.exists())

@@ -11,6 +11,7 @@ from holder.config.outside import import_object
 from holder.config.schema import LoggerConfig
 from holder.studies.folder import FAILURE, StudyFolder
 from holder.studies.trials import Trial
+from holder.support.errors import HolderError
 from holder.support.files import locked, write_json, write_text
 from holder.support.workers import Job, Report
 from holder.training.records import FORMAT, Record, provenance, read_record
@@ -33,17 +34,18 @@ def run_trial(out: str, fields: dict[str, Any], roots: list[str], fits: list[str
         if trial.measure is not None:
             with locked(directory / "locks" / "measure.lock"):
                 record: Record | None = read_record(path) if path.exists() else _measure(trial, directory)
+                write_json(path, record)  # before the lock is free, or a second runner would measure again
         else:
             from holder.training.experiment import run_experiment
 
             assert trial.config is not None
             trial.config.run_dir, trial.config.jobs = str(directory), 1
-            record = run_experiment(trial.config, only=fits, report=report)
+            if (record := run_experiment(trial.config, only=fits, report=report)) is not None:
+                write_json(path, record)
     except Exception as error:
         write_text(directory / FAILURE, f"{error}\n")
         raise
     if record is not None:
-        write_json(path, record)
         (directory / FAILURE).unlink(missing_ok=True)
     return record is not None
 
@@ -66,6 +68,8 @@ def _measure(trial: Trial, directory: Path) -> Record:
     start = time.perf_counter()
     with tracked(trial.logger, trial.name, trial.settings, directory) as tracker:
         measured = import_object(trial.measure)(**given, **trial.arguments)
+        if not isinstance(measured, dict) or not {"metric", "mean"} <= set(measured):
+            raise HolderError(f"{trial.measure} must return a dict with `metric` and `mean`.")
         record |= {"sources": trial.sources, "seconds": round(time.perf_counter() - start, 3), **provenance()}
         record |= {"std": None, "scores": [measured["mean"]], **measured}
         tracker.finish(record)

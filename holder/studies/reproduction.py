@@ -19,7 +19,7 @@ from holder.studies.trials import Trial, matches, plan, python_path
 from holder.support.files import locked
 from holder.support.workers import Pool, ignore
 from holder.training.records import code_hash
-from holder.training.tracking import announce
+from holder.training.tracking import announce, tracked
 
 
 class Reproduction:
@@ -63,17 +63,26 @@ class Reproduction:
         self.outcome = Outcome()
 
     def run(self, pool: Pool, launcher: Launcher | None = None, *, rerun: bool = False) -> None:
-        self.folder.remember(self.study.name, self.choices)
-        if rerun:
-            self.folder.set_aside(self.trials.values())
+        self._begin(rerun)
         self.outcome = run_trials(self.folder, self.trials, pool, launcher=launcher, roots=python_path(self.study))
 
-    def run_here(self) -> None:
+    def run_here(self, *, rerun: bool = False) -> None:
         """Run the picked trials in this process, as an agent of wandb needs. A finished one is only logged."""
-        self.folder.remember(self.study.name, self.choices)
+        self._begin(rerun)
+        records = self.folder.records()
         for trial in self.trials.values():
-            announce(trial.logger, self.folder.trial_dir(trial))
-            run_trial(**trial_job(self.folder, trial, python_path(self.study)).arguments, report=ignore)
+            directory = self.folder.trial_dir(trial)
+            announce(trial.logger, directory)
+            if trial.key in records and (trial.measure is not None or not (directory / "result.json").exists()):
+                with tracked(trial.logger, trial.name, trial.settings, directory) as tracker:
+                    tracker.finish(records[trial.key])
+            else:  # a run folder logs its curves too
+                run_trial(**trial_job(self.folder, trial, python_path(self.study)).arguments, report=ignore)
+
+    def _begin(self, rerun: bool) -> None:
+        self.folder.remember(self.study.name, self.choices)
+        if rerun:
+            self.folder.set_aside(list(self.trials.values()))
 
     def results(self) -> list[Result]:
         reasons = dict.fromkeys(self.outcome.failed, "failed") | dict.fromkeys(self.outcome.lacking_data, "lacks data")

@@ -1,4 +1,5 @@
 import json
+import shutil
 import socket
 from pathlib import Path
 
@@ -75,6 +76,19 @@ def test_an_agents_trial_leaves_the_record_that_reproduce_draws(tiny, tmp_path, 
     assert offline_run(tmp_path)["summary"][sweep["metric"]["name"]] == json.loads(record.read_text())["mean"]
     assert "1 done, 0 running, 0 failed, 1 left" in holder_command("reproduce", "mine.yaml", "--status")[1]
     assert not [path for path in tmp_path.rglob("*") if "=" in path.name]
+
+
+def test_an_agent_logs_a_finished_measurement_and_repeats_it_only_with_rerun(tmp_path, monkeypatch, holder_command):
+    monkeypatch.chdir(tmp_path)
+    Path("counting.py").write_text(
+        "N = iter(range(1, 9))\ndef count(folder, seed): return dict(metric='n', mean=next(N))"
+    )
+    Path("mine.yaml").write_text("rows: {A: {measure: 'counting:count'}}")
+    for flags, count in ([], 1), ([], 1), (["--rerun"], 2):
+        assert holder_command("reproduce", "mine.yaml", "--trial", "cell=A/score", "seed=0", *flags)[0] == 0
+        (logged,) = Path("outputs/mine/trials").glob("*/wandb")
+        assert offline_run(logged)["summary"]["score"] == count
+        shutil.rmtree(logged)
 
 
 def test_no_account_or_no_answer_means_offline(tmp_path, monkeypatch):
