@@ -35,10 +35,14 @@ def reproduce(
     from holder.config.overrides import parse
     from holder.config.paper import read_study
     from holder.studies.folder import StudyFolder
+    from holder.studies.grids import without_meaningless
     from holder.studies.reproduction import Reproduction
-    from holder.studies.trials import check_reach
+    from holder.studies.trials import check_reach, picks
 
     check_choice("launcher", launcher, ["local", "slurm", "submitit_local"])
+    if slurm and launcher == "local":
+        raise HolderError("--slurm sets a parameter of Slurm's jobs. Add --launcher slurm, or leave it out.")
+    overrides, jobs, out = placed(overrides, jobs, out)
     every = name == "all"
     studies = [read_study(each) for each in (options("paper") if every else [name])]
     if trial:
@@ -46,6 +50,7 @@ def reproduce(
         overrides = ["logger=wandb", *(pair for pair in overrides or [] if pair not in only)]
     settings = dict(map(parse, overrides or []))
     check_reach(studies, settings)
+    picked = picks(list(map(without_meaningless, studies)), only) if only else {}
     root = out or Path("outputs") / (("all" if every else studies[0].name) + "-quick" * quick)
     render = render or bool(merge) or export is not None
     if rerun and (render or status or dry_run):
@@ -58,12 +63,12 @@ def reproduce(
                 added = StudyFolder(root / part).take(study.name, StudyFolder(source / part))
                 echo(f"{added} new records from {source / part}", err=True)
         as_before = (render or status) and not settings and not quick
-        choice = {"only": _picks(only), "overrides": settings, "quick": quick, "as_before": as_before}
+        choice = {"only": picked, "overrides": settings, "quick": quick, "as_before": as_before}
         reproductions.append(Reproduction(study, root / part, **choice))  # type: ignore[arg-type]
     reproductions = [reproduction for reproduction in reproductions if reproduction.trials]
-    if not reproductions:
-        cells = f" Its rows are {list(studies[0].rows)}, and its columns {list(studies[0].columns)}." * (not every)
-        raise HolderError(f"No trial of {name} matches --only {' '.join(only or [])}.{cells}")
+    seeds = {str(each.seed) for reproduction in reproductions for each in reproduction.trials.values()}
+    if absent := [f"seed={seed}" for seed in picked.get("seed", []) if seed not in seeds] or (not seeds and only):
+        raise HolderError(f"No trial of {name} matches --only {' '.join(absent)}. --dry-run alone lists them all.")
     if status or dry_run:
         for reproduction in reproductions:
             reproduction.status().show()
@@ -77,6 +82,22 @@ def reproduce(
                 reproduction.export(export / reproduction.study.name if every else export).render()
     else:
         _run(reproductions, jobs, launcher, dict(map(parse, slurm or [])), rerun)
+
+
+def placed(overrides: Pairs, jobs: int | None, out: Path | None) -> tuple[list[str], int | None, Path | None]:
+    """Read jobs=N and run_dir=DIR, which no single trial would, as --jobs and --out."""
+    rest = []
+    for override in overrides or []:
+        key, _, value = override.partition("=")
+        if key not in ("jobs", "run_dir"):
+            rest.append(override)
+        elif key == "jobs" and jobs is None and value.isdecimal() and int(value) > 0:
+            jobs = int(value)
+        elif key == "run_dir" and out is None and value:
+            out = Path(value).expanduser()
+        else:
+            raise HolderError(f"Give {'--jobs N' if key == 'jobs' else '--out DIR'} once, in place of {override}.")
+    return rest, jobs, out
 
 
 def _run(reproductions: list["Reproduction"], jobs: int | None, launcher: str, slurm: dict, rerun: bool) -> None:
@@ -101,13 +122,3 @@ def _run(reproductions: list["Reproduction"], jobs: int | None, launcher: str, s
 def _show(reproduction: "Reproduction") -> None:
     reproduction.render().show()
     echo(f"Written to {reproduction.folder.path}")
-
-
-def _picks(only: Pairs) -> dict[str, list[str]]:
-    picks: dict[str, list[str]] = {}
-    for pair in only or []:
-        key, equals, value = pair.partition("=")
-        if not equals:
-            raise HolderError(f"--only takes KEY=VALUE, such as dataset=mutag, not {pair!r}.")
-        picks.setdefault(key, []).extend([value, *value.split(",")])
-    return picks

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
+from holder.cli.reproduce import placed, reproduce
 from holder.support.errors import HolderError
 
 
@@ -17,10 +18,12 @@ def sweep(
     out: Annotated[Path | None, Option(metavar="DIR", help="With --local. Default: outputs/NAME.")] = None,
 ) -> None:
     """Run a wandb sweep: on wandb with an agent for each GPU, or with --local resumably and ending in a ranking."""
-    from holder.config.search import expand, read_sweep
-    from holder.studies.sweeps import run_local, swept_study
+    from holder.config.search import read_sweep
+    from holder.studies.sweeps import fixed_overrides, run_local, swept_study, swept_trials
 
     path, content = read_sweep(file)
+    if local:
+        overrides, jobs, out = placed(overrides, jobs, out)
     if not local:
         from holder.studies.agents import run_on_wandb
 
@@ -31,11 +34,8 @@ def sweep(
             content["command"] = [*content.get("command", default), *overrides]
         run_on_wandb(content, count, jobs)
     elif study := swept_study(content):
-        from holder.cli.reproduce import reproduce
-
-        points = expand(content, count)
-        only = sorted({f"{key}={value}" for point in points for key, value in point.items()})
-        reproduce(study, overrides, only=only, jobs=jobs, out=out)
+        only = [f"trial={label}" for label in swept_trials(content, count)]
+        reproduce(study, [*fixed_overrides(content), *(overrides or [])], only=only, jobs=jobs, out=out)
     else:
         out = out or Path("outputs") / path.stem
         table, outcome = run_local(path.stem, content, out, count, jobs, overrides or [])

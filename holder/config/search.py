@@ -19,6 +19,8 @@ def read_sweep(name: str) -> tuple[Path, dict[str, Any]]:
     sweep = read_yaml(path)
     if not isinstance(sweep.get("parameters"), dict) or "method" not in sweep:
         raise HolderError(f"{path} is not a sweep file: it needs `method` and `parameters`.")
+    if not isinstance(sweep.get("metric", {}), dict) or not isinstance(sweep.get("command", []), list):
+        raise HolderError(f"In {path}, write `metric: {{name: validation_score}}`, and `command` as a list of words.")
     return path, sweep
 
 
@@ -29,6 +31,8 @@ def expand(sweep: Mapping[str, Any], count: int | None = None, seed: int = 0) ->
         raise HolderError(f"The method {method!r} needs wandb's server. Without it, use `method: grid` or `random`.")
     parameters = {key: _specification(key, entry) for key, entry in sweep["parameters"].items()}
     count = sweep.get("run_cap") if count is None else count
+    if count is not None and type(count) is not int:
+        raise HolderError(f"`run_cap` must be a whole number, not {count!r}.")
     if method == "grid":
         axes = [_values(key, entry) for key, entry in parameters.items()]
         count = min(count or math.inf, math.prod(map(len, axes)))  # type: ignore[assignment]
@@ -49,6 +53,12 @@ def expand(sweep: Mapping[str, Any], count: int | None = None, seed: int = 0) ->
 def _specification(key: str, entry: Any) -> Mapping[str, Any]:
     if not isinstance(entry, Mapping) or not (entry.get("values") or "value" in entry or {"min", "max"} <= {*entry}):
         raise HolderError(f"The parameter {key!r} needs `value`, `values`, or `min` and `max`. Use flat dotted names.")
+    values, weights = entry.get("values", []), entry.get("probabilities", entry.get("values", []))
+    if not (isinstance(values, list) and isinstance(weights, list) and len(weights) == len(values)):
+        raise HolderError(f"The `values` of {key!r} must be a list, and any `probabilities` a list as long.")
+    ends = [entry.get(end) for end in ("min", "max")]
+    if "min" in entry and not (all(isinstance(end, int | float) for end in ends) and entry["min"] <= entry["max"]):
+        raise HolderError(f"The `min` and `max` of {key!r} must be numbers, the smaller first.")
     return entry
 
 

@@ -22,6 +22,10 @@ from holder.training.records import code_hash
 from holder.training.tracking import announce, tracked
 
 
+def trial_label(cell: str, seed: int) -> str:
+    return f"{cell} seed {seed}"
+
+
 class Reproduction:
     """`only` picks cells and seeds; `overrides` and `quick` apply to the picked cells.
 
@@ -42,7 +46,9 @@ class Reproduction:
         study = without_meaningless(study)
         self.study, self.folder = study, StudyFolder(out)
         only = dict(only or {})
-        seeds = only.pop("seed", None)
+        seeds, labels = only.pop("seed", None), only.pop("trial", None)
+        if labels is not None:
+            only.setdefault("cell", [label.rpartition(" seed ")[0] for label in labels])
         cells = study.all_cells()
         picked = [cell for cell in cells if matches(study, cell, only)]
         # A quoted baseline runs when the choice names it: that is, when it leaves out the study's main rows.
@@ -55,10 +61,12 @@ class Reproduction:
         self.plans = level(study, [plan(study, cell, **choices.get(cell.name, {"overrides": {}})) for cell in cells])
         check_shared_splits(study, self.plans)
         self.trials: dict[str, Trial] = {
-            f"{entry.cell.name} seed {trial.seed}": trial
+            label: trial
             for entry in self.plans
             for trial in entry.trials
             if entry.cell.name in self.choices and (seeds is None or str(trial.seed) in seeds)
+            for label in [trial_label(entry.cell.name, trial.seed)]
+            if labels is None or label in labels
         }
         self.outcome = Outcome()
 

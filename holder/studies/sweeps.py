@@ -12,6 +12,7 @@ from holder.config.overrides import literal, to_command, to_overrides
 from holder.config.paper import Study, read_study
 from holder.config.search import expand
 from holder.studies.folder import StudyFolder
+from holder.studies.reproduction import trial_label
 from holder.studies.runner import Outcome, local_pool, run_trials
 from holder.studies.tables import Table
 from holder.studies.trials import training_trial
@@ -83,17 +84,29 @@ def swept_study(sweep: Mapping[str, Any]) -> str | None:
     return command[command.index("reproduce") + 1] if "reproduce" in command[:-1] else None
 
 
+def swept_trials(sweep: Mapping[str, Any], count: int | None) -> list[str]:
+    """The labels of the trials that a study's sweep would run."""
+    if set(sweep["parameters"]) != {"cell", "seed"}:
+        raise HolderError("A study's sweep varies `cell` and `seed`, and no more. Put other settings in its command.")
+    return [trial_label(point["cell"], point["seed"]) for point in expand(sweep, count)]
+
+
+def fixed_overrides(sweep: Mapping[str, Any]) -> list[str]:
+    """The KEY=VALUE words of a sweep's command."""
+    return [word for word in map(str, sweep.get("command", [])) if "=" in word and not word.startswith(("$", "-"))]
+
+
 def run_local(
     name: str, sweep: Mapping[str, Any], out: Path, count: int | None, jobs: int | None, overrides: list[str]
 ) -> tuple[Table, Outcome]:
     """Run a sweep's points as `holder train` would, and rank them. Finished points are not run again."""
     command = [str(word) for word in sweep.get("command", [])]
     folders = [Path(command[i + 1]) for i, word in enumerate(command[:-1]) if word in ("--config-dir", "-cd")]
-    fixed = [word for word in command if "=" in word and not word.startswith(("$", "-"))]
+    fixed, pinned = fixed_overrides(sweep), {word.partition("=")[0].lstrip("+") for word in overrides}
     metric = sweep.get("metric", {}).get("name", "validation_score")
     check_choice("sweep metric", metric, SUMMARY)
     check_choice("sweep goal", sweep.get("metric", {}).get("goal", "maximize"), ["maximize", "minimize"])
-    points = expand(sweep, count)
+    points = [{key: value for key, value in point.items() if key not in pinned} for point in expand(sweep, count)]
     varied = [key for key in points[0] if any(point[key] != points[0][key] for point in points)]
     commands = {
         " ".join(f"{key}={literal(point[key])}" for key in varied or point): [*fixed, *to_overrides(point), *overrides]
@@ -119,6 +132,8 @@ def run_local(
     ranked = sorted(done, key=lambda label: -direction * done[label][SUMMARY[metric]])
     if metric == "score" and first["protocol"] != "xu":
         notes.append("This ranks by the test score, which makes the best one optimistic. Rank by validation_score.")
+    if metric in ("score", "validation_score") and direction != sign(first["metric"]):
+        notes.append(f"The sweep's goal is to {goal} the {first['metric']}, which puts the worst point first.")
     best = [word for word in commands[ranked[0]] if not word.startswith("logger")]
     notes.append(f"Best: {to_command([*(word for path in folders for word in ('--config-dir', str(path))), *best])}")
     values = [(place, label, done[label][SUMMARY[metric]]) for place, label in enumerate(ranked, 1)]

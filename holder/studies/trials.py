@@ -115,13 +115,34 @@ def check_reach(studies: Sequence[Study], overrides: Mapping[str, Any]) -> None:
             raise unknown("setting", key, dict.fromkeys(key for cell in cells for key in cell.settings))
 
 
+def picks(studies: Sequence[Study], pairs: Sequence[str]) -> dict[str, list[str]]:
+    """The values of --only by key. A comma parts values, unless it is in a name. One that picks no cell is refused."""
+
+    def exists(key: str, value: str) -> bool:
+        return any(matches(study, cell, {key: [value]}) for study in studies for cell in study.all_cells())
+
+    only: dict[str, list[str]] = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise HolderError(f"--only takes KEY=VALUE, such as dataset=mutag, not {pair!r}.")
+        values = [text] if key == "trial" or ("," in text and exists(key, text)) else text.split(",")
+        for value in values:
+            if key not in ("seed", "trial") and not exists(key, value):
+                lines = f" The rows are {list(studies[0].rows)}, and the columns {list(studies[0].columns)}."
+                raise HolderError(f"No cell matches --only {key}={value}.{lines * (len(studies) == 1)}")
+        only.setdefault(key, []).extend(values)
+    return only
+
+
 def matches(study: Study, cell: Cell, only: Mapping[str, Sequence[str]]) -> bool:
     """Whether the cell has one of the wanted values under every key: its row, column, name, or any setting."""
     known = {key.removeprefix("train."): value for key, value in cell.settings.items()}
     known |= {"row": cell.row, "column": cell.column, "cell": cell.name}
     if any(key not in known for key in only) and (config := _trial(study, cell, {}).config):
         known = {**dict(flatten(asdict(config))), **known}
-    return all(str(known.get(key)).lower() in map(str.lower, wanted) for key, wanted in only.items())
+    values = {key: str(known.get(key, known.get(f"{key}.name"))).lower() for key in only}
+    return all(values[key] in map(str.lower, wanted) for key, wanted in only.items())
 
 
 def _trial(study: Study, cell: Cell, changes: Mapping[str, Any]) -> Trial:

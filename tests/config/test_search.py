@@ -31,3 +31,9 @@ def test_a_random_search_repeats_itself_and_only_grows():
 def test_what_cannot_be_expanded_is_refused(method, entry, message):
     with pytest.raises(HolderError, match=message):
         expand({"method": method, "parameters": {"a": entry}})
+
+
+@pytest.mark.parametrize("entry", [{"values": 5}, {"min": 4, "max": 2}, {"values": [1, 2], "probabilities": [1]}])
+def test_a_malformed_parameter_is_named(entry):
+    with pytest.raises(HolderError, match="'seed'"):
+        expand({"method": "random", "parameters": {"seed": entry}}, 2)

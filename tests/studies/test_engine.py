@@ -106,6 +106,7 @@ def test_a_slurm_job_that_is_stopped_is_queued_again_as_it_was():
 
 def test_a_local_sweep_ends_with_a_ranking(tiny, tmp_path, holder_command):
     parameters = {"model": {"values": ["smoothmpnn", "sortmpnn"]}, "optimizer.lr": {"values": [1e-9, 0.03]}}
+    parameters["model.width"] = {"values": [4, 16]}  # the command line pins it
     sweep = {"method": "grid", "metric": {"name": "validation_score", "goal": "maximize"}, "parameters": parameters}
     (tmp_path / "sweep.yaml").write_text(yaml.safe_dump(sweep))
     command = ["sweep", tmp_path / "sweep.yaml", "--local", "--out", tmp_path / "out"]
@@ -171,3 +172,26 @@ def test_users_text_stays_text_in_tables():
     table = Table("t", ["a|b"], [[r"<b>\input{x}_1 100%"]])
     assert r"a\|b" in table.markdown() and r"\<b\>" in table.markdown()
     assert r"\textbackslash{}input\{x\}\_1 100\%" in table.latex()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--only column=MUTAG,PTCC", "column=PTCC"),
+        ("--only seed=0,7", "seed=7"),
+        ("--only dataset=mutag --only column=PTC", "No trial"),
+        ("--only protocol=xu --only dataset=ptc", "2 trials"),
+        ("jobs=2 --jobs 3", "--jobs N once"),
+        ("--slurm timeout_min=5", "--launcher slurm"),
+    ],
+)
+def test_no_part_of_a_command_goes_unread(arguments, message, tmp_path, holder_command):
+    assert message in holder_command("reproduce", "table3", "--dry-run", "--out", tmp_path, *arguments.split())[1]
+
+
+def test_a_count_on_a_studys_sweep_runs_that_many_trials(tmp_path, monkeypatch, holder_command):
+    planned = []
+    monkeypatch.setattr("holder.cli.reproduce._run", lambda studies, jobs, *rest: planned.extend([*studies, jobs]))
+    assert holder_command("sweep", "zinc_common", "--local", "--count", 4, "--out", tmp_path, "jobs=3")[0] == 0
+    assert planned[1] == 3
+    assert list(planned[0].trials) == [*(f"GINE/ZINC seed {seed}" for seed in range(3)), "SortMPNN/ZINC seed 0"]
