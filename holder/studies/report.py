@@ -57,10 +57,7 @@ def result_table(study: Study, results: Sequence[Result]) -> Table:
     if records:
         notes.append(_cost(records))
     if other := [record for record in records if record["code"] != code_hash()]:
-        commits = ", ".join(dict.fromkeys(str(record["commit"] or f"source {record['code']}")[:17] for record in other))
-        notes.append(
-            f"{len(other)} of {len(records)} records are from other holder code ({commits}); --rerun redoes them."
-        )
+        notes.append(_other_code(other, len(records)))
     return Table(study.title or study.name, ["", *[""] * compared, *study.columns], lines, notes)
 
 
@@ -91,6 +88,14 @@ def _cost(records: Sequence[dict]) -> str:
         seconds[record["device"]] = seconds.get(record["device"], 0) + record["seconds"]
     parts = [f"{total / 60:.1f} minutes on {device}" for device, total in seconds.items()]
     return f"Wall time, summed over trials: {'; '.join(parts)}."
+
+
+def _other_code(other: Sequence[dict], total: int) -> str:
+    """It stays true in a table that is kept while holder changes."""
+    commits = list(dict.fromkeys(str(record["commit"] or f"source {record['code']}") for record in other))
+    named = ", ".join(commits[:3]) + f" and {len(commits) - 3} more" * (len(commits) > 3)
+    share = "The records" if len(other) == total else f"{len(other)} of the {total} records"
+    return f"{share} came from other holder code ({named}) than drew this table; --rerun runs their trials again."
 
 
 def _csv_row(result: Result) -> list[object]:

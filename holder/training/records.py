@@ -90,7 +90,7 @@ def describe_protocol(record: Record) -> str:
         text += f"; the best of {candidates} settings on validation"
     elif name == "nested":
         tuned = record["settings"].get("dataset.source") == "tu" and str(record.get("recipe")).startswith("Table")
-        text += "; settings tuned on these data" if tuned else "; settings fixed beforehand"
+        text += "; settings tuned on these data" if tuned else "; any settings tuned on these data flatter it"
     return f"{name}: {text}"
 
 

@@ -79,7 +79,7 @@ def test_records_from_two_machines_merge_and_draw_without_training(study, tmp_pa
     merges = ["--merge", tmp_path / "a2", "--merge", tmp_path / "b2"]
     status, printed = holder_command("reproduce", study, "--out", tmp_path / "c", *merges)
     rows = results(tmp_path / "c")
-    assert status == 0 and "1 of 3 records are from other holder code" in printed
+    assert status == 0 and "1 of the 3 records came from other holder code" in printed
     assert (rows["Sort"]["scale"], rows["Sort"]["verdict"]) == ("1 of 2 seeds", "")
     assert rows["'=GCN"]["scale"] == "trainer.max_epochs=1 (not 12)"
     assert all((tmp_path / "c" / name).exists() for name in ("table.md", "table.tex", "plot.png"))
