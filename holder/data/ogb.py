@@ -17,7 +17,7 @@ from holder.data.archive import Archive
 from holder.data.cache import RemoteFile, fetch
 from holder.data.dataset import GraphDataset, cached_dataset, checked_split
 from holder.data.molecules import ATOM_FEATURES, BOND_FEATURES
-from holder.data.number_table import NumberTable, read_table, read_text
+from holder.data.number_table import Holds, NumberTable, read_table, read_text, uses_decimal_comma
 from holder.data.schema import Features, Task
 from holder.data.store import GraphStore
 from holder.support.errors import HolderError, check_choice
@@ -81,14 +81,15 @@ class _Files:
             raise HolderError(f"{archive.path} holds {found}. Give one, with its raw{_MARKER}.gz.")
         self.archive, self.raw = archive, folders[0]
         self.root = self.raw.removesuffix("raw/")
+        self.decimal_comma = uses_decimal_comma(archive, self.name(f"{self.raw}edge"))
 
     def name(self, stem: str) -> str | None:
         return self.archive.find(f"{stem}.csv.gz", f"{stem}.csv")
 
-    def table(self, stem: str) -> NumberTable:
+    def table(self, stem: str, rows: int | None = None, holds: Holds = "integers") -> NumberTable:
         if (name := self.name(stem)) is None:
             raise HolderError(f"{self.archive.place(f'{stem}.csv.gz')} is missing, and is needed.")
-        return read_table(self.archive, name)
+        return read_table(self.archive, name, rows, holds=holds, usual=self.decimal_comma)
 
     def counts(self, what: str) -> tuple[NumberTable, Tensor]:
         table = self.table(f"{self.raw}num-{what}-list")
@@ -139,7 +140,7 @@ def _features(files: _Files, what: str, rows: int, molecular: Features | None) -
     """Columns that fit OGB's atom or bond features are those, and any others are plain numbers."""
     if files.name(stem := f"{files.raw}{what}-feat") is None:
         return None, None
-    table = files.table(stem).require_rows(rows, f"{what}s")
+    table = files.table(stem, rows, "features").require_rows(rows, f"{what}s")
     if molecular and not rows:
         return torch.empty(0, molecular.width, dtype=torch.int64), molecular
     values = table.floats()
@@ -157,7 +158,7 @@ def _symmetric(edge_index: Tensor, node_counts: Tensor, edge_counts: Tensor) -> 
 
 
 def _targets(files: _Files, count: int, entry: dict[str, str] | None, notes: list[str]) -> tuple[Tensor, Task]:
-    table = files.table(f"{files.raw}graph-label").require_rows(count, "graphs")
+    table = files.table(f"{files.raw}graph-label", count, "targets").require_rows(count, "graphs")
     y = table.floats(missing=True)
     names, values = _target_names(files, y.shape[1]), y[~y.isnan()].unique()
     binary = np.isnan(table.values) | (table.values == 0) | (table.values == 1)

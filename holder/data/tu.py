@@ -12,7 +12,17 @@ from torch import Tensor
 from holder.data.archive import Archive
 from holder.data.cache import RemoteFile, fetch
 from holder.data.dataset import GraphDataset, cached_dataset
-from holder.data.number_table import MISSING, NumberTable, read_table, read_text, require_lines
+from holder.data.number_table import (
+    BLANK,
+    MISSING,
+    Holds,
+    NumberTable,
+    numbered_rows,
+    read_table,
+    read_text,
+    require_lines,
+    uses_decimal_comma,
+)
 from holder.data.schema import Features, Task
 from holder.data.store import GraphStore
 from holder.data.tu_features import CONSTANT, Columns, columns_of, laid_out
@@ -84,7 +94,7 @@ def read_tu(
     graph = indicator.integers(1)[:, 0] - 1
     if not len(graph):
         raise HolderError(f"{indicator.place} is empty. It needs a line for each node, with the number of its graph.")
-    y, task = _targets(files, notes) if labelled else (None, Task("regression", "mae", ()))
+    y, task = _targets(files, int(graph.max()) + 1, notes) if labelled else (None, Task("regression", "mae", ()))
     count = len(graph) if y is None else len(y)
     limit = "the number of nodes" if y is None else "the number of lines of targets"
     indicator.require((graph >= 0) & (graph < count), f"Graphs are numbered from 1 to at most {count:,}, {limit}.")
@@ -94,6 +104,8 @@ def read_tu(
 
     adjacency = files.required("A")
     ends = adjacency.integers(2) - 1
+    if not len(ends):
+        notes.append(f"{adjacency.place} is empty, so no graph has an edge.")
     adjacency.require((ends >= 0) & (ends < len(graph)), f"Nodes are numbered from 1 to {len(graph):,}.")
     adjacency.require(graph[ends[:, 0]] == graph[ends[:, 1]], "These two nodes belong to different graphs.")
 
@@ -132,18 +144,15 @@ class TUFiles:
             raise HolderError(f"{archive.path} holds several TU datasets: {', '.join(found[:5])}. Give one of them.")
         self.archive, self.prefix = archive, found[0][: -len(_INDICATOR)]
         self.dataset = self.prefix.rpartition("/")[2]
-        # A file with one column cannot show whether "1,5" is one number or two, but the edges can.
-        edges = self.name("A")
-        start = b"" if edges is None else archive.read(edges)[:200]
-        self.decimal_comma = True if b";" in start else False if b"," in start else None
+        self.decimal_comma = uses_decimal_comma(archive, self.name("A"))
 
     def name(self, part: str) -> str | None:
         return self.archive.find(f"{self.prefix}_{part}.txt")
 
-    def required(self, part: str) -> NumberTable:
+    def required(self, part: str, rows: int | None = None, holds: Holds = "integers") -> NumberTable:
         if (name := self.name(part)) is None:
             raise HolderError(f"{self.archive.place(f'{self.prefix}_{part}.txt')} is missing, and is needed.")
-        return read_table(self.archive, name, decimal_comma=self.decimal_comma)
+        return read_table(self.archive, name, rows, holds=holds, usual=self.decimal_comma)
 
 
 def _columns(
@@ -154,7 +163,7 @@ def _columns(
         if tuple(like.columns) == CONSTANT.columns:
             return None
         if like.kind == "categorical" and has_labels:  # as in ZINC: the labels are the categories' numbers
-            labels = files.required(f"{what}_labels").require_rows(rows, f"{what}s").integers()
+            labels = files.required(f"{what}_labels", rows).require_rows(rows, f"{what}s").integers()
             if labels.shape[1] == like.width:
                 return Columns(torch.from_numpy(labels), like)
         if not like.columns:
@@ -167,7 +176,11 @@ def _columns(
             notes.append(f"The {what} labels are used, and the {what} attributes only with attributes=true.")
 
     def table(part: str, used: bool) -> NumberTable | None:
-        return files.required(f"{what}_{part}").require_rows(rows, f"{what}s") if used and rows else None
+        if not used:
+            return None
+        read = files.required(f"{what}_{part}", rows, "features" if part == "attributes" else "integers")
+        read.require_rows(rows, f"{what}s")
+        return read if rows else None
 
     found = columns_of(table("attributes", attributes and has_attributes), table("labels", has_labels))
     return found if like is None else laid_out(found, like, rows, what, notes)
@@ -190,12 +203,12 @@ def _distinct_edges(ends: np.ndarray, nodes: int, edges: Columns | None, notes: 
     return kept
 
 
-def _targets(files: TUFiles, notes: list[str]) -> tuple[Tensor, Task]:
+def _targets(files: TUFiles, count: int, notes: list[str]) -> tuple[Tensor, Task]:
     labels = files.name("graph_labels")
     if files.name("graph_attributes"):
         if labels:
             notes.append("The graph attributes are the targets, and the graph labels are not used.")
-        y = files.required("graph_attributes").floats(missing=True)
+        y = files.required("graph_attributes", count, "targets").floats(missing=True)
         return y, Task("regression", "mae", tuple(f"attribute {column + 1}" for column in range(y.shape[1])))
     if labels is None:
         raise HolderError(
@@ -203,8 +216,9 @@ def _targets(files: TUFiles, notes: list[str]) -> tuple[Tensor, Task]:
             f"{files.dataset}_graph_attributes.txt for regression, with one line for each graph."
         )
     place = files.archive.place(labels)
-    cells = [line.strip().strip('"') for line in read_text(files.archive, labels).rstrip().split("\n")]
-    keys = [_class_key(cell, f"{place}, line {line}") for line, cell in enumerate(cells, 1)]
+    lines = numbered_rows(read_text(files.archive, labels), count) or [(1, "")]
+    cells = [line.rstrip(BLANK).strip().strip('"') for _, line in lines]
+    keys = [_class_key(cell, f"{place}, line {number}") for (number, _), cell in zip(lines, cells, strict=True)]
     names = dict(sorted(dict(zip(reversed(keys), reversed(cells), strict=True)).items()))
     if len(names) < 2:
         raise HolderError(f"Every graph in {place} has the class {cells[0]!r}. At least two classes are needed.")

@@ -101,6 +101,7 @@ def test_the_task_follows_from_the_labels(folder, labels, kind):
         ({"raw/node-feat": "1\n"}, "has 1 lines, and there are 6 nodes"),
         ({"raw/num-node-list": "2\n-3\n1\n"}, "num-node-list.csv.gz, line 2"),
         ({"raw/graph-label": "1\n1\n1\n"}, "fewer than two different labels"),
+        ({"raw/graph-label": "1,5\n2,25\n0,5\n"}, "a comma may be a decimal mark or divide two columns"),
         ({"raw/graph-label": None}, "graph-label.csv.gz is missing"),
         ({"split/scaffold/test": "2\n"}, "names graph 2 twice"),
         ({"split/random/train": "2\n"}, "several splits"),

@@ -66,12 +66,33 @@ def test_graph_attributes_are_regression_targets(folder):
         lambda text: text.replace(", ", "\t").encode(),
         lambda text: text.replace(", ", ";").replace(".", ",").encode(),
         lambda text: text.replace("\n", " \n ").encode(),
+        lambda text: text.encode("utf-32"),
+        lambda text: f"\n{text}".replace("\n", "\r\r\n").encode(),
+        lambda text: f"{text},\n,,\n".replace("\n", ",\n", 3).encode(),
+        lambda text: f";\n{text}".replace(", ", ";").replace(".", ",").replace("\n", ";\n").encode(),
         lambda text: "".join(f'"{line}"\n' for line in text.replace(", ", '","').splitlines()).encode(),
     ],
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(folder, save):
     clean, saved = read_tu(folder(), attributes=True), read_tu(folder(save), attributes=True)
     assert (saved.store.digest(), saved.task) == (clean.store.digest(), clean.task)
+
+
+@pytest.mark.parametrize(
+    ("separator", "written", "values"),
+    [
+        (";", "0.5, 1\n2, 3\n", [[0.5, 1], [2, 3]]),
+        (";", "1,5\n2\n", [[1.5], [2]]),
+        (",", "-0,5\n2,25\n", [[-0.5], [2.25]]),
+        (",", '"1,5",1\n2,3\n', [[1.5, 1], [2, 3]]),
+        (",", "1,5\t1\n2\t3\n", [[1.5, 1], [2, 3]]),
+        (",", "\n2\n", [[9], [2]]),
+        (",", "1,2\n,\n,\n", [[1, 2], [9, 9]]),
+    ],
+)
+def test_each_file_decides_what_its_commas_and_blanks_mean(folder, separator, written, values):
+    dataset = read_tu(folder(A=CLEAN["A"].replace(", ", separator), graph_attributes=written))
+    assert dataset.store.y.nan_to_num(9).tolist() == values
 
 
 def test_nodes_may_be_listed_in_any_order(folder):
@@ -86,7 +107,8 @@ def test_odd_edges_are_reported_and_only_exact_repeats_dropped(folder):
     assert dataset.store.edge_ptr.tolist() == [0, 2, 3]
     for note in ("repeat an edge: 1.", "to itself: 1.", "in one direction only: 1."):
         assert note in " ".join(dataset.notes)
-    assert read_tu(folder(A="", edge_labels="")).store.max_degree == 0
+    bare = read_tu(folder(A="", edge_labels=""))
+    assert bare.store.max_degree == 0 and "toy_A.txt is empty, so no graph has an edge" in bare.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +117,11 @@ def test_odd_edges_are_reported_and_only_exact_repeats_dropped(folder):
         ({"A": "1, 2\n0, 1\n"}, r"toy_A.txt, line 2 holds 0, 1. Nodes are numbered from 1 to 5"),
         ({"A": "1, 2\n2, 3\n"}, "toy_A.txt, line 2 .* different graphs"),
         ({"A": "from, to\n1, 2\n"}, "toy_A.txt, line 1 holds 'from, to'"),
-        ({"A": "1, 2\n\n2, 1\n"}, "toy_A.txt, line 2 has 1 value"),
+        ({"A": "1, 2\n\n2\n"}, "toy_A.txt, line 3 has 1 value"),
+        ({"A": "1, 2\n\n2, 9\n"}, "toy_A.txt, line 3 holds 2, 9"),
+        ({"A": ""}, "toy_edge_labels.txt has 6 lines, and there are 0 edges"),
+        ({"graph_attributes": "1,234;1\n2.5;1\n"}, "both points and commas"),
+        ({"graph_labels": ""}, "line 1 has no class"),
         ({"A": "1, 2, 1\n"}, "toy_A.txt, line 1 .* must hold 2"),
         ({"A": None}, "toy_A.txt is missing"),
         ({"graph_indicator": "0\n0\n1\n1\n1\n"}, "toy_graph_indicator.txt, line 1 .* numbered from 1"),
