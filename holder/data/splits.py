@@ -17,15 +17,19 @@ from holder.support.errors import HolderError
 _MIXED = -2  # the stratum of a unit with several classes; -1 is that of a missing label
 
 
-def holdout(
-    dataset: GraphDataset, fractions: Sequence[float] = (0.8, 0.1, 0.1), seed: int = 0, stratified: bool = True
-) -> dict[str, Tensor]:
-    """A random "train", "val" and "test". A fraction of 0 gives an empty part. Only classes are stratified."""
+def check_fractions(fractions: Sequence[float]) -> None:
     if len(fractions) != 3 or min(fractions) < 0 or fractions[0] == 0 or not abs(sum(fractions) - 1) < 1e-6:
         raise HolderError(
             f"The fractions {list(fractions)} must be three shares that add up to 1, for training, validation and "
             "test, such as [0.8, 0.1, 0.1]."
         )
+
+
+def holdout(
+    dataset: GraphDataset, fractions: Sequence[float] = (0.8, 0.1, 0.1), seed: int = 0, stratified: bool = True
+) -> dict[str, Tensor]:
+    """A random "train", "val" and "test". A fraction of 0 gives an empty part. Only classes are stratified."""
+    check_fractions(fractions)
     parts = _random_parts(dataset, np.arange(len(dataset)), fractions[1:], seed, stratified)
     return dict(zip(("train", "val", "test"), parts, strict=True))
 

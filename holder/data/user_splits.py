@@ -10,7 +10,7 @@ from torch import Tensor
 from holder.data.dataset import PARTS, GraphDataset
 from holder.data.readers.columns import find_column
 from holder.data.readers.source import Row, Source
-from holder.data.splits import holdout, split_off
+from holder.data.splits import check_fractions, holdout, split_off
 from holder.support.errors import HolderError, check_choice
 
 SPLITS = ("random", "stratified", "scaffold", "column", "file", "none")
@@ -38,8 +38,7 @@ class SplitPlan:
                 raise HolderError(f"dataset.split={name} needs dataset.{key}. Set it, or choose another split.")
             if method != name and given:
                 raise HolderError(f"dataset.{key} is set, and the split is {method}. Keep one of them.")
-        if len(fractions) != 3 or not (min(fractions) >= 0 and fractions[0] and abs(sum(fractions) - 1) < 1e-6):
-            raise HolderError(f"The fractions {list(fractions)} must be three shares with sum 1, like [0.8, 0.1, 0.1].")
+        check_fractions(fractions)
         return cls(method, column, tuple(fractions), seed)
 
     def for_source(self, source: Source) -> "SplitPlan":

@@ -87,7 +87,7 @@ def test_a_part_with_a_single_class_is_named(saved):
         ({"split": "scafold"}, "Did you mean 'scaffold'"),
         ({"split": "column"}, "needs dataset.split_column"),
         ({"split": "random", "test_path": "b.csv"}, "test_path is set"),
-        ({"fractions": [80, 10, 10]}, "sum 1"),
+        ({"fractions": [80, 10, 10]}, "add up to 1"),
     ],
 )
 def test_options_are_checked_before_the_file_is_opened(options, message):
