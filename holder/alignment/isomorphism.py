@@ -44,5 +44,5 @@ def find_isomorphism(a: np.ndarray, b: np.ndarray) -> np.ndarray | None:
 def _guesses(colours: np.ndarray, node: int, n: int) -> Iterator[np.ndarray]:
     for partner in n + np.flatnonzero(colours[n:] == colours[node]):
         guess = colours.copy()
-        guess[[node, partner]] = 2 * n
+        guess[node] = guess[partner] = 2 * n
         yield guess

@@ -26,7 +26,8 @@ def _draw_curves(study: Study, results: list[Result], stem: Path) -> None:
     curves: dict[tuple[str, str, bool], list[tuple[float, float]]] = {}
     for result in results:
         family, _, method = result.row.partition(": ")
-        for published, value in ((False, result.ours), (True, result.cell.published and result.cell.published.mean)):
+        theirs = result.cell.published.mean if result.cell.published else None
+        for published, value in ((False, result.ours), (True, theirs)):
             if value is not None:
                 curves.setdefault((family, method, published), []).append((float(result.column), value))
     families = list(dict.fromkeys(family for family, _, _ in curves))

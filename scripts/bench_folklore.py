@@ -1,0 +1,54 @@
+"""Time a training step of FGNN against the same network written the usual way, with 1×1 convolutions."""
+
+import argparse
+import time
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from holder.data.pairs import alignment_pairs
+from holder.nn.folklore import FGNN, PairMLP
+
+
+def usual_mlp(mlp: PairMLP, h: Tensor) -> Tensor:
+    assert mlp.norm is not None
+    for linear in (mlp.first, mlp.second, mlp.third):
+        h = functional.conv2d(h if linear is mlp.first else h.relu(), linear.weight[..., None, None], linear.bias)
+    return functional.instance_norm(h, weight=mlp.norm.weight / (2 * h.shape[-1] ** 0.5), bias=mlp.norm.bias)
+
+
+def usual_fgnn(model: FGNN, adjacency: Tensor) -> Tensor:
+    degrees = adjacency.sum(-1)
+    h = torch.stack([adjacency, degrees.diag_embed(), torch.ones_like(degrees).diag_embed()], dim=1)
+    for layer in model.layers:
+        h = usual_mlp(layer.f0, torch.cat([h, usual_mlp(layer.f1, h) @ usual_mlp(layer.f2, h)], dim=1))
+    return h.max(-1).values.mT.flatten(0, 1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pairs", type=int, default=16)
+    parser.add_argument("--device", default="cpu")
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    store = alignment_pairs(train=options.pairs, val=0, test=0).store.to(options.device)
+    batch, adjacency = store.cut(torch.arange(options.pairs)), store.adjacency.flatten(0, 1).float()
+    model = FGNN(1, 32, 4, readout=None).to(options.device)
+    ways = {"holder": lambda: model(batch.x, batch.edges, batch.nodes), "usual": lambda: usual_fgnn(model, adjacency)}
+    with torch.no_grad():
+        torch.testing.assert_close(*(way() for way in ways.values()), atol=1e-2, rtol=1e-2)
+    clock = time.process_time if options.device == "cpu" else time.perf_counter
+    best = dict.fromkeys(ways, float("inf"))
+    for _ in range(4):
+        for name, way in ways.items():
+            start = clock()
+            gradients = torch.autograd.grad(way().square().sum(), list(model.parameters()))
+            gradients[0].sum().item()  # wait for a GPU
+            best[name] = min(best[name], clock() - start)
+    for name, seconds in best.items():
+        print(f"{name:8}{1000 * seconds / options.pairs:8.2f} ms a pair{seconds / best['holder']:8.2f}×")
+
+
+if __name__ == "__main__":
+    main()
