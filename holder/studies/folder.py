@@ -17,6 +17,8 @@ from holder.support.files import is_locked, locked, write_json
 from holder.training.records import FORMAT, Record, read_record, read_versioned
 
 FAILURE = "failure.txt"
+# A study would overwrite these, or mix its files with a run's.
+_WRITTEN = ("run.json", "results.csv", "table.md", "table.tex", "plot.png", "ranking.csv", "comparison.csv")
 
 
 class StudyFolder:
@@ -59,6 +61,9 @@ class StudyFolder:
     def choices(self, study: str) -> dict[str, dict[str, Any]]:
         """For each cell that was asked for here, the `overrides` and `quick` of the last time."""
         file = self.path / "study.json"
+        taken = [name for name in _WRITTEN if (self.path / name).exists()]
+        if taken and not file.exists():
+            raise HolderError(f"{self.path} holds a {taken[0]}, and is no study's folder. Choose another folder.")
         stored = read_versioned(file) if file.exists() else {"study": study, "cells": {}}
         if stored["study"] != study:
             raise HolderError(f"{self.path} holds the study {stored['study']!r}, not {study!r}. Choose another folder.")

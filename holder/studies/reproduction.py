@@ -98,6 +98,7 @@ class Reproduction:
         return [summarise(self.study, entry, records, reasons) for entry in self.plans]
 
     def render(self) -> Table:
+        self.folder.remember(self.study.name, {})
         with locked(self.folder.path / ".lock"):
             return write_report(self.study, self.results(), self.folder.path)
 
