@@ -101,7 +101,7 @@ def placed(overrides: Pairs, jobs: int | None, out: Path | None) -> tuple[list[s
 
 
 def _run(reproductions: list["Reproduction"], jobs: int | None, launcher: str, slurm: dict, rerun: bool) -> None:
-    from holder.studies.runner import local_pool
+    from holder.studies.runner import gpus_per_trial, local_pool
 
     with local_pool(jobs, [trial for each in reproductions for trial in each.trials.values()]) as pool:
         for reproduction in reproductions:
@@ -110,6 +110,8 @@ def _run(reproductions: list["Reproduction"], jobs: int | None, launcher: str, s
                 from holder.studies.slurm import SlurmLauncher
 
                 limit = {"slurm_array_parallelism": jobs} if jobs else {}
+                if launcher == "slurm":
+                    limit["gpus_per_node"] = gpus_per_trial(list(reproduction.trials.values()))
                 cluster = SlurmLauncher(reproduction.folder.path, limit | slurm, launcher.removeprefix("submitit_"))
             reproduction.run(pool, cluster, rerun=rerun)
             _show(reproduction)

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol
 
-from holder.studies.folder import StudyFolder
+from holder.studies.folder import FAILURE, StudyFolder
 from holder.studies.jobs import trial_job
 from holder.studies.trials import Trial
 from holder.support.console import progress, say
 from holder.support.errors import HolderError, MissingDataError
+from holder.support.files import write_text
 from holder.support.resources import visible_gpus
 from holder.support.workers import Job, Pool, Report, slot_environments
 from holder.training.folds import fits_of
@@ -32,10 +33,15 @@ class Outcome:
 
 def local_pool(jobs: int | None, trials: Sequence[Trial] = ()) -> Pool:
     """`jobs` workers; by default one for each GPU, or one that has every core."""
+    per_job = gpus_per_trial(trials)
+    gpus = visible_gpus() if per_job else []
+    return Pool(slot_environments(jobs or max(1, len(gpus) // (per_job or 1)), gpus, per_job))
+
+
+def gpus_per_trial(trials: Sequence[Trial]) -> int:
+    """The most GPUs that one of the trials would use."""
     trainers = [trial.config.trainer for trial in trials if trial.config]
-    gpus = [] if trainers and all(trainer.accelerator == "cpu" for trainer in trainers) else visible_gpus()
-    per_job = max((trainer.devices for trainer in trainers), default=1)
-    return Pool(slot_environments(jobs or max(1, len(gpus) // per_job), gpus, per_job))
+    return max((0 if trainer.accelerator == "cpu" else trainer.devices for trainer in trainers), default=1)
 
 
 def prepare_data(folder: StudyFolder, trials: Sequence[Trial], pool: Pool) -> dict[str, str | HolderError]:
@@ -74,7 +80,7 @@ def run_trials(
             folder.set_aside([trial])
             record = None
         if record is None and isinstance(found, HolderError):
-            _note(outcome, trial, labels[trial.key], found)
+            _note(folder, outcome, trial, labels[trial.key], found)
         elif record is None:
             waiting.append(trial)
     if waiting:
@@ -92,7 +98,7 @@ def run_trials(
                 left[trial.key] -= 1
                 advance(1)
                 if isinstance(value, HolderError):
-                    _note(outcome, trial, labels[trial.key], value)
+                    _note(folder, outcome, trial, labels[trial.key], value)
                 elif not left[trial.key] and folder.record_path(trial).exists():
                     say(f"{labels[trial.key]}: {describe_score(json.loads(folder.record_path(trial).read_bytes()))}")
     return outcome
@@ -105,9 +111,11 @@ def _parts(trial: Trial) -> list[list[str] | None]:
     return [[name] for name in fits_of(trial.config)]
 
 
-def _note(outcome: Outcome, trial: Trial, label: str, error: HolderError) -> None:
+def _note(folder: StudyFolder, outcome: Outcome, trial: Trial, label: str, error: HolderError) -> None:
     lacking = isinstance(error, MissingDataError)
     reasons = outcome.lacking_data if lacking else outcome.failed
     if trial.key not in reasons and not (lacking and str(error) in reasons.values()):
         say(f"{label} {'lacks its data' if lacking else 'failed'}: {error}")
     reasons[trial.key] = str(error)
+    if not lacking:  # a worker that was killed, or that could not read the data, has left no word for --status
+        write_text(folder.trial_dir(trial) / FAILURE, f"{error}\n")

@@ -12,7 +12,7 @@ from holder.support.console import say
 from holder.support.errors import HolderError
 from holder.support.workers import Job, Report, ignore
 
-DEFAULTS = {"timeout_min": 240, "cpus_per_task": 4, "mem_gb": 32, "gpus_per_node": 1, "slurm_array_parallelism": 64}
+DEFAULTS = {"timeout_min": 240, "cpus_per_task": 4, "mem_gb": 32, "slurm_array_parallelism": 64}
 REQUEUES = 100
 
 
@@ -36,8 +36,12 @@ class SlurmLauncher:
         requeues = {f"{cluster}_max_num_timeout": REQUEUES}
         self.executor = submitit.AutoExecutor(folder / "slurm", cluster=cluster, **requeues)
         defaults = DEFAULTS if cluster == "slurm" else {"timeout_min": DEFAULTS["timeout_min"]}
+        # Null leaves a parameter out. A cluster with no GPUs may refuse even a request for 0.
+        given = {key: value for key, value in {"name": "holder", **defaults, **parameters}.items() if value is not None}
+        if given.get("gpus_per_node") == 0:
+            del given["gpus_per_node"]
         try:
-            self.executor.update_parameters(**{"name": "holder", **defaults, **parameters})
+            self.executor.update_parameters(**given)
         except (NameError, ValueError, AssertionError) as error:
             raise HolderError(f"Submitit refuses the --slurm options: {error}") from None
 

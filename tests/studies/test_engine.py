@@ -16,6 +16,7 @@ from holder.studies.reproduction import Reproduction
 from holder.studies.results import verdict
 from holder.studies.sweeps import generated_sweeps
 from holder.studies.tables import Table
+from holder.support.errors import HolderError
 
 ROOT = Path(__file__).parents[2]
 
@@ -195,3 +196,30 @@ def test_a_count_on_a_studys_sweep_runs_that_many_trials(tmp_path, monkeypatch, 
     assert holder_command("sweep", "zinc_common", "--local", "--count", 4, "--out", tmp_path, "jobs=3")[0] == 0
     assert planned[1] == 3
     assert list(planned[0].trials) == [*(f"GINE/ZINC seed {seed}" for seed in range(3)), "SortMPNN/ZINC seed 0"]
+
+
+def test_a_study_overwrites_no_table_of_the_users(tmp_path, holder_command):
+    command = ["reproduce", "zinc_common", "--render", "--out"]
+    assert [holder_command(*command, tmp_path / "ours")[0] for _ in range(2)] == [0, 0]
+    (tmp_path / "results.csv").write_text("mine")
+    assert "Choose another folder" in holder_command(*command, tmp_path)[1]
+    assert (tmp_path / "results.csv").read_text() == "mine"
+
+
+def test_a_trial_whose_worker_was_killed_shows_as_failed(tmp_path):
+    class Killing:
+        def run(self, jobs):
+            return ((number, HolderError("status -9")) for number in range(len(jobs)))
+
+    reproduction = Reproduction(read_study("figure5"), tmp_path)
+    reproduction.run(Killing())
+    assert {(row[1], row[3]) for row in reproduction.status().rows} == {("failed", "status -9")}
+
+
+@pytest.mark.parametrize(("override", "asked"), [("seed=0", 1), ("trainer.devices=4", 4), ("trainer=cpu", None)])
+def test_slurm_is_asked_for_the_gpus_that_a_trial_uses(override, asked, tmp_path, monkeypatch, holder_command):
+    launchers = []
+    monkeypatch.setattr("submitit.SlurmExecutor.affinity", classmethod(lambda cls: 2))
+    monkeypatch.setattr(Reproduction, "run", lambda self, pool, launcher, rerun: launchers.append(launcher))
+    assert holder_command("reproduce", "zinc_common", override, "--launcher", "slurm", "--out", tmp_path)[0] == 0
+    assert launchers[0].executor._executor.parameters.get("gpus_per_node") == asked
