@@ -88,6 +88,9 @@ def hydra_arguments(overrides: Sequence[str], folders: Sequence[Path], *, multir
             raise unknown_key(key)
         latest.pop(key, None)
         latest[key] = override
+    # Who tells Hydra where to write means the run's folder.
+    if (place := latest.get("hydra.sweep.dir" if multirun else "hydra.run.dir")) and not (multirun and "${" in place):
+        latest.setdefault("run_dir", f"run_dir={place.partition('=')[2]}")
     if "trainer.max_epochs" in latest:  # who asks for a number of epochs gets it
         latest.setdefault("schedule.graph_budget", "schedule.graph_budget=null")
     paths = [f"hydra.searchpath={literal([f'file://{folder}' for folder in folders])}"] if folders else []

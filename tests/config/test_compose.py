@@ -157,3 +157,7 @@ def test_the_published_score_needs_the_published_settings(overrides, mean, chang
 def test_reusing_merged_files_gives_what_hydra_gives(overrides):
     compose([*overrides.split(), "model.depth=1"], reuse=True)
     assert compose(overrides.split(), reuse=True) == compose(overrides.split())
+
+
+def test_hydras_own_key_for_the_folder_is_read(tmp_path):
+    assert compose([f"hydra.run.dir={tmp_path}"]).run_dir == str(tmp_path)
