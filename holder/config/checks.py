@@ -211,6 +211,8 @@ def _check_protocol(config: Config, values: dict[str, Any]) -> None:
         unread += ["dataset.split_column", "dataset.test_path"]
         unread += ["dataset.split"] * (config.dataset.split in ("column", "file"))
     _refuse(values, unread, f"under protocol={config.protocol.name}")
+    if not all(isinstance(changes, dict) for changes in config.protocol.candidates):
+        raise HolderError("protocol.candidates is filled in from a sweep file. Name one with protocol.search.")
     if config.protocol.search is None:
         _refuse(values, ["protocol.trials"], "without protocol.search")
     if config.protocol.name == "xu" and config.schedule.stop_below:
