@@ -1,4 +1,6 @@
+import importlib
 import multiprocessing
+import sys
 from dataclasses import replace
 
 import pytest
@@ -63,6 +65,23 @@ def test_kernels_compile_where_no_cache_folder_is_writable(monkeypatch):
     double = runtime.kernel(lambda x: 2 * x)
     assert double(4) == 8
     assert isinstance(double._cache, caching.NullCache)
+
+
+def test_a_cached_kernel_is_compiled_again_when_a_part_in_another_file_changes(tmp_path, monkeypatch):
+    start = "from holder.kernels.numba.runtime import inlined, kernel\n"
+    (tmp_path / "whole.py").write_text(f"{start}from part import part\n@kernel\ndef whole(): return part()\n")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def run(value):
+        (tmp_path / "part.py").write_text(f"{start}@inlined\ndef part(): return {value}\n")
+        runtime._digest.cache_clear()
+        importlib.invalidate_caches()
+        whole = importlib.import_module("whole").whole
+        result = whole(), len(whole.stats.cache_hits)
+        del sys.modules["whole"], sys.modules["part"]
+        return result
+
+    assert [run(1), run(1), run(22)] == [(1, 0), (1, 1), (22, 0)]
 
 
 def test_an_error_on_another_thread_is_raised(monkeypatch):

@@ -1,8 +1,12 @@
 """How kernels are compiled, and the threads that run them."""
 
+import functools
+import hashlib
+import inspect
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -14,14 +18,26 @@ _pool: tuple[int, ThreadPoolExecutor] | None = None
 def kernel(function: Callable) -> Callable:
     """Compile a serial kernel that releases the GIL and allocates nothing. It is cached where a folder is writable.
 
-    numba renews the cache when the kernel's own file changes. After editing a part that it inlines from another file,
-    delete __pycache__.
+    numba renews a cache only when the kernel's own file changes, and kernels inline parts from other files. So the
+    cache is stamped with the source of this folder and of the kernel's too.
     """
     options: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:
+        compiled: Any = numba.njit(cache=True, **options)(function)
+        index = compiled._cache._cache_file
+        index._source_stamp = (
+            index._source_stamp,
+            _digest(Path(__file__).parent, Path(inspect.getfile(function)).parent),
+        )
+    except (RuntimeError, AttributeError, OSError):  # no folder is writable, or this numba keeps its stamp elsewhere
         return numba.njit(**options)(function)
+    return compiled
+
+
+@functools.cache
+def _digest(*folders: Path) -> str:
+    files = (file for folder in folders for file in sorted(folder.glob("*.py")))
+    return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def inlined(function: Callable) -> Callable:
