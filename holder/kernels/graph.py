@@ -78,14 +78,8 @@ class PreparedGraph:
     @classmethod
     def from_edge_index(cls, edge_index: Tensor, num_sources: int, num_targets: int | None = None) -> "PreparedGraph":
         """Group the edges (source, target) by target."""
-        if not isinstance(edge_index, Tensor) or edge_index.dim() != 2 or edge_index.size(0) != 2:
-            found = list(edge_index.shape) if isinstance(edge_index, Tensor) else type(edge_index).__name__
-            raise HolderError(f"edge_index must be a tensor of shape [2, edges], sources above targets; got {found}.")
         num_targets = num_sources if num_targets is None else num_targets
-        source = _checked(edge_index[0], num_sources, "edge_index[0]", "nodes")
-        return cls._grouped(
-            source, _checked(edge_index[1], num_targets, "edge_index[1]", "nodes"), num_sources, num_targets
-        )
+        return cls._grouped(*checked_edges(edge_index, num_sources, num_targets), num_sources, num_targets)
 
     @classmethod
     def from_index(cls, index: Tensor, num_groups: int) -> "PreparedGraph":
@@ -112,6 +106,17 @@ class PreparedGraph:
         by_source, source_elements = _sort(source, num_sources)
         source_ptr = _pointers(by_source, num_sources)
         return cls(ptr, index, num_sources, largest_group(ptr), source, source_ptr, source_elements, order)
+
+
+def checked_edges(edge_index: Tensor, num_sources: int, num_targets: int) -> tuple[Tensor, Tensor]:
+    """The sources and the targets as int64, if they are all within range."""
+    if isinstance(edge_index, Tensor) and edge_index.layout != torch.strided:
+        raise HolderError("A model takes no sparse adjacency. Convert it with torch_geometric.utils.to_edge_index.")
+    if not isinstance(edge_index, Tensor) or edge_index.dim() != 2 or edge_index.size(0) != 2:
+        found = list(edge_index.shape) if isinstance(edge_index, Tensor) else type(edge_index).__name__
+        raise HolderError(f"edge_index must be a tensor of shape [2, edges], sources above targets; got {found}.")
+    source = _checked(edge_index[0], num_sources, "edge_index[0]", "nodes")
+    return source, _checked(edge_index[1], num_targets, "edge_index[1]", "nodes")
 
 
 def largest_group(ptr: Tensor) -> int:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from holder.kernels.graph import PreparedGraph
+from holder.kernels.graph import PreparedGraph, checked_edges
+from holder.nn.checks import check_batch, check_nodes, check_within_graphs
 from holder.support.errors import HolderError, check_choice
 from holder.support.resources import require_memory
 
@@ -17,16 +18,25 @@ _UNCHECKED_BYTES = 2**28
 
 def graph_index(batch: Tensor | PreparedGraph | None, x: Tensor, batch_size: int | None) -> tuple[Tensor, int]:
     """The graph of each row of x, and the number of graphs."""
+    if batch is None:
+        return torch.zeros(len(x), dtype=torch.long, device=x.device), 1
+    check_batch(batch, x)
     if isinstance(batch, PreparedGraph):
         index = batch.index
         if batch.source is not None:
             index = torch.empty_like(index).index_copy_(0, batch.source, index)
         return index, batch.num_groups
-    if batch is None:
-        return torch.zeros(len(x), dtype=torch.long, device=x.device), 1
     if batch_size is None:
         batch_size = int(batch.max()) + 1 if len(batch) else 0
     return batch, batch_size
+
+
+def edge_ends(edge_index: Tensor | PreparedGraph, x: Tensor) -> tuple[Tensor, Tensor]:
+    """The source and the target of each edge."""
+    if isinstance(edge_index, PreparedGraph):
+        source, target = edge_index.edge_index
+        return source, target
+    return checked_edges(edge_index, len(x), len(x))
 
 
 def edge_features(edge_attr: Tensor | None, edge_dim: int | None) -> list[Tensor]:
@@ -125,10 +135,10 @@ class DenseGNN(nn.Module):
         batch_size: int | None = None,
     ) -> Tensor:
         """[graphs, out_channels], or [nodes, out_channels] if there is no readout."""
-        if x.dim() != 2 or x.shape[1] != self.in_channels:
-            raise HolderError(f"The model takes x of shape [nodes, {self.in_channels}], not {list(x.shape)}.")
-        source, target = edge_index.edge_index if isinstance(edge_index, PreparedGraph) else edge_index
+        check_nodes(x, self.in_channels)
+        source, target = edge_ends(edge_index, x)
         graph, count = graph_index(batch, x, batch_size)
+        check_within_graphs(graph, source, target)
         if count == 0:
             return x.new_zeros(0, self.out_channels)
         sizes = torch.bincount(graph, minlength=count)

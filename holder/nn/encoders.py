@@ -29,6 +29,9 @@ class CategoricalEncoder(nn.Module):
         self.weight = nn.Parameter(torch.empty(sum(cardinalities), out_channels))
         self.register_buffer("offsets", torch.tensor([0, *accumulate(cardinalities)][:-1]), persistent=False)
         self.register_buffer("limits", torch.tensor(self.cardinalities), persistent=False)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
         for table in self.weight.detach().split(self.cardinalities):
             nn.init.xavier_uniform_(table)
 

@@ -11,6 +11,7 @@ from torch_geometric.utils import scatter
 from holder.kernels.bags import POLICIES, Bags, make_bags
 from holder.kernels.graph import PreparedGraph
 from holder.nn.aggr import ProjectedAggregation
+from holder.nn.checks import check_within_graphs
 from holder.nn.layer import ConvFactory, Layer, State, Update, UpdateOptions, Wiring
 from holder.nn.readout import PLAIN_AGGREGATIONS, AggregationFactory, group_nodes
 from holder.nn.stack import LayerStack
@@ -194,6 +195,5 @@ def _graph_by_graph(
     if nodes.source is not None:
         x, edge_index = x[nodes.source], nodes.source.argsort()[edge_index]
         nodes = PreparedGraph(nodes.ptr, nodes.index, nodes.num_sources, nodes.max_size)
-    if (nodes.index[edge_index[0]] != nodes.index[edge_index[1]]).any():
-        raise HolderError("An edge joins two graphs of the batch. Check that `batch` belongs to this edge_index.")
+    check_within_graphs(nodes.index, *edge_index)
     return x, PreparedGraph.from_edge_index(edge_index, x.size(0)), nodes

@@ -5,7 +5,8 @@ from torch import Tensor, nn
 from torch_geometric.utils import scatter
 
 from holder.kernels.graph import PreparedGraph
-from holder.nn.dense import READOUTS, edge_features, graph_index, xavier_linear
+from holder.nn.checks import check_nodes
+from holder.nn.dense import READOUTS, edge_ends, edge_features, graph_index, xavier_linear
 from holder.support.errors import check_choice
 
 
@@ -49,6 +50,7 @@ class MGNN(nn.Module):
         check_choice("readout", readout, READOUTS)
         widths = [in_channels] + [hidden_channels] * num_layers
         self.in_channels, self.out_channels, self.edge_dim, self.readout = in_channels, widths[-1], edge_dim, readout
+        self.num_layers = num_layers
         self.layers = nn.ModuleList(MessageLayer(width, hidden_channels, edge_dim) for width in widths[:-1])
 
     def forward(
@@ -61,7 +63,8 @@ class MGNN(nn.Module):
         batch_size: int | None = None,
     ) -> Tensor:
         """[graphs, out_channels], or [nodes, out_channels] if there is no readout."""
-        edges = edge_index.edge_index if isinstance(edge_index, PreparedGraph) else edge_index
+        check_nodes(x, self.in_channels)
+        edges = torch.stack(edge_ends(edge_index, x))
         attributes = edge_features(edge_attr, self.edge_dim)
         for layer in self.layers:
             x = layer(x, edges, *attributes)

@@ -16,5 +16,9 @@ class OneHotEncoder(CategoricalEncoder):
         del self.weight
         self.register_buffer("weight", torch.eye(self.out_channels), persistent=False)
 
+    def reset_parameters(self) -> None:
+        if isinstance(self.weight, torch.nn.Parameter):  # not once it is the identity
+            super().reset_parameters()
+
     def forward(self, x: Tensor) -> Tensor:
         return self.weight.new_zeros(len(x), self.out_channels).scatter_(1, self._rows(x), 1.0)

@@ -8,8 +8,9 @@ from torch_geometric.nn import aggr
 
 from holder.kernels.graph import PreparedGraph
 from holder.nn.aggr import ProjectedAggregation, SortAggregation
+from holder.nn.checks import check_batch
 from holder.nn.conv import aggregated_channels
-from holder.support.errors import HolderError, check_choice
+from holder.support.errors import check_choice
 
 AggregationFactory = Callable[[int, int, int | None], aggr.Aggregation]
 """(in_channels, out_channels, edge_dim) -> a new aggregation. It may ignore the widths, as PyG's sum does."""
@@ -35,13 +36,11 @@ def group_nodes(x: Tensor, batch: Tensor | PreparedGraph | None, batch_size: int
     """The rows of x, grouped by graph. With no `batch`, all belong to the first."""
     if batch is None:
         batch, batch_size = x.new_zeros(x.size(0), dtype=torch.long), batch_size or 1
-    rows = batch.num_sources if isinstance(batch, PreparedGraph) else batch.numel()
-    if rows != x.size(0):
-        raise HolderError(f"`batch` must name the graph of each of the {x.size(0)} nodes, but has {rows} entries.")
+    check_batch(batch, x)
     if isinstance(batch, PreparedGraph):
         return batch
     if batch_size is None:
-        batch_size = int(batch.max()) + 1 if rows else 0
+        batch_size = int(batch.max()) + 1 if x.size(0) else 0
     return PreparedGraph.from_index(batch, batch_size)
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from holder.kernels.graph import PreparedGraph
+from holder.nn.checks import check_nodes
 from holder.nn.layer import ConvFactory, EncoderFactory, Layer, State, UpdateOptions, Wiring
 from holder.nn.readout import AggregationFactory, Readout, group_nodes, make_aggregation, takes_blank
 from holder.support.errors import HolderError, check_choice
@@ -61,7 +62,7 @@ class LayerStack(nn.Module):
             )
         if edge_dim is not None and edge_encoder is not None:
             raise HolderError("edge_encoder decides the width of the edge features: leave out edge_dim.")
-        self.in_channels = in_channels
+        self.in_channels, self.num_layers = in_channels, num_layers
         self.has_edge_features = edge_dim is not None or edge_encoder is not None
 
         self.layers = nn.ModuleList()
@@ -94,6 +95,10 @@ class LayerStack(nn.Module):
             self.readout = Readout(make_aggregation(readout, self.out_channels, hidden_channels), self.out_channels)
             self.out_channels = self.readout.out_channels
         self.carries_blank = self._check_blanks()
+
+    def reset_parameters(self) -> None:
+        """Draw all weights again, and forget the norms' statistics."""
+        _reset_children(self)
 
     def make_layer(self, *args: Any, **options: Any) -> Any:
         return Layer(*args, **options)
@@ -147,12 +152,7 @@ class LayerStack(nn.Module):
         return PreparedGraph.from_edge_index(edges, x.size(0)) if self.prepared else edges
 
     def check_input(self, x: Tensor, edges: Tensor | PreparedGraph | None, edge_attr: Tensor | None) -> None:
-        if x is None or x.dim() != 2 or x.size(1) != self.in_channels or not x.is_floating_point():
-            found = "None" if x is None else f"{x.dtype} {list(x.shape)}"
-            raise HolderError(
-                f"x must be floating point of shape [nodes, {self.in_channels}], but is {found}. "
-                "Set in_channels to its width, embed categories first, and give featureless nodes a constant 1."
-            )
+        check_nodes(x, self.in_channels)
         if not self.reads_edges:
             return
         if edges is None:
@@ -161,6 +161,14 @@ class LayerStack(nn.Module):
             raise HolderError("This model was built for edge features: pass edge_attr, or build it without edge_dim.")
         if edge_attr is not None and not self.has_edge_features:
             raise HolderError("This model was built without edge features: set edge_dim, or pass no edge_attr.")
+
+
+def _reset_children(module: nn.Module) -> None:
+    for child in module.children():
+        if (reset := getattr(child, "reset_parameters", None)) is None:
+            _reset_children(child)
+        else:
+            reset()
 
 
 class _Jump(nn.Module):

@@ -6,6 +6,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch_geometric import nn as pyg
+from torch_geometric.data import Data
+from torch_geometric.utils import degree
 
 from holder.kernels.graph import PreparedGraph
 from holder.nn import (
@@ -264,3 +266,22 @@ def test_a_predictor_joins_encoders_backbone_and_head(backbone):
 def test_bad_input_names_the_way_out(call, message):
     with pytest.raises(HolderError, match=message):
         call()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_resetting_reaches_every_weight(name):
+    model = MODELS[name](3, 4, 2, norm="batch", feed_forward=True, edge_encoder=partial(CategoricalEncoder, [2]))
+    for parameter in model.parameters():
+        parameter.data.fill_(torch.nan)
+    model.reset_parameters()
+    assert model.num_layers == 2 and all(parameter.isfinite().all() for parameter in model.parameters())
+
+
+def test_what_pyg_code_tends_to_hand_over():
+    x, edge_index, batch, _ = sample()
+    model = SortMPNN(3, 4, 1, max_degree=degree(edge_index[1]).max(), max_nodes=batch.bincount().max()).double()
+    assert model(x, edge_index, batch).shape == (4, 4)
+    with pytest.raises(HolderError, match="but is Data"):
+        model(Data(x, edge_index))
+    with pytest.raises(HolderError, match="no sparse adjacency"):
+        model(x[:2], torch.eye(2).to_sparse())

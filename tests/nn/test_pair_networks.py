@@ -156,3 +156,14 @@ def test_siamese_scores_are_products_of_node_embeddings():
     torch.testing.assert_close(Siamese(backbone)(batch.x, batch.edges, batch.nodes)[1], first @ second.T)
     with pytest.raises(HolderError, match="readout=None"):
         Siamese(FGNN(1, 8, 2))(batch.x, batch.edges, batch.nodes)
+
+
+@every_model
+def test_input_that_does_not_fit_together_is_refused(build):
+    model, x, edges, batch = build(2, 4, 1), torch.ones(3, 2), torch.tensor([[0], [2]]), torch.tensor([0, 0, 0])
+    faults = {"floating point": (x.long(), edges), "holds -1": (x, edges - 1), "2 entries": (x, edges, batch[:2])}
+    if build is not MGNN:
+        faults["joins two graphs"] = x, edges, torch.tensor([0, 0, 1])
+    for message, arguments in faults.items():
+        with pytest.raises(HolderError, match=message):
+            model(*arguments)

@@ -103,7 +103,7 @@ class ProjectedAggregation(Aggregation):
 
 def check_count(name: str, value: int, least: int = 1) -> int:
     """Refuse a size that is not a whole number of at least `least`."""
-    if isinstance(value, Tensor) and value.numel() == 1 and not value.is_floating_point():
+    if isinstance(value, Tensor) and value.numel() == 1 and float(value).is_integer():  # PyG's `degree` gives floats
         value = int(value)
     if not isinstance(value, Integral) or value < least:
         raise HolderError(f"{name} must be a whole number of at least {least}; got {value!r}.")
