@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from torch import Tensor
 from torch_geometric.data import Data
 
+from holder.distances.graphs import relabelled
 from holder.support.errors import HolderError
 
 MARGIN = 1000  # the threshold is this many times the rounding noise
@@ -38,7 +39,7 @@ class Separation:
     ) -> "Separation":
         """Embed the graphs and a relabelled copy of each. `embed` gives one float64 row a graph."""
         generator = torch.Generator().manual_seed(seed)
-        points, copies = (embed(some).numpy() for some in (graphs, [_relabelled(g, generator) for g in graphs]))
+        points, copies = (embed(some).numpy() for some in (graphs, [relabelled(g, generator) for g in graphs]))
         if points.dtype != np.float64 or not np.isfinite([points, copies]).all():
             raise HolderError("Separation is counted on finite float64 embeddings. Call .double() on the model.")
         scale = np.full(groups.max() + 1, np.finfo(float).tiny)
@@ -54,9 +55,3 @@ class Separation:
                 tree = KDTree(self.points[members])
                 ordered_pairs += len(members) ** 2 - int(tree.count_neighbors(tree, self.threshold, p=np.inf))
         return ordered_pairs // 2
-
-
-def _relabelled(graph: Data, generator: torch.Generator) -> Data:
-    nodes, edges = (torch.randperm(count, generator=generator) for count in (graph.num_nodes, graph.num_edges))
-    edge_attr = None if graph.edge_attr is None else graph.edge_attr[edges]
-    return Data(graph.x[nodes], nodes.argsort()[graph.edge_index[:, edges]], edge_attr)

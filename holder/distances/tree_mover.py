@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from torch_geometric.data import Data
 
-from holder.distances.forest import Forest, grow_forest, node_features
+from holder.distances.forest import Forest, grow_forest
+from holder.distances.graphs import listed_graphs, node_features
 from holder.distances.multisets import blank_vector
 from holder.distances.tmd_kernels import Scratch, compare_graphs, fill_table
 from holder.support.console import progress
@@ -84,8 +85,9 @@ def tmd_matrix(
 
 def tmd_pairs(graphs: Iterable[Data], pairs: ArrayLike, *, depth: int, **options: Unpack[Options]) -> np.ndarray:
     """TMD, as float64 [P], between the graphs whose places stand in each row of `pairs` [P, 2]."""
-    graphs, places = listed_graphs(graphs), np.asarray(pairs, np.int64)
-    if places.size and (places.shape[1:] != (2,) or places.min() < 0 or places.max() >= len(graphs)):
+    graphs, given = listed_graphs(graphs), np.asarray(pairs)
+    places = given.astype(np.int64)
+    if places.size and (places.shape[1:] != (2,) or ((places != given) | (places < 0) | (places >= len(graphs))).any()):
         raise HolderError(f"pairs must have the shape [pairs, 2] and hold places among the {len(graphs)} graphs.")
     first, second = places.reshape(-1, 2).T.copy()
     return _Comparison(graphs, depth, 0, **options).between(first, second)
@@ -94,16 +96,6 @@ def tmd_pairs(graphs: Iterable[Data], pairs: ArrayLike, *, depth: int, **options
 def check_depth(depth: object) -> None:
     if not isinstance(depth, Integral) or not 0 <= int(depth) <= MAX_DEPTH:
         raise HolderError(f"The depth is a number of layers from 0 to {MAX_DEPTH}, not {depth!r}.")
-
-
-def listed_graphs(graphs: Iterable[Data]) -> list[Data]:
-    listed = graphs.to_data_list() if hasattr(graphs, "to_data_list") else graphs
-    if isinstance(listed, Data):
-        raise HolderError("Expected a list of graphs and got one graph. For two graphs, use tmd(g, h, depth=...).")
-    listed = list(listed)
-    if not listed:
-        raise HolderError("The list of graphs is empty.")
-    return listed
 
 
 class _Comparison:

@@ -11,15 +11,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import TYPE_CHECKING
 
 import numpy as np
+from torch_geometric.data import Data
 
+from holder.distances.graphs import edges_of, feature_rows
+from holder.distances.numbering import count_of, number_multisets, number_rows, number_tuples
 from holder.support.errors import HolderError, check_choice
 from holder.support.resources import require_memory
-
-if TYPE_CHECKING:
-    from torch_geometric.data import Data
 
 TESTS = ("1-wl", "3-wl")
 MAX_3WL_NODES = 2000
@@ -55,10 +54,10 @@ def wl_classes(graphs: Iterable[Data], *, test: str = "1-wl", depth: int | None 
 def wl_rounds(edge_index: np.ndarray, colours: np.ndarray) -> Iterator[np.ndarray]:
     """Yield integer node colours [nodes] before the first round of 1-WL, and after each round that changes them."""
     source, target = edge_index
-    known, colours = -1, _number(colours)
-    while _count(colours) > known:
+    known, colours = -1, number_tuples(colours)
+    while count_of(colours) > known:
         yield colours
-        known, colours = _count(colours), _number_multisets(colours, target, colours[source])
+        known, colours = count_of(colours), number_multisets(colours, target, colours[source])
 
 
 def wl_colours(edge_index: np.ndarray, colours: np.ndarray) -> np.ndarray:
@@ -81,17 +80,12 @@ class _Union:
 
     @classmethod
     def of(cls, graphs: list[Data]) -> _Union:
+        edges = [edges_of(graph, place) for place, graph in enumerate(graphs)]
         sizes = np.array([graph.num_nodes or 0 for graph in graphs], dtype=np.int64)
-        edges = [np.zeros((2, 0), np.int64) if g.edge_index is None else g.edge_index.cpu().numpy() for g in graphs]
-        for place, (size, ends) in enumerate(zip(sizes, edges, strict=True)):
-            if ends.ndim != 2 or len(ends) != 2 or (ends.size and (ends.min() < 0 or ends.max() >= size)):
-                raise HolderError(
-                    f"Graph {place} has {size} nodes, so edge_index must be [2, edges] with values below it."
-                )
         return cls(
             sizes,
             _feature_colours(graphs, "x", sizes),
-            np.hstack([ends.astype(np.int64) + at for ends, at in zip(edges, sizes.cumsum() - sizes, strict=True)]),
+            np.hstack([ends + at for ends, at in zip(edges, sizes.cumsum() - sizes, strict=True)]),
             _feature_colours(graphs, "edge_attr", [ends.shape[1] for ends in edges]),
         )
 
@@ -106,21 +100,16 @@ class _Union:
 def _feature_colours(graphs: list[Data], name: str, lengths: Iterable[int]) -> np.ndarray:
     blocks = []
     for place, (graph, length) in enumerate(zip(graphs, lengths, strict=True)):
-        values = getattr(graph, name)
-        if values is not None and len(values) != length:
-            raise HolderError(f"Graph {place} has {len(values)} rows in {name}, where {length} are needed.")
-        if length and values is None:
-            blocks.append(np.ones((length, 1), np.int64))
-        elif length:
-            values = values.detach().cpu().reshape(length, -1)
-            blocks.append((values.double() if values.is_floating_point() else values.long()).numpy())
+        rows = feature_rows(graph, name, length, place)
+        if length:
+            blocks.append(np.ones((length, 1), np.int64) if rows is None else rows)
     widths = sorted({block.shape[1] for block in blocks})
     if len(widths) > 1:
         raise HolderError(f"The graphs' {name} differ in width ({widths}). Give them the same columns, or none.")
     if not blocks:
         return np.zeros(0, np.int64)
     rows = np.concatenate(blocks)
-    return _number_rows(np.where(rows == rows, rows + 0, np.nan) if rows.dtype.kind == "f" else rows)  # one 0, one NaN
+    return number_rows(np.where(rows == rows, rows + 0, np.nan) if rows.dtype.kind == "f" else rows)  # one 0, one NaN
 
 
 def _rounds(depth: int | None) -> Iterator[int]:
@@ -128,17 +117,17 @@ def _rounds(depth: int | None) -> Iterator[int]:
 
 
 def _node_test(union: _Union, depth: int | None) -> np.ndarray:
-    classes = _number_multisets(union.sizes, union.graph, union.colours)
+    classes = number_multisets(union.sizes, union.graph, union.colours)
     active = np.arange(len(classes))
     for _ in _rounds(depth):
         shared = _shared(classes[active])  # a graph that is alone in its class needs no more rounds
         active, union = active[shared], union.select(shared)
         source, target = union.edges
-        refined = _number_multisets(union.colours, target, _number(union.colours[source], union.edge_colours))
-        if _count(refined) == _count(_number(union.colours)):
+        refined = number_multisets(union.colours, target, number_tuples(union.colours[source], union.edge_colours))
+        if count_of(refined) == count_of(number_tuples(union.colours)):
             break
         union = replace(union, colours=refined)
-        classes[active] = _count(classes) + _number_multisets(classes[active], union.graph, refined)
+        classes[active] = count_of(classes) + number_multisets(classes[active], union.graph, refined)
     return classes
 
 
@@ -154,7 +143,7 @@ def _pair_test(union: _Union, depth: int | None) -> np.ndarray:
             what = f"3-WL on {number:,} graphs of {size:,} nodes"
             require_memory(_BYTES_A_PAIR * number * float(size) ** 2, what, "Compare fewer at a time, or use 1-WL.")
             within = _refine_pairs(_pair_colours(union.select(members), size), depth)
-        classes[members] = _count(classes) + within
+        classes[members] = count_of(classes) + within
     return classes
 
 
@@ -163,9 +152,9 @@ def _pair_colours(union: _Union, size: int) -> np.ndarray:
     source, target = union.edges
     shape = (len(union.sizes), size, size)
     cells = np.zeros(np.prod(shape), np.int64)
-    links = _number_multisets(cells, source * size + target % size, union.edge_colours).reshape(shape)
-    half = _number(links, np.broadcast_to(union.colours.reshape(-1, size, 1), shape))
-    return _number(half, half.transpose(0, 2, 1), np.broadcast_to(np.eye(size, dtype=np.int64), shape))
+    links = number_multisets(cells, source * size + target % size, union.edge_colours).reshape(shape)
+    half = number_tuples(links, np.broadcast_to(union.colours.reshape(-1, size, 1), shape))
+    return number_tuples(half, half.transpose(0, 2, 1), np.broadcast_to(np.eye(size, dtype=np.int64), shape))
 
 
 def _refine_pairs(colours: np.ndarray, depth: int | None) -> np.ndarray:
@@ -176,30 +165,30 @@ def _refine_pairs(colours: np.ndarray, depth: int | None) -> np.ndarray:
     depends on them, which without a depth is only in the last round.
     """
     rng = np.random.default_rng(0)
-    classes = _number_rows(np.sort(colours.reshape(len(colours), -1)))
+    classes = number_rows(np.sort(colours.reshape(len(colours), -1)))
     active = np.arange(len(classes))
     for _ in _rounds(depth):
         shared = _shared(classes[active])
         if not shared.any():
             break
         active = active[shared]
-        refined = colours = _number(colours[shared])
+        refined = colours = number_tuples(colours[shared])
         while True:
-            f, g = rng.integers(_FINGERPRINT_RANGE, size=(2, _count(colours))).astype(np.float64)
-            refined = _number(refined, f[colours] @ g[colours])
-            stable = _count(refined) == _count(colours)
+            f, g = rng.integers(_FINGERPRINT_RANGE, size=(2, count_of(colours))).astype(np.float64)
+            refined = number_tuples(refined, f[colours] @ g[colours])
+            stable = count_of(refined) == count_of(colours)
             if (depth is None and not stable) or _confirmed(colours, refined):
                 break
         if stable:
             break
         colours = refined
-        classes[active] = _count(classes) + _number_rows(np.sort(colours.reshape(len(colours), -1)))
+        classes[active] = count_of(classes) + number_rows(np.sort(colours.reshape(len(colours), -1)))
     return classes
 
 
 def _confirmed(colours: np.ndarray, refined: np.ndarray) -> bool:
     """Whether all pairs with one refined colour have the same multiset of (c[i, k], c[k, j])."""
-    size, base = colours.shape[-1], _count(colours)
+    size, base = colours.shape[-1], count_of(colours)
     colours = colours.astype(np.int32 if base**2 < 2**31 else np.int64)
     rows, columns = (colours * base).reshape(-1, size), colours.transpose(0, 2, 1).reshape(-1, size)
     order = refined.argsort(axis=None)
@@ -212,40 +201,5 @@ def _confirmed(colours: np.ndarray, refined: np.ndarray) -> bool:
     return True
 
 
-def _count(colours: np.ndarray) -> int:
-    return int(colours.max(initial=-1)) + 1
-
-
 def _shared(classes: np.ndarray) -> np.ndarray:
     return np.bincount(classes)[classes] > 1
-
-
-def _number(*arrays: np.ndarray) -> np.ndarray:
-    """Number the distinct tuples (a[i], b[i], ...) 0, 1, ...; the result has the arrays' shape."""
-    first, *others = (np.unique(array.ravel(), return_inverse=True)[1] for array in arrays)
-    for other in others:
-        first = np.unique(first * _count(other) + other, return_inverse=True)[1]
-    return first.reshape(arrays[0].shape)
-
-
-def _number_rows(rows: np.ndarray) -> np.ndarray:
-    """Number the distinct rows of a matrix 0, 1, ..."""
-    if rows.size == 0:
-        return np.zeros(len(rows), np.int64)
-    rows = np.ascontiguousarray(rows)
-    return np.unique(rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel(), return_inverse=True)[1]
-
-
-def _number_multisets(own: np.ndarray, group: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Number the distinct (own[g], multiset of the values in group g). Groups of one size make one matrix."""
-    base = max(_count(values), 1)
-    values = np.sort(group * base + values) % base
-    sizes = np.bincount(group, minlength=len(own))
-    starts = sizes.cumsum() - sizes
-    numbers, used = np.empty(len(own), np.int64), 0
-    for size in np.unique(sizes):
-        members = np.flatnonzero(sizes == size)
-        within = _number_rows(np.column_stack([own[members], values[starts[members, None] + np.arange(size)]]))
-        numbers[members] = used + within
-        used += _count(within)
-    return numbers

@@ -12,13 +12,13 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch, Data
 
 from holder.distances import BlankFeatureWarning, tmd_pairs
-from holder.distances.forest import node_features
-from holder.distances.tree_mover import check_depth, listed_graphs
+from holder.distances.graphs import listed_graphs, node_features, relabelled
+from holder.distances.tree_mover import check_depth
 from holder.distances.wl import wl_classes
 from holder.stability import families
 from holder.stability.ceiling import as_read, ceilings, duplicates
 from holder.stability.distortion import embedding_distances, sample_pairs
-from holder.stability.embedding import Model, embed_batch, embed_graphs, relabelled
+from holder.stability.embedding import Model, embed_batch, embed_graphs
 from holder.stability.exponents import estimate_exponent
 from holder.stability.report import Pair, Pairs, Report
 from holder.support.errors import HolderError

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from torch_geometric.data import Data
 
-from holder.distances.forest import node_features
+from holder.distances.graphs import node_features
 from holder.stability.exponents import Exponent
 from holder.support.plots import COLOURS, MARKERS, plain
 

@@ -1,6 +1,5 @@
 """Calling anyone's model on graphs, and measuring how much of its output is rounding."""
 
-import copy
 import inspect
 from collections.abc import Callable, Sequence
 from itertools import chain
@@ -57,19 +56,4 @@ def embed_graphs(model: Model, graphs: Sequence[Data], batch_size: int = 128) ->
     if not out.isfinite().all():
         place = int((~out.isfinite()).any(dim=1).nonzero()[0])
         raise HolderError(f"The embedding of graph {place} holds NaN or infinity. Check the model's weights and input.")
-    return out
-
-
-def relabelled(graph: Data, generator: torch.Generator) -> Data:
-    """The same graph, with its nodes and its edges in a random order."""
-    nodes = torch.randperm(graph.num_nodes or 0, generator=generator)
-    edges = torch.randperm(graph.num_edges, generator=generator)
-    out = copy.copy(graph)
-    for key, value in graph.items():
-        if key == "edge_index":
-            out[key] = nodes.argsort().to(value.device)[value[:, edges]]
-        elif isinstance(value, Tensor) and graph.is_node_attr(key):
-            out[key] = value.index_select(graph.__cat_dim__(key, value), nodes.to(value.device))
-        elif isinstance(value, Tensor) and graph.is_edge_attr(key):
-            out[key] = value.index_select(graph.__cat_dim__(key, value), edges.to(value.device))
     return out

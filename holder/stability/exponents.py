@@ -9,7 +9,8 @@ from scipy import stats
 from torch import Tensor, nn
 from torch_geometric.data import Batch
 
-from holder.stability.embedding import Model, embed_batch, relabelled
+from holder.distances.graphs import relabelled
+from holder.stability.embedding import Model, embed_batch
 from holder.stability.families import Family
 from holder.stability.relu_readout import integrated_gaps
 from holder.support.errors import HolderError

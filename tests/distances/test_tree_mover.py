@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from sklearn.neighbors import KNeighborsClassifier
 from torch_geometric.data import Batch, Data
+from torch_geometric.loader import DataLoader
 
 from holder.data.synthetic import eps_tree_pair, relu_blind_pair
 from holder.data.tu import load_tu
@@ -148,6 +149,11 @@ def test_threads_change_nothing_and_scikit_learn_takes_the_matrix():
     assert (neighbours.predict(tmd_matrix(graphs[:5], graphs, depth=2)) == labels[:5]).all()
 
 
+def test_a_loader_gives_its_graphs_and_not_its_batches():
+    graphs = [graph(nx.path_graph(n)) for n in (2, 3, 4)]
+    assert (tmd_matrix(DataLoader(graphs, batch_size=2), depth=1) == tmd_matrix(graphs, depth=1)).all()
+
+
 def test_jobs_too_large_for_memory_are_refused_with_an_estimate():
     with pytest.raises(HolderError, match=r"1,000,000 × 1,000,000 distances needs about 8,000\.0 GB"):
         tmd_matrix(itertools.repeat(graph(nx.path_graph(2)), 10**6), depth=1)
@@ -170,6 +176,7 @@ def test_jobs_too_large_for_memory_are_refused_with_an_estimate():
         (Data(torch.ones(2, 1).long()), {"depth": 1}, "integer features"),
         (Data(torch.tensor([[1], [torch.nan]])), {"depth": 1}, "Node 1 of graph 1"),
         (Data(torch.ones(2, 1), torch.tensor([[0], [2]])), {"depth": 1}, "Graph 1 has 2 nodes"),
+        (Data(torch.ones(2, 1), torch.tensor([[0], [0.5]])), {"depth": 1}, "with integers"),
         (nx.path_graph(2), {"depth": 1}, "Graph 1 is a Graph"),
     ],
 )

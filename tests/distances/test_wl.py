@@ -106,5 +106,9 @@ def test_bad_input_is_refused():
         wl_equivalent(HEXAGON, data(nx.cycle_graph(6), x=torch.ones(6, 2)))
     with pytest.raises(HolderError, match="Graph 1 has 2 nodes"):
         wl_equivalent(HEXAGON, Data(edge_index=HEXAGON.edge_index, num_nodes=2))
+    with pytest.raises(HolderError, match="Graph 1 has an adjacency matrix"):
+        wl_equivalent(Data(num_nodes=2), Data(adj_t=torch.eye(2).to_sparse(), num_nodes=2))
+    with pytest.raises(HolderError, match="Graph 1 is a Graph"):
+        wl_equivalent(HEXAGON, nx.cycle_graph(6))
     with pytest.raises(HolderError, match="up to 2,000 nodes"):
         wl_equivalent(Data(num_nodes=2001), Data(num_nodes=2001), test="3-wl")

@@ -9,9 +9,9 @@ from torch_geometric.nn import GIN, global_add_pool
 from torch_geometric.utils import to_undirected
 
 from holder.data.synthetic import eps_tree_pair
+from holder.distances.graphs import relabelled
 from holder.nn import SortMPNN
 from holder.stability import audit
-from holder.stability.embedding import relabelled
 from holder.support.errors import HolderError
 
 TREES = [tree for eps in torch.linspace(0.1, 0.9, 10).tolist() for tree in eps_tree_pair(4, eps)]

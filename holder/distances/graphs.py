@@ -1,0 +1,104 @@
+"""PyG graphs as checked arrays. A graph's `place` among the others names it in a message."""
+
+import copy
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch, Data
+
+from holder.support.errors import HolderError
+
+
+def listed_graphs(graphs: Iterable[Data]) -> list[Data]:
+    """The single graphs of a list, a dataset, a batch or a loader."""
+    if isinstance(graphs, Data) and not isinstance(graphs, Batch):
+        raise HolderError("Expected a list of graphs and got one graph. For two graphs, use tmd(g, h, depth=...).")
+    items = [graphs] if isinstance(graphs, Batch) else graphs
+    listed = [graph for item in items for graph in (item.to_data_list() if isinstance(item, Batch) else [item])]
+    if not listed:
+        raise HolderError("The list of graphs is empty.")
+    return listed
+
+
+def checked_graph(graph: Data, place: int) -> Data:
+    if not isinstance(graph, Data):
+        raise HolderError(f"Graph {place} is a {type(graph).__name__}. Give torch_geometric.data.Data objects.")
+    if graph.edge_index is None and ("adj_t" in graph or "adj" in graph):
+        raise HolderError(f"Graph {place} has an adjacency matrix. Give its edges as edge_index.")
+    return graph
+
+
+def edges_of(graph: Data, place: int) -> np.ndarray:
+    """int64 [2, edges]."""
+    size = checked_graph(graph, place).num_nodes or 0
+    given = np.zeros(0) if graph.edge_index is None else torch.as_tensor(graph.edge_index).cpu().numpy()
+    edges = given.astype(np.int64)
+    if edges.size and (edges.shape[:-1] != (2,) or ((edges != given) | (edges < 0) | (edges >= size)).any()):
+        raise HolderError(f"Graph {place} has {size} nodes, so edge_index must be [2, edges] with integers below that.")
+    return edges.reshape(2, -1)
+
+
+def feature_rows(graph: Data, name: str, rows: int, place: int) -> np.ndarray | None:
+    """`x` or `edge_attr` as int64 or float64 [rows, width]; None if it is absent or there are no rows."""
+    if (values := getattr(graph, name)) is None:
+        return None
+    if len(values) != rows:
+        raise HolderError(f"Graph {place} has {len(values)} rows in {name}, where {rows} are needed.")
+    values = torch.as_tensor(values).detach().cpu()
+    return (
+        (values.double() if values.is_floating_point() else values.long()).reshape(rows, -1).numpy() if rows else None
+    )
+
+
+def node_features(graphs: Sequence[Data], categorical: bool | None = None) -> tuple[np.ndarray, bool]:
+    """The features of all nodes as float64 [N, width], and whether they are numbers of categories.
+
+    A graph without `x` has the feature 1 on every node. Unless the caller says otherwise, integers are categories, and
+    floats and rows that are one-hot already are coordinates.
+    """
+    blocks: list[np.ndarray] = []
+    integers = set()
+    for place, graph in enumerate(graphs):
+        size = checked_graph(graph, place).num_nodes or 0
+        given = feature_rows(graph, "x", size, place)
+        if size:
+            rows = np.ones((size, 1)) if given is None else given.astype(np.float64)
+            if not np.isfinite(rows).all():
+                node = np.flatnonzero(~np.isfinite(rows).all(axis=1))[0]
+                raise HolderError(f"Node {node} of graph {place} has a NaN or infinite feature. Replace that value.")
+            if blocks and rows.shape[1] != blocks[0].shape[1]:
+                raise HolderError(
+                    f"Graph {place} has {rows.shape[1]} features a node, and those before it {blocks[0].shape[1]}. "
+                    "Give all graphs the same columns."
+                )
+            blocks.append(rows)
+            integers.add(given is not None and given.dtype.kind == "i")
+    x = np.concatenate(blocks) + 0.0 if blocks else np.zeros((0, 1))  # adding 0 turns -0 into 0
+    if x.shape[1] == 0:
+        x = np.ones((len(x), 1))
+    if categorical is None:
+        if len(integers) > 1:
+            raise HolderError(
+                "Some graphs have integer features (categories) and some floats. Give them one dtype, or say which "
+                "is meant with categorical=True or False."
+            )
+        one_hot = x.shape[1] > 1 and bool(np.isin(x, (0, 1)).all() and (x.sum(axis=1) == 1).all())
+        categorical = integers == {True} and not one_hot
+    return x, bool(categorical)
+
+
+def relabelled(graph: Data, generator: torch.Generator) -> Data:
+    """The same graph, with its nodes and its edges in a random order."""
+    nodes = torch.randperm(graph.num_nodes or 0, generator=generator)
+    edges = torch.randperm(graph.num_edges, generator=generator)
+    out = copy.copy(graph)
+    for key, value in graph.items():
+        if key == "edge_index":
+            out[key] = nodes.argsort().to(value.device)[value[:, edges]]
+        elif isinstance(value, Tensor) and graph.is_node_attr(key):
+            out[key] = value.index_select(graph.__cat_dim__(key, value), nodes.to(value.device))
+        elif isinstance(value, Tensor) and graph.is_edge_attr(key):
+            out[key] = value.index_select(graph.__cat_dim__(key, value), edges.to(value.device))
+    return out
