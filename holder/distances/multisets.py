@@ -37,10 +37,21 @@ def wasserstein(
         for rows in (first, second)
     )
     if width == 1:  # on a line, the optimal assignment keeps the order
-        return float(np.sum(np.abs(np.sort(first, axis=0) - np.sort(second, axis=0)) ** p) ** (1 / p))
+        return _norm(np.sort(first, axis=0) - np.sort(second, axis=0), p)
     require_memory(16 * size**2, f"Matching {size:,} elements", "Compare samples of the multisets.")
-    cost = cdist(first, second, "minkowski", p=p) ** p
-    return float(cost[linear_sum_assignment(cost)].sum() ** (1 / p))
+    scale = _scale(np.ptp(np.concatenate([first, second]), axis=0)) if size else 1.0
+    rows, columns = linear_sum_assignment(cdist(first / scale, second / scale, "minkowski", p=p) ** p)
+    return _norm(first[rows] - second[columns], p)
+
+
+def _norm(gaps: np.ndarray, p: float) -> float:
+    scale = _scale(gaps)
+    return scale * float(np.sum(np.abs(gaps / scale) ** p) ** (1 / p))
+
+
+def _scale(gaps: np.ndarray) -> float:
+    """A power of two near the largest gap. Dividing by it is exact, and keeps p-th powers within float64."""
+    return float(np.ldexp(1.0, np.frexp(np.abs(gaps).max(initial=0))[1]))
 
 
 def blank_vector(blank: ArrayLike | None, width: int) -> np.ndarray:
@@ -59,7 +70,10 @@ def _elements(values: ArrayLike, name: str) -> np.ndarray:
 
 
 def _finite(values: ArrayLike, name: str) -> np.ndarray:
-    array = np.asarray(values.detach().cpu().double() if isinstance(values, torch.Tensor) else values, np.float64)
+    try:
+        array = np.asarray(values.detach().cpu().double() if isinstance(values, torch.Tensor) else values, np.float64)
+    except (TypeError, ValueError):
+        raise HolderError(f"{name} must be a tensor, an array or a list of numbers, with rows of one length.") from None
     if not np.isfinite(array).all():
         raise HolderError(f"{name} holds NaN or infinity. Replace or remove those values.")
     return array

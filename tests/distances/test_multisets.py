@@ -33,6 +33,12 @@ def test_more_blanks_shorten_w2_but_not_w1():
     assert wasserstein([-1], [1], size=2) == 2
 
 
+@pytest.mark.parametrize(("gap", "p"), [(1e-200, 2), (1e-4, 100), (100, 200)])
+def test_powers_neither_overflow_nor_vanish(gap, p):
+    assert wasserstein([gap], [0], p=p) / gap == pytest.approx(1)
+    assert wasserstein([[gap, 0], [9 * gap, 0]], [[9 * gap, 0], [0, 0]], p=p) / gap == pytest.approx(1)
+
+
 def test_empty_multisets():
     assert wasserstein([], []) == 0
     assert wasserstein([], [[3, -4]]) == 7
@@ -46,6 +52,7 @@ def test_empty_multisets():
         ([float("nan")], {}, "NaN"),
         ([1], {"p": 0.5}, "at least 1"),
         ([1], {"blank": [0, 0]}, "blank has 2 entries"),
+        ([[1, 2], [3]], {}, "rows of one length"),
         ([[[1]]], {}, "shape"),
     ],
 )
