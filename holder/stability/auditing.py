@@ -117,12 +117,12 @@ def audit(
 
 def _labels(graphs: Sequence[Data], labels: ArrayLike | None) -> np.ndarray | None:
     if labels is None:
-        ys = [None if graph.y is None else torch.as_tensor(graph.y).cpu() for graph in graphs]
-        rows = [y.flatten() for y in ys if y is not None and (y.ndim == 0 or len(y) == 1)]
+        ys = [_as_array(graph.y) for graph in graphs if graph.y is not None]
+        rows = [y.ravel() for y in ys if y.ndim == 0 or len(y) == 1]
         if len(rows) < len(graphs) or len({len(row) for row in rows}) > 1:
             return None
-        labels = torch.stack(rows)
-    values = np.asarray(labels.detach().cpu() if isinstance(labels, Tensor) else labels)
+        labels = np.stack(rows)
+    values = _as_array(labels)
     if values.ndim not in (1, 2) or len(values) != len(graphs):
         raise HolderError(f"labels needs one row for each of the {len(graphs)} graphs, not {list(values.shape)}.")
     if values.dtype.kind not in "fiub":  # the names of classes
@@ -130,8 +130,12 @@ def _labels(graphs: Sequence[Data], labels: ArrayLike | None) -> np.ndarray | No
     return None if np.isnan(values).all() else values.reshape(len(graphs), -1)
 
 
+def _as_array(values: ArrayLike) -> np.ndarray:
+    return np.asarray(values.detach().cpu() if isinstance(values, Tensor) else values)
+
+
 def _places(split: str, members: ArrayLike, size: int) -> np.ndarray:
-    places = np.asarray(members.cpu() if isinstance(members, Tensor) else members)
+    places = _as_array(members)
     if places.dtype == bool and places.shape == (size,):
         return np.flatnonzero(places)
     if places.ndim != 1 or (

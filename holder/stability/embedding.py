@@ -25,6 +25,8 @@ _WRAPPER = """Pool node states into one row a graph:
 
 def embed_batch(model: Model, batch: Batch) -> Tensor:
     """The model's output [graphs, width] on the CPU, in the model's own precision."""
+    if not callable(model):
+        raise HolderError(f"The model must be a module or a function of a PyG Batch, not a {type(model).__name__}.")
     batch = batch.clone()  # models may write to their input
     parameters: Any = {}
     if isinstance(model, nn.Module):
@@ -35,7 +37,11 @@ def embed_batch(model: Model, batch: Batch) -> Tensor:
         if isinstance(model, Aggregation):
             out = model(batch.x, batch.batch, dim_size=batch.num_graphs)
         elif "edge_index" in parameters:
-            out = model(batch.x, batch.edge_index, **({"batch": batch.batch} if "batch" in parameters else {}))
+            extras = {"batch": batch.batch} if "batch" in parameters else {}
+            # holder's own models refuse edge features that they were not built for.
+            if "edge_attr" in parameters and getattr(model, "reads_edge_attr", getattr(model, "edge_dim", True)):
+                extras["edge_attr"] = batch.edge_attr
+            out = model(batch.x, batch.edge_index, **extras)
         else:
             out = model(batch)
     if not isinstance(out, Tensor) or not out.is_floating_point():

@@ -1,6 +1,7 @@
 import json
 import math
 import re
+from functools import partial
 
 import pytest
 import torch
@@ -10,7 +11,7 @@ from torch_geometric.utils import to_undirected
 
 from holder.data.synthetic import eps_tree_pair
 from holder.distances.graphs import relabelled
-from holder.nn import SortMPNN
+from holder.nn import FGNN, SortMPNN
 from holder.stability import audit
 from holder.support.errors import HolderError
 
@@ -117,6 +118,16 @@ def test_encodings_withhold_the_ceiling_and_are_noticed_if_not_declared():
     assert "separates 1 pairs whose TMD is 0" in audit(embed, graphs, depth=2).withheld["upper constant and distortion"]
 
 
+@pytest.mark.parametrize("edge_dim", [None, 1])
+@pytest.mark.parametrize("build", [partial(SortMPNN, max_degree=2, max_nodes=4), partial(FGNN, norm=None)])
+def test_a_module_gets_the_edge_features_that_it_was_built_for_and_y_may_be_a_name(build, edge_dim):
+    torch.manual_seed(0)
+    graphs = [ring(n, edge_attr=torch.full((2 * n, 1), float(n)), y=name) for n, name in ((3, "odd"), (4, "even"))]
+    report = audit(build(1, 8, 1, edge_dim=edge_dim), graphs, depth=0)
+    assert ("edge features" in report.withheld.get("exponents", "")) == bool(edge_dim)
+    assert report.ceilings[0].best == 1
+
+
 def test_the_ceiling_and_duplicates():
     graphs = [ring(6), ring(3, 3), ring(6), ring(4)]
     report = audit(total, graphs, depth=1, labels=["a", "b", "a", "b"], splits={"train": [0], "test": [2, 3]})
@@ -158,6 +169,7 @@ def test_relabelling_moves_features_with_their_nodes_and_edges():
         (lambda batch: total(batch)[:, 0], {}, "reshape"),
         (lambda batch: (total(batch), 0), {}, "returned a tuple"),
         (lambda batch: total(batch) / 0, {}, "graph 0 holds NaN"),
+        ("gin", {}, "a module or a function"),
         (total, {"labels": [0, 1]}, "each of the 20 graphs"),
         (total, {"splits": {"test": [20]}}, "split 'test'"),
     ],
