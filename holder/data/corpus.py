@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from rdkit.Chem import Mol
 
 MAX_SCAFFOLD_ATOMS = 1000  # RDKit takes cubic time, so a larger molecule is its own scaffold
+PROCESSES_FROM = 20_000  # molecules; fewer are read before a process has started
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def _molecules(rows: list[Row], source: Source) -> Corpus:
 
 
 def _featurise_all(texts: list[str]) -> dict[str, Any]:
-    chunks = in_chunks(_featurise, texts, "Reading molecules", size=500, processes=len(texts) > 20_000)
+    chunks = in_chunks(_featurise, texts, "Reading molecules", size=500, processes=len(texts) > PROCESSES_FROM)
     results = [result for chunk in chunks for result in chunk]
     good = [result for result in results if not isinstance(result, str)]
     return {

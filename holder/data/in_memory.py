@@ -58,10 +58,11 @@ def encode_inputs(inputs: Iterable[Any], spec: InputSpec, size: int = 512) -> It
 def _listed(items: Any) -> list[Any]:
     from torch_geometric.data import Batch, Data
 
-    if isinstance(items, Batch):
-        return items.to_data_list()
+    if hasattr(type(items), "columns"):  # iterating over it would give the names of its columns
+        raise HolderError('This is a whole table. Give its column of molecules or graphs, such as table["smiles"].')
     several = isinstance(items, Iterable) or hasattr(items, "__len__")
-    listed = list(items) if several and not isinstance(items, str | Data) else [items]
+    given = items if several and not isinstance(items, str | Data) else [items]
+    listed = [one for item in given for one in (item.to_data_list() if isinstance(item, Batch) else [item])]
     if not listed:
         raise HolderError("There are no graphs. Give at least one.")
     return listed

@@ -1,13 +1,15 @@
 import csv
 import json
 
+import pandas as pd
 import pytest
 import torch
 from rdkit import Chem
 from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
 from torch_geometric.data import Batch, Data
+from torch_geometric.loader import DataLoader
 
-from holder.data import corpus
+from holder.data import corpus, parallel
 from holder.data.in_memory import encode_inputs
 from holder.data.inputs import InputSpec
 from holder.data.molecules import molecule_graph, smiles_store
@@ -221,3 +223,24 @@ def test_new_graphs_get_the_training_categories_and_others_are_flagged(saved):
             list(encode_inputs(inputs, spec))
     with pytest.raises(HolderError, match="line 1: The model reads node labels of width 1"):
         list(spec.chunks(spec.open(saved("Bw\n", "a.g6"))))
+
+
+def test_a_loader_gives_its_graphs_and_a_whole_table_is_refused():
+    graphs = [pair(x=torch.tensor([i, 1.0]), y=torch.tensor([i / 2])) for i in range(10)]
+    data = from_graphs(DataLoader(graphs, batch_size=5))
+    assert data.dataset.store.digest() == from_graphs(graphs).dataset.store.digest()
+    assert [len(chunk.rows) for chunk in encode_inputs(DataLoader(graphs, batch_size=5), data.spec)] == [10]
+    with pytest.raises(HolderError, match="a whole table"):
+        encode_inputs(pd.DataFrame({"smiles": SMILES}), InputSpec.of_molecules())
+
+
+def test_other_processes_read_a_file_as_this_one_does(saved, monkeypatch):
+    blocks = [Chem.MolToMolBlock(Chem.MolFromSmiles(text)) for text in SMILES] + ["no molecule\nM  END\n"]
+    path = saved("".join(f"{block}> <y>\n{i / 8}\n\n$$$$\n" for i, block in enumerate(blocks * 9)), "data.sdf")
+    monkeypatch.setattr(corpus, "cached", lambda _, build: build())
+    here = load_file(path, targets="y")
+    monkeypatch.setattr(corpus, "PROCESSES_FROM", 0)
+    monkeypatch.setattr(parallel, "cpu_count", lambda: 2)
+    there = load_file(path, targets="y")
+    assert there.dataset.store.digest() == here.dataset.store.digest() and there.scaffolds.equal(here.scaffolds)
+    assert (there.parts, there.dataset.notes, len(there.skipped)) == (here.parts, here.dataset.notes, 9)
