@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from holder.support.console import say
+from holder.support.destinations import check_destination
 from holder.support.errors import HolderError
 from holder.support.files import write_csv
 
@@ -33,8 +34,7 @@ def align(
     from holder.alignment.networks import COLUMNS, align_networks, check_size
     from holder.data.readers.network import read_network
 
-    if out.is_dir() or out.resolve() in (a.resolve(), b.resolve()):
-        raise HolderError(f"--out {out} is a folder or one of the two graphs. Name a new CSV file.")
+    out = check_destination(out, ".csv", [a, b])
     source, target = read_network(a), read_network(b)
     for path, network in ((a, source), (b, target)):
         say(f"{path}: {len(network.names):,} nodes, {network.edges.shape[1]:,} edges.")

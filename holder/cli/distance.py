@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from holder.support.console import say
+from holder.support.destinations import check_destination
 from holder.support.errors import HolderError
 from holder.support.files import atomic_path, write_csv
 from holder.support.resources import require_memory
@@ -23,8 +24,8 @@ def distance(
     smiles_column: Annotated[str | None, typer.Option(help="Needed only if a table has several.")] = None,
 ) -> None:
     """The Tree Mover's Distance between all graphs, as a matrix that scikit-learn takes as precomputed."""
-    if out.suffix != ".npy" or out.is_dir():
-        raise HolderError(f"--out must name a file that ends in .npy, not {out}.")
+    out = check_destination(out, ".npy")
+    listing = check_destination(out.with_suffix(".rows.csv"), ".csv", [Path(data)])
     out.parent.mkdir(parents=True, exist_ok=True)
 
     import numpy as np
@@ -57,7 +58,6 @@ def distance(
     typer.echo(f"Written to {out}: {size:,} × {size:,}, TMD at depth {depth}.")
     if rows:
         places = iter(range(size))
-        listing = out.with_suffix(".rows.csv")
         lines = ((row.line, None if row.reason else next(places), row.reason) for row in rows)
         write_csv(listing, (rows[0].counted, "matrix_row", "reason"), lines)
         typer.echo(

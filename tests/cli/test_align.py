@@ -47,7 +47,7 @@ def test_a_smaller_target_leaves_nodes_without_a_partner(align, tmp_path, capsys
 
 def test_the_output_never_replaces_an_input(align, tmp_path, capsys):
     align("a.csv", "b.graphml", out="./a.csv", status=1)
-    assert "one of the two graphs" in capsys.readouterr().err
+    assert "would overwrite a.csv" in capsys.readouterr().err
     assert (tmp_path / "a.csv").read_bytes() == PROTEINS.encode("utf-8-sig")
 
 
