@@ -118,6 +118,7 @@ def _write_result(config: Config, folder: RunFolder, data: LoadedData) -> None:
     histories = {name: summary["history"] for name, summary in summaries.items()}
     chosen = select(config, summaries)
     first, kept = summaries[chosen["fits"][0]], {name: histories[name] for name in chosen["fits"]}
+    timed = [row for history in kept.values() for row in history[1:] or history]  # a first epoch loads the kernels
     result = {
         "format": FORMAT,
         "kind": "train",
@@ -127,7 +128,7 @@ def _write_result(config: Config, folder: RunFolder, data: LoadedData) -> None:
         **report_held_out(config, folder, data, chosen["fits"]),
         "splits": split_hashes(config, data.dataset, len(chosen["scores"])),
         **{key: first[key] for key in ("parameters", "width", "backend")},
-        "seconds_per_epoch": round(fmean(row["seconds"] for history in kept.values() for row in history), 5),
+        "seconds_per_epoch": round(fmean(row["seconds"] for row in timed), 5),
         "seconds": round(sum(row["seconds"] for history in histories.values() for row in history), 3),
         "recipe": config.recipe,
         "scale": config.scale,

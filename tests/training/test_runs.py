@@ -33,7 +33,8 @@ def test_only_the_stable_models_learn_the_trees(model, accuracy, tmp_path, holde
     assert result["backend"] == ("numba" if accuracy == 1 else "torch")
     assert "published" in printed and "Table 2" in printed
     assert {"format", "std", "parameters", "seconds_per_epoch", "seed", "data_hash", "versions", "commit"} <= {*result}
-    assert len(list(csv.DictReader((tmp_path / "metrics.csv").read_text().splitlines()))) == 10
+    seconds = [float(row["seconds"]) for row in csv.DictReader((tmp_path / "metrics.csv").read_text().splitlines())]
+    assert len(seconds) == 10 and result["seconds_per_epoch"] == pytest.approx(sum(seconds[1:]) / 9, abs=1e-5)
     assert (tmp_path / "curves.png").stat().st_size and (tmp_path / "config.yaml").stat().st_size
 
 
