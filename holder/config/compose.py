@@ -75,7 +75,7 @@ _merged_once = cache(_merged)
 
 def hydra_arguments(overrides: Sequence[str], folders: Sequence[Path], *, multirun: bool = False) -> list[str]:
     """The overrides as Hydra takes them, after refusing unknown keys and choices. A repeated key keeps its last."""
-    latest = {}
+    latest: dict[str, str] = {}
     for override in overrides:
         override = normalise(override, multirun=multirun)
         key = override.partition("=")[0].lstrip("+~")

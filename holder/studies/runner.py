@@ -53,7 +53,7 @@ def prepare_data(folder: StudyFolder, trials: Sequence[Trial], pool: Pool) -> di
     members, log = list(groups.values()), str(folder.path / "trials" / "data.txt")
     jobs = [Job("holder.training.datasets:prepare", {"config": asdict(group[0].config)}, log) for group in members]  # type: ignore[arg-type]
     with progress("Preparing data", len(jobs)) as advance:
-        hashes = {}
+        hashes = dict[str, str | HolderError]()
         for number, value in pool.run(jobs):
             hashes |= {trial.key: value for trial in members[number]}
             advance(1)

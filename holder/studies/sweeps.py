@@ -56,9 +56,9 @@ def generated_sweeps() -> dict[str, str]:
                 "parameters": fixed | _TABLE3_SPACE | _TABLE3_OPTIONS[model],
                 "command": [*_PYTHON, "train", "logger=wandb", "${args_no_hyphens}"],
             }
-    dump = {"sort_keys": False, "allow_unicode": True, "default_flow_style": None, "width": 118}
+    dump: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "default_flow_style": None, "width": 118}
     files = {name: {"name": name, "project": "holder", **sweep} for name, sweep in sweeps.items()}
-    return {name: _HEADER + yaml.safe_dump(sweep, **dump) for name, sweep in files.items()}  # type: ignore[call-overload]
+    return {name: _HEADER + yaml.safe_dump(sweep, **dump) for name, sweep in files.items()}
 
 
 def write_sweeps() -> None:
