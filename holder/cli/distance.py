@@ -53,8 +53,8 @@ def distance(
         warnings.showwarning = lambda message, *_: say(f"Warning: {message}".replace("set blank=", "set --blank"))
         graphs = map(store.graph, range(size))
         matrix = tmd_matrix(graphs, depth=depth, weights=weights, p=norm, blank=blank, jobs=jobs)
-    with atomic_path(out) as temporary:
-        np.save(temporary, matrix)
+    with atomic_path(out) as temporary, temporary.open("wb") as file:
+        np.save(file, matrix)
     typer.echo(f"Written to {out}: {size:,} × {size:,}, TMD at depth {depth}.")
     if rows:
         places = iter(range(size))

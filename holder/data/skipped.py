@@ -22,14 +22,13 @@ def check_unreadable(rows: Sequence[Row], share: float | None, report: Path | No
     if len(bad) < len(rows) and len(bad) <= share * len(rows):
         return [f"Rows that cannot be read are not used: {listing(bad)}.{listed}"]
     first = "".join(f"\n  {row.place}: {row.reason} ({' | '.join(row.cells)[:80]!r})" for row in bad[:5])
-    way_out = (
-        "Check the format and the columns."
-        if len(bad) == len(rows)
-        else "Correct them, or raise dataset.max_unreadable."
-    )
+    if len(bad) == len(rows):
+        raise HolderError(
+            f"None of the {len(rows):,} rows can be read.{first}\nCheck the format and the columns.{listed}"
+        )
     raise HolderError(
         f"{len(bad):,} of {len(rows):,} rows cannot be read ({len(bad) / len(rows):.1%}; the limit is {share:.1%})."
-        f"{first}\n{way_out}{listed}"
+        f"{first}\nCorrect or remove them, or in training raise dataset.max_unreadable.{listed}"
     )
 
 

@@ -122,7 +122,9 @@ class _Comparison:
             raise HolderError(f"jobs must be at least 1, not {jobs}. Leave it out to use every core.")
         x, categorical = node_features(graphs, categorical)
         if categorical and blank is not None:
-            raise HolderError("Categories are compared one-hot, with the blank 0. Drop blank=, or give float features.")
+            raise HolderError(
+                "Categories are compared one-hot, with the blank 0. Set no blank, or give float features."
+            )
         padding = blank_vector(blank, x.shape[1])
         size = 4 * len(x) + sum(graph.num_edges for graph in graphs)
         require_memory(reserved + 8 * (depth + 4) * size, f"TMD at depth {depth}", "Use fewer graphs or less depth.")

@@ -1,7 +1,8 @@
 """Calling anyone's model on graphs, and measuring how much of its output is rounding."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
@@ -33,7 +34,7 @@ def embed_batch(model: Model, batch: Batch) -> Tensor:
         parameters = inspect.signature(model.forward).parameters
         if (tensor := next(chain(model.parameters(), model.buffers()), None)) is not None:
             batch = batch.to(tensor.device)
-    with torch.no_grad():
+    with torch.no_grad(), _integers_explained(batch):
         if isinstance(model, Aggregation):
             out = model(batch.x, batch.batch, dim_size=batch.num_graphs)
         elif "edge_index" in parameters:
@@ -54,6 +55,20 @@ def embed_batch(model: Model, batch: Batch) -> Tensor:
             f"gave the shape {list(out.shape)}. {way_out}"
         )
     return out.detach().cpu()
+
+
+@contextmanager
+def _integers_explained(batch: Batch) -> Iterator[None]:
+    integers = batch.x is not None and not batch.x.is_floating_point()
+    try:
+        yield
+    except RuntimeError as error:
+        if not integers or "Long" not in str(error):
+            raise
+        raise HolderError(
+            f"The node features are integers, as those of molecules are, and the model raised: {error}. "
+            "Embed them in the model, or call batch.x.float()."
+        ) from error
 
 
 def embed_graphs(model: Model, graphs: Sequence[Data], batch_size: int = 128) -> Tensor:

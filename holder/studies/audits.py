@@ -37,7 +37,14 @@ class _Embedding(nn.Module):
         return self.predictor.embed(batch.x, batch.edge_index, batch.batch, **extras, batch_size=batch.num_graphs)
 
 
-def audit_run(path: Path, data: str | None, targets: list[str] | None, depth: int | None, **options: Any) -> Report:
+def audit_run(
+    path: Path,
+    data: str | None,
+    targets: list[str] | None,
+    depth: int | None,
+    smiles_column: str | None = None,
+    **options: Any,
+) -> Report:
     """Audit the first model of a run or an export. On the run's own data, its splits are checked too."""
     trained = load_models(path)
     config, blueprint, model = trained.config, trained.blueprint, trained.models[0]
@@ -46,10 +53,10 @@ def audit_run(path: Path, data: str | None, targets: list[str] | None, depth: in
     if data is None and config.dataset.source == "file" and config.dataset.path is None:
         raise HolderError(f"{path} is an export, which holds no graphs. Name some with --data.")
     own_file = data is not None and config.dataset.path and Path(data).resolve() == Path(config.dataset.path).resolve()
-    if data is None or (own_file and not targets):
+    if data is None or (own_file and not targets and smiles_column is None):
         dataset = load_data(config).dataset
     else:
-        dataset = _open(data, targets, blueprint.inputs)
+        dataset = _open(data, targets, smiles_column, blueprint.inputs)
         fits = dataset.node_features == blueprint.node_features
         if not fits or (model.reads_edge_attr and dataset.edge_features != blueprint.edge_features):
             raise HolderError(
@@ -88,9 +95,11 @@ def audit_run(path: Path, data: str | None, targets: list[str] | None, depth: in
     return report
 
 
-def audit_factory(name: str, data: str, targets: list[str] | None, depth: int | None, **options: Any) -> Report:
+def audit_factory(
+    name: str, data: str, targets: list[str] | None, depth: int | None, smiles_column: str | None = None, **options: Any
+) -> Report:
     """Audit what `module:factory` returns, given whichever of in_channels, max_degree and max_nodes it names."""
-    factory, dataset = import_object(name), _open(data, targets, None)
+    factory, dataset = import_object(name), _open(data, targets, smiles_column, None)
     store = dataset.store
     offered = {"in_channels": store.x.shape[1], "max_degree": max(store.max_degree, 1), "max_nodes": store.max_nodes}
     try:
@@ -114,15 +123,15 @@ def audit_factory(name: str, data: str, targets: list[str] | None, depth: int | 
     return _audit(model, dataset, name, depth=depth, **options)
 
 
-def _open(data: str, targets: list[str] | None, like: InputSpec | None) -> GraphDataset:
+def _open(data: str, targets: list[str] | None, smiles_column: str | None, like: InputSpec | None) -> GraphDataset:
     if not targets:
-        return open_dataset(data, like=like)
+        return open_dataset(data, like=like, smiles_column=smiles_column)
     if named_config(data) is not None:
         raise HolderError(f"--target names a column of a file, and {data} has its own labels. Leave it out.")
-    user = load_file(data, targets=targets)
+    user = load_file(data, targets=targets, smiles_column=smiles_column, split="none")
     if like is not None and (user.spec.nodes, user.spec.edges) != (like.nodes, like.edges):
         raise HolderError(f"{data} has other node or edge labels than the model's data. Leave out --target.")
-    return replace(user.dataset, split=None)
+    return user.dataset
 
 
 def _audit(model: Any, dataset: GraphDataset, name: str, **options: Any) -> Report:

@@ -177,3 +177,9 @@ def test_relabelling_moves_features_with_their_nodes_and_edges():
 def test_bad_input(embed, options, message):
     with pytest.raises(HolderError, match=message):
         audit(embed, TREES, depth=2, **options)
+
+
+def test_a_model_of_floats_on_categories_is_told_so():
+    graphs = [Data(torch.tensor([[n]])) for n in (1, 2)]
+    with pytest.raises(HolderError, match="features are integers"):
+        audit(lambda batch: torch.nn.Linear(1, 2)(batch.x), graphs, depth=0)

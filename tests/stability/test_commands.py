@@ -94,3 +94,13 @@ def test_audit_of_a_run_on_molecules(tmp_path, capsys):
     assert report["ceilings"][0]["metric"] == "mae"
     assert [found["count"] for found in report["duplicates"]] == [0, 0, 0]
     assert "other features" in refused(capsys, "audit", run, "--data", "eps_trees", "--out", tmp_path)
+
+
+def test_a_small_file_with_two_columns_of_smiles(factories, tmp_path):
+    (data := tmp_path / "in.csv").write_text("smiles_a,smiles_b,y\nC,CCO,0\nC,CCN,1\n")
+    succeed("distance", data, "--smiles-column", "smiles_b", "--depth", 1, "--out", tmp_path / "d.NPY")
+    assert np.load(tmp_path / "d.NPY").shape == (2, 2)
+    arguments = ["--data", data, "--smiles-column", "smiles_b", "--target", "y", "--depth", 1, "--out", tmp_path]
+    succeed("audit", "audited_models:pooled", *arguments)
+    report = json.loads((tmp_path / "audit.json").read_text())
+    assert (report["graphs"], report["ceilings"][0]["best"]) == (2, 1)

@@ -111,6 +111,11 @@ def test_unreadable_rows_are_listed_and_too_many_stop_the_run(saved, tmp_path):
     ]
 
 
+def test_a_file_with_no_readable_row_is_not_told_of_a_limit(saved):
+    with pytest.raises(HolderError, match="None of the 2 rows can be read"):
+        load_file(saved(table(["xx", "yy"])), targets="y", max_unreadable=1)
+
+
 def test_molecules_are_cached_by_their_content(saved, monkeypatch):
     path = saved(table(SMILES[:7], more="C(,1\n"))
     first = load_file(path, targets="y", split="none", max_unreadable=1)
