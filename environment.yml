@@ -10,7 +10,6 @@ dependencies:
   - pytorch-lightning>=2.6
   - hydra-core=1.3
   - submitit>=1.5
-  - wandb>=0.19
   - ogb>=1.3.6
   - rdkit>=2024.3
   - numba>=0.60
@@ -26,4 +25,4 @@ dependencies:
   - make
   - pip
   - pip:
-      - --editable .
+      - --editable .  # also brings wandb, whose conda build needs an older protobuf than torch's
