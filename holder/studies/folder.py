@@ -64,7 +64,9 @@ class StudyFolder:
         taken = [name for name in _WRITTEN if (self.path / name).exists()]
         if taken and not file.exists():
             raise HolderError(f"{self.path} holds a {taken[0]}, and is no study's folder. Choose another folder.")
-        stored = read_versioned(file) if file.exists() else {"study": study, "cells": {}}
+        if not file.exists():
+            return {}
+        stored = read_versioned(file)
         if stored["study"] != study:
             raise HolderError(f"{self.path} holds the study {stored['study']!r}, not {study!r}. Choose another folder.")
         return dict(stored["cells"])

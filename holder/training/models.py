@@ -71,7 +71,8 @@ def make_blueprint(config: Config, dataset: GraphDataset, train: Tensor | None =
             )
     if model.budget is None:  # count one square matrix a layer, and its gradient
         require_memory(8 * max(model.depth, 1) * model.width**2, "This model", "Lower model.width or model.depth.")
-    blueprint = Blueprint(dataset.task, dataset.node_features, dataset.edge_features, width=model.width, **sizes)
+    features = dataset.node_features, dataset.edge_features
+    blueprint = Blueprint(dataset.task, *features, sizes["max_degree"], sizes["max_nodes"], model.width)
     if config.dataset.standardise and dataset.task.kind == "regression" and train is not None:
         assert store.y is not None
         y = store.y[train].double()
@@ -151,9 +152,9 @@ def _backbone(
     name, init = model.readout or aggregation or "sum", model.readout_init or model.init
     readout = aggregation_factory(config, name, blueprint.max_nodes, init) if pooled else None
     options = {**options, "conv": conv, "readout": readout, **{key: getattr(model, key) for key in STACK_KEYS}}
-    return (
-        LayerStack(*sizes, **options) if config.esan.policy is None else ESAN(*sizes, **asdict(config.esan), **options)
-    )
+    if config.esan.policy is None:
+        return LayerStack(*sizes, **options)
+    return ESAN(*sizes, **options | asdict(config.esan))
 
 
 def _width_within(config: Config, blueprint: Blueprint, budget: int) -> int:

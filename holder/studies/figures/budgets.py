@@ -19,7 +19,8 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
         for row, marker in zip(study.rows, MARKERS, strict=False):
             line = sorted((count, mean, std or 0) for name, _, count, mean, std, _ in points if name == row)
             if line:
-                axes.errorbar(*zip(*line, strict=True), marker=marker, label=plain(row))
+                counts, means, spreads = zip(*line, strict=True)
+                axes.errorbar(counts, means, spreads, marker=marker, label=plain(row))
         axes.set(xscale="log", xlabel="parameters", ylabel=f"test {metric.upper()}")
         axes.legend()
         figure.suptitle(plain(study.title))
