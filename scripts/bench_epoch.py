@@ -1,6 +1,6 @@
 """An NCI1 epoch under `holder train`, against a bare loop over the same model and against PyG's stock GIN.
 
-Each time covers training and validation of one fold. The three take turns, and the best epoch of each counts.
+Each time covers training and validation of one fold. They take turns, and the best epoch of each counts.
 """
 
 import argparse
@@ -61,20 +61,29 @@ def main():
     batches = [[dataset.store.cut(batch) for batch in graphs.split(config.batch_size)] for graphs in parts]
     bare = (model, lambda batch: apply_model(model, batch), make_optimizer(config, model), *batches)
 
-    gin = GIN(dataset.node_features.width, config.model.width, config.model.depth)
-    stock = torch.nn.ModuleList([gin, torch.nn.Linear(config.model.width, dataset.task.out_channels)])
     graphs = [[dataset.store.graph(int(number)) for number in part] for part in parts]
     loaders = [DataLoader(part, config.batch_size, shuffle=True) for part in graphs]
 
-    def stock_forward(batch):
-        return stock[1](global_add_pool(gin(batch.x, batch.edge_index), batch.batch))
+    def stock(dropout):
+        gin = GIN(dataset.node_features.width, config.model.width, config.model.depth, dropout=dropout)
+        head = torch.nn.Linear(config.model.width, dataset.task.out_channels)
+        both = torch.nn.ModuleList([gin, head])
 
-    peer = (stock, stock_forward, torch.optim.Adam(stock.parameters()), *loaders)
-    times = {"holder train": [], "bare loop, ready-made batches": [], "PyG's GIN and DataLoader": []}
+        def forward(batch):
+            return head(global_add_pool(gin(batch.x, batch.edge_index), batch.batch))
+
+        return both, forward, torch.optim.Adam(both.parameters()), *loaders
+
+    loops = {
+        "bare loop, ready-made batches": bare,
+        "PyG's GIN and DataLoader": stock(0.0),
+        f"the same with the recipe's dropout, {config.model.dropout}": stock(config.model.dropout),
+    }
+    times = {name: [] for name in ("holder train", *loops)}
     for _ in range(arguments.rounds):
-        found = holder_epochs(overrides, clock), loop_epochs(*bare, clock), loop_epochs(*peer, clock)
-        for kept, new in zip(times.values(), found, strict=True):
-            kept += new
+        times["holder train"] += holder_epochs(overrides, clock)
+        for name, loop in loops.items():
+            times[name] += loop_epochs(*loop, clock)
     print(f"| {config.model.name} on {dataset.name}, one thread | seconds an epoch | holder train over this |")
     print("|---|---|---|")
     for name, seconds in times.items():

@@ -72,6 +72,8 @@ def draw_cost(title: str, entries: Sequence[Entry], stem: Path) -> None:
                     panel.set_xlim(0, 1.08 * max(costs) or 1)
                     panel.locator_params(axis="x", nbins=5)
                 panel.set_xlabel(key.replace("_", " "))
+            if len({(record["device"], record["threads"]) for entry in group for record in entry.records}) > 1:
+                panels[1].set_xlabel("seconds per epoch, on different machines")
             panels[0].set_ylabel(plain(f"{group[0].records[0]['dataset']}\n{_axis_label(group[0])}, mean ± std"))
         across = 4 if max(map(len, names)) < 18 else 2
         figure.legend(legend.values(), [f" {plain(name)}" for name in legend], loc="outside lower center", ncols=across)

@@ -35,6 +35,6 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
         )
         axes.set_xticks(places, [plain(row[0]) for row in ratios])
         axes.set_ylabel(table.title)
-        axes.set_title(wrapped(f"Not full scale: {reference.scale}", 90), fontsize=8)
-        axes.legend()
+        axes.set_title(wrapped(f"Not full scale: {reference.scale}", 100), fontsize=8)
+        figure.legend(loc="outside lower center", ncols=2)
         figure.suptitle(plain(study.title))
