@@ -7,6 +7,7 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
+from pytorch_lightning.utilities import move_data_to_device
 from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
@@ -141,10 +142,10 @@ class TrainingModule(pl.LightningModule):
         return {name: value.detach().to("cpu", copy=True) for name, value in self.model.state_dict().items()}
 
     def progress_state(self) -> dict[str, Any]:
-        """All that `resume` needs, as tensors and plain containers."""
+        """All that `resume` needs, as plain containers and tensors on the CPU, so that it loads with no GPU."""
         return {
             "state_dict": self._weights(),
-            "optimizer": self.optimizer.state_dict(),
+            "optimizer": move_data_to_device(self.optimizer.state_dict(), torch.device("cpu")),
             "scheduler": self.scheduler.state_dict(),
             "precision": self.trainer.precision_plugin.state_dict(),
             "history": self.history,
