@@ -15,7 +15,7 @@ from holder.support.files import write_text
 from holder.support.resources import visible_gpus
 from holder.support.workers import Job, Pool, Report, slot_environments
 from holder.training.folds import fits_of
-from holder.training.records import describe_score
+from holder.training.records import describe_score, read_record
 from holder.training.tracking import announce
 
 
@@ -100,7 +100,7 @@ def run_trials(
                 if isinstance(value, HolderError):
                     _note(folder, outcome, trial, labels[trial.key], value)
                 elif not left[trial.key] and folder.record_path(trial).exists():
-                    say(f"{labels[trial.key]}: {describe_score(json.loads(folder.record_path(trial).read_bytes()))}")
+                    say(f"{labels[trial.key]}: {describe_score(read_record(folder.record_path(trial)))}")
     return outcome
 
 
