@@ -13,7 +13,7 @@ from holder.kernels.dispatch import integer_dtype
 from holder.kernels.graph import PreparedGraph
 from holder.kernels.numba import adapt, sort
 from holder.kernels.numba.lanes import WIDTH
-from holder.kernels.numba.runtime import run_chunks
+from holder.kernels.numba.runtime import aligned_zeros, run_chunks
 from holder.support.errors import HolderError
 
 CHUNK_WORK = 2**18  # elements × channels: enough that waking a thread is worth it
@@ -58,7 +58,7 @@ def sort_backward(
     outputs = _rows(grad_values, grad_edge)
 
     def task(first: int, last: int, sums: np.ndarray) -> None:
-        sort.backward(first, last, *args, *outputs, sums, np.zeros((2, sums.shape[1]), sums.dtype))
+        sort.backward(first, last, *args, *outputs, sums, aligned_zeros((2, sums.shape[1]), sums.dtype))
 
     return grad_values, grad_edge, _over_sources(graph, values, weights.size(0), task)
 
@@ -92,10 +92,17 @@ def adapt_backward(
     rest = _array(codes), _array(grad), *_rows(grad_values, grad_edge)
 
     def task(first: int, last: int, sums: np.ndarray) -> None:
-        adapt.backward(first, last, *args, *rest, sums, np.empty_like(sums[:1]))
+        adapt.backward(first, last, *args, *rest, sums, aligned_zeros((1, sums.shape[1]), sums.dtype))
 
     sums = _over_sources(graph, values, 6, task)
     return grad_values, grad_edge, sums[:5].clone(), sums[5].clone()
+
+
+def oversize_error(graph: PreparedGraph) -> HolderError:
+    return HolderError(
+        f"A group is larger than its prepared graph's max_size of {graph.max_size}, or than its weights allow. "
+        "Prepare the graph with PreparedGraph.from_edge_index."
+    )
 
 
 def _over_groups(graph: PreparedGraph, values: Tensor, task: Callable[[int, int], bool]) -> None:
@@ -107,10 +114,7 @@ def _over_groups(graph: PreparedGraph, values: Tensor, task: Callable[[int, int]
 
     def chunk(i: int) -> None:
         if not task(bounds[i], bounds[i + 1]):
-            raise HolderError(
-                f"A group is larger than its prepared graph's max_size of {graph.max_size}, or than its weights allow. "
-                "Prepare the graph with PreparedGraph.from_edge_index."
-            )
+            raise oversize_error(graph)
 
     run_chunks(chunk, count)
 
@@ -121,7 +125,7 @@ def _over_sources(
     """Run task(first, last, sums) over ranges of sources, each with its own [rows, C] sums; return their total."""
     sources, channels = values.shape
     count = max(1, min(_chunks(graph, values), graph.index.numel() // (4 * rows)))
-    parts = np.zeros((count, rows, -(-channels // WIDTH) * WIDTH), _NUMPY[values.dtype])
+    parts = aligned_zeros((count, rows, -(-channels // WIDTH) * WIDTH), _NUMPY[values.dtype])
     run_chunks(lambda i: task(i * sources // count, (i + 1) * sources // count, parts[i]), count)
     total = values.new_empty(rows, channels)
     np.add.reduce(parts[:, :, :channels], out=total.numpy())
@@ -142,11 +146,8 @@ def _gradients(values: Tensor, edge: Tensor | None) -> tuple[Tensor, Tensor | No
 
 
 def _scratch(graph: PreparedGraph, vectors: int, dtype: np.dtype | type) -> np.ndarray:
-    """Room for some vectors for each element of the largest group; on a cache line if a network will sort it."""
-    size = vectors * min(graph.max_size, graph.index.numel()) * WIDTH
-    space = np.empty(size + WIDTH, dtype)
-    skip = -space.ctypes.data % 64 // space.itemsize if graph.max_size > sort.COUNT_UP_TO else 0
-    return space[skip : skip + size].reshape(-1, WIDTH)
+    """Room for some vectors for each element of the largest group."""
+    return aligned_zeros((vectors * min(graph.max_size, graph.index.numel()), WIDTH), dtype)
 
 
 def _by_group(graph: PreparedGraph, values: Tensor, edge: Tensor | None) -> tuple[np.ndarray, ...]:
@@ -168,7 +169,7 @@ def _padded(parameter: Tensor) -> np.ndarray:
     rows, channels = array.shape
     if channels % WIDTH == 0:
         return array
-    padded = np.zeros((rows, channels + -channels % WIDTH), array.dtype)
+    padded = aligned_zeros((rows, channels + -channels % WIDTH), array.dtype)
     padded[:, :channels] = array
     return padded
 

@@ -12,7 +12,7 @@ from torch.autograd.function import once_differentiable
 from holder.kernels.numba import rows
 from holder.kernels.numba.lanes import WIDTH
 from holder.kernels.numba.rows import BLOCK, MEAN, OFFSET, SCALE, SLOPE
-from holder.kernels.numba.runtime import run_chunks
+from holder.kernels.numba.runtime import aligned_zeros, run_chunks
 
 CHUNK_ENTRIES = 2**19  # enough that waking a thread is worth it
 MAX_TABLES = 8  # partial gradients of an embedding table
@@ -30,6 +30,14 @@ def statistics(y: Tensor, copies: Tensor | None) -> tuple[Tensor, Tensor, float]
     rest, square = _total(sums, values) / count
     mean, variance = np.stack([guess + rest, np.maximum(square - rest * rest, 0)]).astype(values.dtype)
     return torch.from_numpy(mean), torch.from_numpy(variance), count
+
+
+def dropout_keys(count: int, columns: int, p: float) -> tuple[np.ndarray, np.ndarray]:
+    """Random keys for `rows.drop`, of the rows and of the columns. With p = 0 none are drawn."""
+    if p == 0:
+        return _NO_KEYS
+    drawn = torch.randint(-(2**31), 2**31, (count + columns,), dtype=torch.int32).numpy()
+    return drawn[:count], drawn[None, count:]
 
 
 class FinishRows(torch.autograd.Function):
@@ -59,11 +67,7 @@ class FinishRows(torch.autograd.Function):
             mean, variance, ctx.copies, ctx.count = norm
             ctx.inverse_std = _array(variance) ** -0.5
             table[:OFFSET, :channels] = _array(mean), _array(weight) * ctx.inverse_std, _array(bias)
-        keys = _NO_KEYS
-        if p > 0:
-            drawn = torch.randint(-(2**31), 2**31, (count + table.shape[1],), dtype=torch.int32).numpy()
-            keys = drawn[:count], drawn[None, count:]
-        ctx.table, ctx.steps = table, (relu, float(p), *keys)
+        ctx.table, ctx.steps = table, (relu, float(p), *dropout_keys(count, table.shape[1], p))
         added = values[:0] if residual is None else _array(residual.contiguous())
         _run(rows.forward, values, table, *ctx.steps, added, out.numpy())
         ctx.save_for_backward(y if relu or norm is not None else None)
@@ -103,7 +107,7 @@ class SumRows(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple:
         index, values = _array(ctx.saved_tensors[0].contiguous()), _array(grad.contiguous())
         count = max(1, min(values.size // CHUNK_ENTRIES, len(values) // (4 * ctx.table_rows), MAX_TABLES))
-        sums = np.zeros((count, ctx.table_rows, _padded(values)), values.dtype)
+        sums = aligned_zeros((count, ctx.table_rows, _padded(values)), values.dtype)
         bounds = [i * len(values) // count for i in range(count + 1)]
         run_chunks(lambda i: rows.add_rows(bounds[i], bounds[i + 1], index, values, sums[i]), count)
         return torch.from_numpy(sums[..., : values.shape[1]].sum(axis=0)), None
@@ -121,11 +125,11 @@ def _padded(values: np.ndarray) -> int:
 
 
 def _table(values: np.ndarray) -> np.ndarray:
-    return np.zeros((SLOPE + 1, _padded(values)), values.dtype)
+    return aligned_zeros((SLOPE + 1, _padded(values)), values.dtype)
 
 
 def _sums(values: np.ndarray) -> np.ndarray:
-    return np.zeros((2 * -(-len(values) // BLOCK), _padded(values)), values.dtype)
+    return aligned_zeros((2 * -(-len(values) // BLOCK), _padded(values)), values.dtype)
 
 
 def _total(sums: np.ndarray, values: np.ndarray) -> np.ndarray:

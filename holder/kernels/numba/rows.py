@@ -24,7 +24,7 @@ def _fold(bits: Any, shift: int) -> Any:
 
 
 @inlined
-def _drop(values: Any, row_keys: ndarray, column_keys: ndarray, i: int, c: int, p: float) -> Any:
+def drop(values: Any, row_keys: ndarray, column_keys: ndarray, i: int, c: int, p: float) -> Any:
     """Dropout. An entry's fate is a hash of its row's and its column's random keys, so no mask is stored."""
     bits = _fold(_fold(get(column_keys, 0, c) + row_keys[i], 16) * 0x7FEB352D, 15) * 0x846CA68B
     return values * where(bits > int(p * 2.0**32) - 2**31, floats(1 / (1 - p), values), 0)
@@ -69,7 +69,7 @@ def forward(
             if relu:
                 values = _rectify(values, centred, table, c)
             if p > 0:
-                values = _drop(values, row_keys, column_keys, i, c, p)
+                values = drop(values, row_keys, column_keys, i, c, p)
             if residual.size:
                 values += load(residual, i, c)
             store(out, i, c, values)
@@ -101,7 +101,7 @@ def backward(
             if relu:
                 g = _rectify(g, centred, table, c)
             if p > 0:
-                g = _drop(g, row_keys, column_keys, i, c, p)
+                g = drop(g, row_keys, column_keys, i, c, p)
             if sums.size:
                 put(sums, row, c, get(sums, row, c) + g)
                 put(sums, row + 1, c, get(sums, row + 1, c) + g * centred)

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import inspect
+import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 import torch
 
 _pool: tuple[int, ThreadPoolExecutor] | None = None
@@ -49,6 +51,13 @@ def inlined(function: Callable) -> Callable:
         "no_cpython_wrapper": True,
     }
     return numba.njit(forceinline=True, **options)(function)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Zeros that begin on a cache line. A vector across two lines is slow to read back after it is written."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    space = np.zeros(size + 64, np.uint8)
+    return np.ndarray(shape, dtype, space, -space.__array_interface__["data"][0] % 64)
 
 
 def run_chunks(task: Callable[[int], None], count: int) -> None:
