@@ -10,6 +10,7 @@ from holder.kernels.graph import PreparedGraph
 from holder.nn.checks import check_nodes
 from holder.nn.layer import ConvFactory, EncoderFactory, Layer, State, UpdateOptions, Wiring
 from holder.nn.readout import AggregationFactory, Readout, group_nodes, make_aggregation, takes_blank
+from holder.nn.whole_layers import fit_whole, run_whole
 from holder.support.errors import HolderError, check_choice
 
 JUMPING_KNOWLEDGE = ("sum", "cat", "cat_project")
@@ -135,6 +136,8 @@ class LayerStack(nn.Module):
 
     def propagate(self, x: Tensor, wiring: Wiring, edge_attr: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """The node states that the readout sees, and the iterative blank that goes with them."""
+        if edge_attr is None and self.jump.mode is None and fit_whole(self.layers, x, wiring.edges, self.carries_blank):
+            return run_whole(self.layers, x, wiring.edges, self.carries_blank)
         state = State(x, edge_attr, x.new_zeros(x.size(1)) if self.carries_blank else None)
         states = [state]
         for layer in self.layers:

@@ -96,6 +96,24 @@ def put(_: Any, padded: Any, row: Any, column: Any, lanes: Any) -> tuple:
     return types.none(padded, types.intp, types.intp, lanes), generate
 
 
+@extending.intrinsic(prefer_literal=True)
+def local(_: Any, rows: Any, dtype: Any) -> tuple:
+    """A matrix of a constant number of vectors on the stack. Where every index is constant, it stays in registers."""
+    kind = types.Array(dtype.dtype, 2, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        entry, size = context.get_data_type(kind.dtype), kind.dtype.bitwidth // 8
+        with builder.goto_entry_block():
+            space = builder.alloca(ir.ArrayType(ir.VectorType(entry, WIDTH), rows.literal_value))
+        matrix = context.make_array(kind)(context, builder)
+        data, shape = builder.bitcast(space, entry.as_pointer()), (rows.literal_value, WIDTH)
+        shape, strides = ([cgutils.intp_t(n) for n in pair] for pair in (shape, (WIDTH * size, size)))
+        context.populate_array(matrix, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
+        return matrix._getvalue()
+
+    return kind(rows, dtype), generate
+
+
 @intrinsic
 def floats(_: Any, value: Any, like: Any) -> tuple:
     """A number, lanes or a mask, as lanes of the dtype of the array or lanes `like`."""

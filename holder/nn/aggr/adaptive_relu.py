@@ -77,11 +77,14 @@ class AdaptiveReLUAggregation(ProjectedAggregation):
         if self.mix_bias is not None:
             fan_in_(self.mix_bias, entries)
 
-    def aggregate(self, x: Tensor, graph: PreparedGraph, edge_attr: Tensor | None, blank: Tensor | None) -> Tensor:
+    def thresholds(self) -> Tensor:
+        """t as a forward pass uses it."""
         if self.clamp:
-            with torch.no_grad():
-                self.t.clamp_(0, 1)
-        t = self.t.clone()  # a second call before the backward pass overwrites self.t again
+            self.t.detach().clamp_(0, 1)
+        return self.t
+
+    def aggregate(self, x: Tensor, graph: PreparedGraph, edge_attr: Tensor | None, blank: Tensor | None) -> Tensor:
+        t = self.thresholds().clone()  # a second call before the backward pass overwrites self.t again
         mix = self.mix_weight if self.add_sum else F.pad(self.mix_weight, (0, 0, 0, 1))
         values = F.linear(x, self.weight, self.bias)
         return adaptive_relu(

@@ -1,0 +1,83 @@
+"""A whole layer as one differentiable operation: its matrix products around one kernel of `layer`."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from holder.kernels.graph import PreparedGraph
+from holder.kernels.numba import adapt_layer, sort_layer
+from holder.kernels.numba.launch import oversize_error
+from holder.kernels.numba.layer import SCALE, WEIGHTS
+from holder.kernels.numba.row_ops import dropout_keys
+from holder.kernels.numba.runtime import aligned_zeros
+
+
+class Plan(NamedTuple):
+    """All of a layer but its parameters."""
+
+    graph: PreparedGraph
+    p: float  # of dropout
+    sorts: bool  # else adaptive ReLU
+    mean: bool = False  # of the ReLUs, else their sum
+
+
+class WholeLayer(torch.autograd.Function):
+    """dropout(α·x·own_weightᵀ + aggregation(x·weightᵀ + bias) + base), where α or own_weight is None.
+
+    The `parameters` are α, bias, base, t and the collapse or mixing weights, as the rows of `layer` list them. Each
+    has one column or all, or is None. When sorting, the last row of x is the iterative blank.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, plan: Plan, x: Tensor, weight: Tensor, own_weight: Tensor | None, *parameters: Any) -> Tensor:
+        values = torch.mm(x, weight.T)
+        out = torch.empty_like(values) if own_weight is None else torch.mm(x, own_weight.T)
+        own, projected = (x if own_weight is None else out).numpy(force=True), values.numpy()
+        table = aligned_zeros((WEIGHTS + (len(parameters[-1]) if plan.sorts else 5), len(weight)), projected.dtype)
+        table[SCALE] = 1
+        ctx.shapes = [None if parameter is None else parameter.shape for parameter in parameters]
+        for row, parameter in enumerate(parameters):
+            if parameter is not None:
+                table[_rows(row, parameter.shape)] = parameter.numpy(force=True)
+        ctx.sorts, ctx.edges = plan.sorts, (plan.graph.ptr.numpy(), plan.graph.source.numpy())  # type: ignore[union-attr]
+        ctx.rest = (table, _dropout(plan, values), *(() if plan.sorts else (plan.mean,)))
+        kernels = sort_layer if plan.sorts else adapt_layer
+        if kernels.forward(*ctx.edges, projected, own, *ctx.rest, out.numpy()) is False:
+            raise oversize_error(plan.graph)
+        ctx.save_for_backward(x, values, weight, own_weight)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple:
+        x, values, weight, own_weight = ctx.saved_tensors
+        grad_values, grad_own, projected = torch.zeros_like(values), torch.empty_like(values), values.numpy()
+        sums = aligned_zeros(ctx.rest[0].shape, projected.dtype)
+        own = x.numpy(force=True) if own_weight is None else projected[:0]
+        gradients = grad.contiguous().numpy(force=True), grad_values.numpy(), grad_own.numpy(), sums
+        (sort_layer if ctx.sorts else adapt_layer).backward(*ctx.edges, projected, own, *ctx.rest, *gradients)
+        grad_own_weight = None if own_weight is None else torch.mm(grad_own.T, x)
+        grad_weight, grad_x = torch.mm(grad_values.T, x), None
+        if ctx.needs_input_grad[1]:
+            grad_x = (grad_own if own_weight is None else torch.mm(grad_own, own_weight)).addmm_(grad_values, weight)
+        small = [None if shape is None else _gradient(sums, row, shape) for row, shape in enumerate(ctx.shapes)]
+        return None, grad_x, grad_weight, grad_own_weight, *small
+
+
+def _rows(first: int, shape: torch.Size) -> int | slice:
+    return first if len(shape) == 1 else slice(first, first + shape[0])
+
+
+def _gradient(sums: np.ndarray, first: int, shape: torch.Size) -> Tensor:
+    rows = sums[_rows(first, shape)]
+    return torch.from_numpy(np.add.reduce(rows, axis=-1, keepdims=True) if shape[-1] == 1 else rows.copy())
+
+
+def _dropout(plan: Plan, values: Tensor) -> tuple:
+    """The masks that the separate operations would draw, in their order: the blank's first."""
+    factors = F.dropout(values.new_ones(1, values.size(1)), plan.p) if plan.p and plan.sorts else values[:0]
+    return plan.p, *dropout_keys(plan.graph.num_groups, values.size(1), plan.p), factors.numpy()
