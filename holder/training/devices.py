@@ -15,6 +15,7 @@ from pytorch_lightning.strategies import DDPStrategy
 from holder.config.schema import TrainerConfig
 from holder.support.errors import HolderError
 from holder.support.resources import visible_gpus
+from holder.training.records import provenance
 
 
 def choose_accelerator(trainer: TrainerConfig) -> str:
@@ -36,6 +37,17 @@ def choose_accelerator(trainer: TrainerConfig) -> str:
     if trainer.devices > count:
         raise HolderError(f"trainer.devices is {trainer.devices}, and torch sees {count}. Lower it.")
     return found
+
+
+def has_ranks(trainer: TrainerConfig) -> bool:
+    return trainer.devices > 1 or trainer.strategy == "ddp"
+
+
+def device_name(device: torch.device) -> str:
+    """As a record gives it."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return "Apple GPU" if device.type == "mps" else str(provenance()["device"])
 
 
 @contextmanager
@@ -80,7 +92,7 @@ class OwnSignals(pl.Callback):
 
 
 def make_trainer(settings: TrainerConfig, callbacks: list[pl.Callback], folder: str) -> pl.Trainer:
-    several = settings.devices > 1 or settings.strategy == "ddp"
+    several = has_ranks(settings)
     return pl.Trainer(
         max_epochs=settings.max_epochs,
         accelerator=choose_accelerator(settings),

@@ -13,7 +13,7 @@ from holder.support.resources import visible_gpus
 from holder.support.workers import Job, Pool, Report, Worker, ignore, slot_environments
 from holder.training.curves import plot_curves, write_metrics
 from holder.training.datasets import LoadedData, load_data, parts_of, split_hashes
-from holder.training.devices import choose_accelerator
+from holder.training.devices import choose_accelerator, has_ranks
 from holder.training.fitting import train_fit
 from holder.training.folds import Fit, fits_of
 from holder.training.held_out import report_held_out
@@ -40,7 +40,7 @@ def run_experiment(
         for fold in {fit.fold for fit in waiting}:
             parts_of(config, data.dataset, fold)
         build_model(waiting[0].config(config), make_blueprint(waiting[0].config(config), data.dataset))
-    if in_memory and (config.jobs > 1 or _has_ranks(config)):
+    if in_memory and (config.jobs > 1 or has_ranks(config.trainer)):
         raise HolderError("Graphs in memory train in one process. Leave out jobs and trainer.devices, or use a file.")
     folder.begin(config, data.hash)
     if not waiting and config.logger.name != "wandb":
@@ -75,15 +75,11 @@ def _job(config: Config, folder: RunFolder, fit: Fit, as_rank: bool = False) -> 
     return Job(f"{__name__}:fit_job", arguments, str(folder.fit_dir(fit.name) / "log.txt"))
 
 
-def _has_ranks(config: Config) -> bool:
-    return config.trainer.devices > 1 or config.trainer.strategy == "ddp"
-
-
 def _run_fit(config: Config, folder: RunFolder, fit: Fit, data: LoadedData, report: Report) -> None:
     with locked(folder.path / "locks" / f"{fit.name}.lock"):
         if folder.is_done(fit.name):
             return
-        if not _has_ranks(config):
+        if not has_ranks(config.trainer):
             train_fit(config, folder, fit, data, report)
             return
         # Lightning starts ranks by running its process's command again, which must then be this fit and no more.
@@ -119,6 +115,7 @@ def _write_result(config: Config, folder: RunFolder, data: LoadedData) -> None:
     chosen = select(config, summaries)
     first, kept = summaries[chosen["fits"][0]], {name: histories[name] for name in chosen["fits"]}
     timed = [row for history in kept.values() for row in history[1:] or history]  # a first epoch loads the kernels
+    devices = [device for summary in summaries.values() for device in summary["device"].split(" and ")]
     result = {
         "format": FORMAT,
         "kind": "train",
@@ -135,7 +132,7 @@ def _write_result(config: Config, folder: RunFolder, data: LoadedData) -> None:
         "seed": config.seed,
         **{key: folder.identity()[key] for key in ("settings", "sources", "data_hash")},
         **{key: first[key] for key in ("code", "commit", "versions", "threads")},
-        "device": " and ".join(dict.fromkeys(summary["device"] for summary in summaries.values())),
+        "device": " and ".join(dict.fromkeys(devices)),
     }
     write_metrics(folder.path / "metrics.csv", histories)
     plot_curves(folder.path / "curves", kept, chosen["metric"], f"{config.model.name} on {data.dataset.name}")

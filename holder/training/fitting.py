@@ -24,7 +24,7 @@ from holder.training.checkpoints import load_checkpoint, save_checkpoint
 from holder.training.curves import write_metrics
 from holder.training.data_module import FoldData, batch_count, derived_seed, limited
 from holder.training.datasets import LoadedData, parts_of
-from holder.training.devices import OwnSignals, choose_accelerator, make_trainer, quiet_lightning
+from holder.training.devices import OwnSignals, choose_accelerator, device_name, make_trainer, quiet_lightning
 from holder.training.folds import Fit, fits_of, within_budget
 from holder.training.metrics import in_units, label_counts, score, standardised
 from holder.training.models import apply_model, build_model, count_parameters, make_blueprint
@@ -102,8 +102,7 @@ def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report
         "width": blueprint.width,
         "backend": backend_name(device) if any(isinstance(part, _FUSED) for part in model.modules()) else "torch",
         **provenance(),
-        **({"device": torch.cuda.get_device_name()} if device.type == "cuda" else {}),
-        **({"device": "Apple GPU"} if device.type == "mps" else {}),
+        "device": " and ".join(module.trained_on or [device_name(device)]),
         "threads": torch.get_num_threads(),
         "history": module.history,
     }

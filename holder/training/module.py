@@ -16,6 +16,7 @@ from holder.config.checks import OWN_DATA
 from holder.config.schema import Config
 from holder.support.errors import HolderError
 from holder.training.data_module import FoldData, Share, derived_seed
+from holder.training.devices import device_name
 from holder.training.distributed import gather, synchronise_norms
 from holder.training.metrics import in_units, loss_sum, score
 from holder.training.models import Blueprint, apply_model
@@ -44,6 +45,7 @@ class TrainingModule(pl.LightningModule):
         self.data, self.seed, self.probe = data, seed, probe
         self.history: list[dict[str, float]] = []
         self.selected: dict[str, Any] = {}  # epoch and state_dict
+        self.trained_on: list[str] = []  # more than one device, if the fit was resumed on another
         self.resumed: dict[str, Any] | None = None
         self.call = torch.compile(model.forward, dynamic=True) if config.compile else model.forward
 
@@ -109,6 +111,7 @@ class TrainingModule(pl.LightningModule):
             "seconds": round(time.perf_counter() - self.started, 5),
         }
         self.history.append(row | self.probe(self.model, len(self.history) + 1))
+        self.trained_on = list(dict.fromkeys([*self.trained_on, device_name(self.device)]))
         self._select()
         if isinstance(self.scheduler, ReduceLROnPlateau):
             self.scheduler.step(row["val_loss"])
@@ -150,9 +153,11 @@ class TrainingModule(pl.LightningModule):
             "precision": self.trainer.precision_plugin.state_dict(),
             "history": self.history,
             "selected": self.selected,
+            "devices": self.trained_on,
             "finished": self.trainer.should_stop or len(self.history) == self.config.trainer.max_epochs,
         }
 
     def resume(self, state: dict[str, Any]) -> None:
         self.model.load_state_dict(state["state_dict"])
         self.history, self.selected, self.resumed = state["history"], state["selected"], state
+        self.trained_on = state.get("devices", [])

@@ -59,6 +59,18 @@ def test_variants_train(overrides, tiny, tmp_path):
     assert ("distortion" in (tmp_path / "metrics.csv").read_text()) == bool(config.stability.every)
 
 
+def test_a_fit_that_moves_to_another_device_names_both(tiny, tmp_path, monkeypatch):
+    def stop(message):
+        if "row" in message:
+            raise InterruptedError
+
+    config = compose([*tiny, f"run_dir={tmp_path}"])
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+        patch.setattr("holder.training.module.device_name", lambda device: "A40")
+        run_experiment(config, report=stop)
+    assert run_experiment(config)["device"].startswith("A40 and CPU (")
+
+
 def test_an_interrupted_run_ends_bit_for_bit_like_an_unbroken_one(tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(fitting, "CHECKPOINT_SECONDS", 0)
     tiny += [
