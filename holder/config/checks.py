@@ -6,7 +6,7 @@ from typing import Any
 
 from holder.config.outside import is_import_path
 from holder.config.overrides import flatten, literal
-from holder.config.schema import Config
+from holder.config.schema import DEFAULTS, Config
 from holder.support.errors import HolderError, check_choice
 
 # What each choice reads, of the keys that not all of them read.
@@ -91,7 +91,6 @@ _NOT_NEGATIVE = (
     *("model.depth", "optimizer.weight_decay", "stability.every", "esan.hops", "esan.set_layers"),
     *("schedule.warmup", "schedule.patience", "schedule.until", "schedule.stop_below"),
 )
-_DEFAULTS = dict(flatten(asdict(Config())))
 
 
 class MeaninglessError(HolderError):
@@ -139,8 +138,8 @@ def _check_ranges(values: dict[str, Any]) -> None:
 
 def _refuse(values: dict[str, Any], keys: Iterable[str], reason: str) -> None:
     for key in keys:
-        if values[key] != _DEFAULTS.get(key):
-            way_out = f"Leave it out, or set {key}={literal(_DEFAULTS.get(key))}."
+        if values[key] != DEFAULTS.get(key):
+            way_out = f"Leave it out, or set {key}={literal(DEFAULTS.get(key))}."
             raise MeaninglessError(f"{key}={literal(values[key])} has no meaning {reason}. {way_out}", key)
 
 

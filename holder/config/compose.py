@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
@@ -18,20 +17,24 @@ from holder.config import search
 from holder.config.checks import OWN_DATA, check
 from holder.config.locations import CONFIGS, options, user_folders
 from holder.config.outside import is_import_path
-from holder.config.overrides import flatten, is_sweep, literal, normalise, parse
-from holder.config.schema import Config
+from holder.config.overrides import is_sweep, literal, normalise, parse
+from holder.config.schema import DEFAULTS, Config
 from holder.support.errors import HolderError, check_choice, unknown
 from holder.support.resources import visible_gpus
 
 GROUPS = ("dataset", "model", "recipe", "aggregation", "blank_method", "combine", "protocol", "trainer", "logger")
 # What a search inside one run may vary: everything but the data and the way it is scored.
 SEARCHABLE = ("model.", "aggregation.", "optimizer.", "schedule.", "blank_method", "combine", "batch_size")
-_KEYS = [key for key, _ in flatten(asdict(Config()))]
 
 ConfigStore.instance().store(name="schema", node=Config)
-OmegaConf.register_new_resolver(
-    "by_device", lambda device, gpu, cpu: gpu if device != "cpu" and visible_gpus() else cpu, replace=True
-)
+
+
+def _by_device(accelerator: str, gpu: Any, cpu: Any) -> Any:
+    """A GPU that is asked for counts even on a machine with none, such as a login node that plans Slurm's jobs."""
+    return gpu if accelerator in ("gpu", "cuda") or (accelerator == "auto" and visible_gpus()) else cpu
+
+
+OmegaConf.register_new_resolver("by_device", _by_device, replace=True)
 
 
 def compose(overrides: Sequence[str] = (), folders: Sequence[Path] = (), *, reuse: bool = False) -> Config:
@@ -57,7 +60,7 @@ def _sets_one_value(override: str) -> bool:
     key, _, value = override.partition("=")
     if key in ("blank_method", "combine"):  # each of our files there holds only its own name
         return value in options(key)
-    return key in _KEYS and key not in GROUPS and not is_sweep(override)
+    return key in DEFAULTS and key not in GROUPS and not is_sweep(override)
 
 
 def _merged(arguments: Sequence[str]) -> DictConfig:
@@ -98,7 +101,7 @@ def hydra_arguments(overrides: Sequence[str], folders: Sequence[Path], *, multir
 
 
 def is_setting(key: str) -> bool:
-    return key in GROUPS or key in _KEYS or key.startswith(("aggregation.options", "presets."))
+    return key in GROUPS or key in DEFAULTS or key.startswith(("aggregation.options", "presets."))
 
 
 def finish(composed: DictConfig, folders: Sequence[Path] = ()) -> Config:
@@ -139,7 +142,7 @@ def updated(config: Config, changes: Mapping[str, Any]) -> Config:
     node = OmegaConf.structured(config)
     try:
         for key, value in changes.items():
-            if key not in _KEYS and not key.startswith("aggregation.options."):
+            if key not in DEFAULTS and not key.startswith("aggregation.options."):
                 raise unknown_key(key)
             OmegaConf.update(node, key, value, merge=False)
         return cast(Config, OmegaConf.to_object(node))
@@ -170,12 +173,12 @@ def explain(error: BaseException) -> HolderError:
 
 def unknown_key(key: str) -> HolderError:
     section = key.partition(".")[0]
-    siblings = [name for name in _KEYS if name.startswith(f"{section}.")]
+    siblings = [name for name in DEFAULTS if name.startswith(f"{section}.")]
     if siblings and section != key:
         return unknown("setting", key, siblings)
-    if same_ending := [name for name in _KEYS if name.endswith(key.rpartition(".")[2])]:
+    if same_ending := [name for name in DEFAULTS if name.endswith(key.rpartition(".")[2])]:
         return HolderError(f"Unknown setting {key!r}. Did you mean {' or '.join(same_ending)}?")
-    return unknown("setting", key, sorted({name.partition(".")[0] for name in _KEYS}))
+    return unknown("setting", key, sorted({name.partition(".")[0] for name in DEFAULTS}))
 
 
 def _check_choice(group: str, choice: Any, folders: Sequence[Path]) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 
 from holder.config.outside import is_import_path, source_hash
 from holder.config.overrides import flatten, literal
-from holder.config.schema import Config
+from holder.config.schema import DEFAULTS, Config
 from holder.support.errors import HolderError
 
 _INCIDENTAL = (
@@ -24,7 +24,6 @@ _INCIDENTAL = (
     *("trainer.accelerator", "trainer.devices", "trainer.strategy", "trainer.enable_progress_bar"),
     *("trainer.detect_anomaly", "trainer.profiler"),
 )
-_DEFAULTS = dict(flatten(asdict(Config())))
 
 
 def settings_of(config: Config) -> dict[str, Any]:
@@ -37,7 +36,7 @@ def migrate(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {
         key: value
         for key, value in sorted(settings.items())
-        if key not in _INCIDENTAL and key.partition(".")[0] not in _INCIDENTAL and value != _DEFAULTS.get(key, ...)
+        if key not in _INCIDENTAL and key.partition(".")[0] not in _INCIDENTAL and value != DEFAULTS.get(key, ...)
     }
 
 
@@ -55,6 +54,11 @@ def key_of(settings: Mapping[str, Any], sources: Mapping[str, str]) -> str:
     return hashlib.sha256(json.dumps([settings, sources], sort_keys=True).encode()).hexdigest()[:12]
 
 
+def data_key(config: Config) -> str:
+    """Equal for configs whose data are fetched and prepared alike."""
+    return json.dumps([asdict(config.dataset), asdict(config.encoding)])
+
+
 def folder_name(config: Config, sources: Mapping[str, str]) -> str:
     """A readable name that belongs to this trial alone."""
     dataset = config.dataset
@@ -69,7 +73,7 @@ def slug(*words: object) -> str:
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
     """The keys on which two sets of settings differ, each with its old and its new value."""
-    pairs = {key: (old.get(key, _DEFAULTS.get(key)), new.get(key, _DEFAULTS.get(key))) for key in sorted({*old, *new})}
+    pairs = {key: (old.get(key, DEFAULTS.get(key)), new.get(key, DEFAULTS.get(key))) for key in sorted({*old, *new})}
     return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
 

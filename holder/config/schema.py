@@ -4,8 +4,10 @@ Records store only the settings that differ from the defaults below. So a defaul
 change instead), and a new key's default is the behaviour from before it existed.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
+
+from holder.config.overrides import flatten
 
 
 @dataclass
@@ -211,3 +213,6 @@ class Config:
     scale: str | None = None  # what a recipe cuts from the published one; set by the recipe's file
     python_path: list[str] = field(default_factory=list)  # where classes that are named by import path are found
     presets: dict[str, Any] = field(default_factory=dict)  # values that a recipe's other keys pick by interpolation
+
+
+DEFAULTS = dict(flatten(asdict(Config())))  # by dotted key

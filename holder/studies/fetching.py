@@ -1,9 +1,8 @@
 """Putting all that studies read into the cache, so that they can run where there is no network."""
 
-import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 
+from holder.config.identity import data_key
 from holder.config.outside import import_object
 from holder.config.paper import Study
 from holder.config.schema import Config
@@ -27,7 +26,7 @@ def fetch_for(studies: Sequence[Study]) -> Iterator[tuple[str, str | HolderError
                 yield label, error
                 continue
             if config is not None and config.dataset.source not in _GENERATED:
-                key = json.dumps([asdict(config.dataset), asdict(config.encoding)])
+                key = data_key(config)
                 needs.setdefault(key, (config, []))[1].append(label)
     for config, cells in needs.values():
         dataset, encoding = config.dataset, config.encoding

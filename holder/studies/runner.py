@@ -1,11 +1,11 @@
 """Running the trials that have no record yet, on this machine or through Slurm."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol
 
+from holder.config.identity import data_key
 from holder.studies.folder import FAILURE, StudyFolder
 from holder.studies.jobs import trial_job
 from holder.studies.trials import Trial
@@ -49,7 +49,7 @@ def prepare_data(folder: StudyFolder, trials: Sequence[Trial], pool: Pool) -> di
     groups: dict[str, list[Trial]] = {}
     for trial in trials:
         if config := trial.config:
-            groups.setdefault(json.dumps([asdict(config.dataset), asdict(config.encoding)]), []).append(trial)
+            groups.setdefault(data_key(config), []).append(trial)
     members, log = list(groups.values()), str(folder.path / "trials" / "data.txt")
     jobs = [Job("holder.training.datasets:prepare", {"config": asdict(group[0].config)}, log) for group in members]  # type: ignore[arg-type]
     with progress("Preparing data", len(jobs)) as advance:

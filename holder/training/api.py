@@ -3,7 +3,7 @@
 import hashlib
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ import torch
 
 from holder.config.compose import GROUPS, compose
 from holder.config.overrides import flatten, to_overrides
-from holder.config.schema import Config
+from holder.config.schema import DEFAULTS
 from holder.data.in_memory import encode_inputs
 from holder.data.schema import Task
 from holder.data.user import from_graphs
@@ -127,13 +127,12 @@ def fit(graphs: Iterable[Any], *, model: str = "sortmpnn", **overrides: Any) -> 
 
 
 def _settings(overrides: Mapping[str, Any]) -> dict[str, Any]:
-    keys = [key for key, _ in flatten(asdict(Config()))]
     settings = {}
     for key, value in flatten(overrides):
-        endings = [full for full in keys if full.endswith(f".{key}")]
+        endings = [full for full in DEFAULTS if full.endswith(f".{key}")]
         if key == "width":  # not the positional encoding's
             endings = ["model.width"]
-        settings[endings[0] if len(endings) == 1 and key not in (*keys, *GROUPS) else key] = value
+        settings[endings[0] if len(endings) == 1 and key not in (*DEFAULTS, *GROUPS) else key] = value
     return settings
 
 

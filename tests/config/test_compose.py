@@ -161,3 +161,12 @@ def test_reusing_merged_files_gives_what_hydra_gives(overrides):
 
 def test_hydras_own_key_for_the_folder_is_read(tmp_path):
     assert compose([f"hydra.run.dir={tmp_path}"]).run_dir == str(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("accelerator", "gpus", "pairs"), [("gpu", "", 20000), ("auto", "", 1000), ("auto", "0", 20000), ("cpu", "0", 1000)]
+)
+def test_the_alignment_budget_follows_the_device_that_is_asked_for(monkeypatch, accelerator, gpus, pairs):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpus)
+    config = compose(["dataset=alignment", "model=fgnn", f"trainer.accelerator={accelerator}"])
+    assert config.dataset.train_pairs == pairs
