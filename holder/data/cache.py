@@ -5,6 +5,7 @@ import json
 import os
 import pickle
 import re
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -54,7 +55,7 @@ def fetch(file: RemoteFile) -> Path:
         for parent, subfolders, names in os.walk(folder, followlinks=True):
             subfolders.sort()
             if file.name in names:
-                return _accepted(file, Path(parent, file.name))
+                return _copied(_accepted(file, Path(parent, file.name)), path)
         failures.append(f"HOLDER_MIRROR={mirror}: {'not there' if folder.is_dir() else 'no such folder'}")
 
     with _writing(path):
@@ -116,6 +117,16 @@ def _accepted(file: RemoteFile, path: Path) -> Path:
     except (HolderError, OSError) as error:
         source = f"the file from {file.urls[0]}" if file.urls else "the right file"
         raise HolderError(f"{path} cannot be used. {error} Remove it, or replace it with {source}.") from None
+    return path
+
+
+def _copied(source: Path, path: Path) -> Path:
+    """A mirror folder's file in the cache, which then needs no mirror; or where it is, if the cache is read-only."""
+    try:
+        with atomic_path(path) as temporary:
+            shutil.copyfile(source, temporary)
+    except OSError:
+        return source
     return path
 
 

@@ -47,6 +47,15 @@ def test_a_wrong_checksum_moves_on_from_the_mirror_to_the_publisher(publisher, m
     assert publisher.requests == ["mirror/a", "a"]
 
 
+def test_what_a_mirror_folder_gave_needs_no_mirror_again(publisher, tmp_path, monkeypatch):
+    (tmp_path / "mirror").mkdir()
+    (tmp_path / "mirror" / "once.txt").write_text("here")
+    monkeypatch.setenv("HOLDER_MIRROR", str(tmp_path / "mirror"))
+    fetch(RemoteFile("once.txt", ()))
+    monkeypatch.delenv("HOLDER_MIRROR")
+    assert fetch(RemoteFile("once.txt", ())).read_text() == "here"
+
+
 def test_a_mirror_folder_is_searched_with_its_subfolders(publisher, tmp_path, monkeypatch):
     path = tmp_path / "mirror" / "deep" / "a [1].txt"
     monkeypatch.setenv("HOLDER_MIRROR", str(tmp_path / "mirror"))
@@ -54,6 +63,8 @@ def test_a_mirror_folder_is_searched_with_its_subfolders(publisher, tmp_path, mo
         fetch(RemoteFile(path.name, ()))
     path.parent.mkdir(parents=True)
     path.write_text("here")
+    assert fetch(RemoteFile(path.name, (publisher.url,))).read_text() == "here"
+    monkeypatch.setenv("HOLDER_DATA", str(path / "no folder"))
     assert fetch(RemoteFile(path.name, (publisher.url,))) == path
     assert publisher.requests == []
 
