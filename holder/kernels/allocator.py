@@ -1,7 +1,9 @@
-"""Keeping freed memory in the process between training steps."""
+"""Freed memory: keeping it in the process between training steps, and counting it on a GPU."""
 
 import ctypes
 import platform
+
+import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
@@ -16,3 +18,10 @@ def keep_freed_memory() -> bool:
         return False
     mallopt = ctypes.CDLL(None).mallopt
     return bool(mallopt(_M_MMAP_MAX, 0) and mallopt(_M_TRIM_THRESHOLD, 2**31 - 1))
+
+
+def free_on(device: torch.device) -> int | None:
+    """The bytes that torch can still allocate on a CUDA device; None for one that uses main memory."""
+    if device.type != "cuda":
+        return None
+    return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)

@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from holder.kernels.allocator import free_on
 from holder.kernels.graph import PreparedGraph
 from holder.support.errors import check_choice
 from holder.support.resources import require_memory
@@ -176,9 +177,5 @@ def _where(mask: Tensor, count: int) -> Tensor:
 def _require(needed: int, what: str, device: torch.device) -> None:
     if needed <= ALWAYS_FITS:
         return
-    available = None
-    if device.type == "cuda":
-        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-        available = torch.cuda.mem_get_info(device)[0] + cached
     way_out = "A bag grows with the square of its graph's size: use a smaller batch, a narrower model, or no ESAN."
-    require_memory(needed, what, way_out, available=available)
+    require_memory(needed, what, way_out, available=free_on(device))

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from holder.kernels.allocator import free_on
 from holder.kernels.graph import PreparedGraph, checked_edges
 from holder.nn.checks import check_batch, check_nodes, check_within_graphs
+from holder.nn.init import reset_children
 from holder.support.errors import HolderError, check_choice
 from holder.support.resources import require_memory
 
@@ -85,11 +87,12 @@ def pointwise(linear: nn.Linear, values: Tensor) -> Tensor:
     return out if values.dim() == 2 else out.view(-1, *values.shape[1:])
 
 
-def xavier_linear(in_channels: int, out_channels: int, *, bias: bool = True) -> nn.Linear:
+class XavierLinear(nn.Linear):
     """A linear layer with Xavier-uniform weights and, if it has one, torch's usual bias."""
-    linear = nn.Linear(in_channels, out_channels, bias=bias)
-    nn.init.xavier_uniform_(linear.weight)
-    return linear
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        nn.init.xavier_uniform_(self.weight)
 
 
 class DenseGNN(nn.Module):
@@ -110,6 +113,9 @@ class DenseGNN(nn.Module):
         self.pair_channels = 2 + in_channels + (edge_dim or 0)
 
     kept_a_layer: int  # activations that a layer keeps for the backward pass
+
+    def reset_parameters(self) -> None:
+        reset_children(self)
 
     def embed(self, block: DenseBlock) -> Tensor:
         """[channels, B], or [channels, B, n] if there is no readout."""
@@ -187,16 +193,12 @@ class DenseGNN(nn.Module):
 
     def _require(self, needed: int, graphs: int, nodes: int, device: torch.device | str | None) -> None:
         device = next(self.parameters()).device if device is None else torch.device(device)
-        available = None
-        if device.type == "cuda":
-            cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-            available = torch.cuda.mem_get_info(device)[0] + cached
         require_memory(
             needed,
             f"{type(self).__name__} keeps a vector for every pair of nodes, so a batch of {graphs:,} graphs "
             f"of up to {nodes:,} nodes",
             "Use a smaller batch, width or depth, or a message-passing model.",
-            available=available,
+            available=free_on(device),
         )
 
 

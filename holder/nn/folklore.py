@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from holder.nn.dense import DenseBlock, DenseGNN, pointwise, pool, xavier_linear
+from holder.nn.dense import DenseBlock, DenseGNN, XavierLinear, pointwise, pool
 from holder.support.errors import check_choice
 
 _EPSILON = 1e-5
@@ -17,6 +17,10 @@ class PairNorm(nn.Module):
         super().__init__()
         self.weight = nn.Parameter(torch.ones(channels))
         self.bias = nn.Parameter(torch.zeros(channels))
+
+    def reset_parameters(self) -> None:
+        nn.init.ones_(self.weight)
+        nn.init.zeros_(self.bias)
 
     def forward(self, values: Tensor, block: DenseBlock) -> Tensor:
         channels, graphs, n, _ = values.shape
@@ -36,9 +40,9 @@ class PairMLP(nn.Module):
 
     def __init__(self, in_channels: int, channels: int, *, norm: bool) -> None:
         super().__init__()
-        self.first = xavier_linear(in_channels, channels)
-        self.second = xavier_linear(channels, channels)
-        self.third = xavier_linear(channels, channels, bias=not norm)
+        self.first = XavierLinear(in_channels, channels)
+        self.second = XavierLinear(channels, channels)
+        self.third = XavierLinear(channels, channels, bias=not norm)
         self.norm = PairNorm(channels) if norm else None
 
     def forward(self, values: Tensor, block: DenseBlock) -> Tensor:
@@ -56,7 +60,7 @@ class FolkloreLayer(nn.Module):
         self.f1 = PairMLP(in_channels, channels, norm=norm)
         self.f2 = PairMLP(in_channels, channels, norm=norm)
         self.f0 = PairMLP(in_channels + channels, channels, norm=norm)
-        self.linear = None if norm else xavier_linear(channels, channels)
+        self.linear = None if norm else XavierLinear(channels, channels)
 
     def forward(self, pairs: Tensor, block: DenseBlock) -> Tensor:
         product = block.masked(self.f1(pairs, block)) @ self.f2(pairs, block)

@@ -23,3 +23,12 @@ def sphere_(tensor: Tensor, dim: int = -1, radius: float = 1.0) -> Tensor:
 def fan_in_(tensor: Tensor, fan_in: int) -> Tensor:
     """U(±1/√fan_in), as torch.nn.Linear draws its weights and biases."""
     return torch.nn.init.uniform_(tensor, -1 / math.sqrt(fan_in), 1 / math.sqrt(fan_in))
+
+
+def reset_children(module: torch.nn.Module) -> None:
+    """Call `reset_parameters` on the outermost modules inside this one that have it."""
+    for child in module.children():
+        if (reset := getattr(child, "reset_parameters", None)) is None:
+            reset_children(child)
+        else:
+            reset()

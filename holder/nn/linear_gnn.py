@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from holder.nn.dense import DenseBlock, DenseGNN, pointwise, pool, xavier_linear
+from holder.nn.dense import DenseBlock, DenseGNN, XavierLinear, pointwise, pool
 
 
 def node_maps(pairs: Tensor, block: DenseBlock) -> Tensor:
@@ -27,11 +27,11 @@ class EquivariantLinear(nn.Module):
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
-        self.same = xavier_linear(in_channels, out_channels, bias=False)
-        self.transposed = xavier_linear(in_channels, out_channels, bias=False)
-        self.to_diagonal = xavier_linear(5 * in_channels, out_channels)
-        self.along_rows = xavier_linear(5 * in_channels, out_channels)
-        self.along_columns = xavier_linear(3 * in_channels, out_channels, bias=False)
+        self.same = XavierLinear(in_channels, out_channels, bias=False)
+        self.transposed = XavierLinear(in_channels, out_channels, bias=False)
+        self.to_diagonal = XavierLinear(5 * in_channels, out_channels)
+        self.along_rows = XavierLinear(5 * in_channels, out_channels)
+        self.along_columns = XavierLinear(3 * in_channels, out_channels, bias=False)
 
     def forward(self, pairs: Tensor, block: DenseBlock) -> Tensor:
         nodes = node_maps(pairs, block)
@@ -65,7 +65,7 @@ class LGNN(DenseGNN):
         super().__init__(in_channels, hidden_channels, num_layers, edge_dim, readout)
         widths = [self.pair_channels] + [hidden_channels] * (num_layers - 1)
         self.layers = nn.ModuleList(EquivariantLinear(width, hidden_channels) for width in widths)
-        self.head = xavier_linear((5 if readout is None else 2) * hidden_channels, hidden_channels)
+        self.head = XavierLinear((5 if readout is None else 2) * hidden_channels, hidden_channels)
 
     def embed(self, block: DenseBlock) -> Tensor:
         pairs = block.pairs

@@ -6,7 +6,8 @@ from torch_geometric.utils import scatter
 
 from holder.kernels.graph import PreparedGraph
 from holder.nn.checks import check_nodes
-from holder.nn.dense import READOUTS, edge_ends, edge_features, graph_index, xavier_linear
+from holder.nn.dense import READOUTS, XavierLinear, edge_ends, edge_features, graph_index
+from holder.nn.init import reset_children
 from holder.support.errors import check_choice
 
 
@@ -23,7 +24,7 @@ class MessageLayer(nn.Module):
         self.neighbour = nn.Linear(in_channels, channels, bias=False)
         self.edge = nn.Linear(edge_dim, channels, bias=False) if edge_dim else None
         self.f0 = nn.Sequential(
-            xavier_linear(in_channels + channels, channels), nn.ReLU(), nn.Linear(channels, channels)
+            XavierLinear(in_channels + channels, channels), nn.ReLU(), nn.Linear(channels, channels)
         )
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None) -> Tensor:
@@ -52,6 +53,9 @@ class MGNN(nn.Module):
         self.in_channels, self.out_channels, self.edge_dim, self.readout = in_channels, widths[-1], edge_dim, readout
         self.num_layers = num_layers
         self.layers = nn.ModuleList(MessageLayer(width, hidden_channels, edge_dim) for width in widths[:-1])
+
+    def reset_parameters(self) -> None:
+        reset_children(self)
 
     def forward(
         self,

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from holder.kernels.graph import PreparedGraph
+from holder.nn.init import reset_children
 from holder.support.errors import HolderError
 
 
@@ -31,6 +32,9 @@ class GraphPredictor(nn.Module):
         self.edge_encoder = edge_encoder if self.reads_edge_attr else None
         self.backbone = backbone
         self.head = head
+
+    def reset_parameters(self) -> None:
+        reset_children(self)
 
     def forward(
         self,

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from holder.kernels.graph import PreparedGraph
 from holder.nn.checks import check_nodes
+from holder.nn.init import reset_children
 from holder.nn.layer import ConvFactory, EncoderFactory, Layer, State, UpdateOptions, Wiring
 from holder.nn.readout import AggregationFactory, Readout, group_nodes, make_aggregation, takes_blank
 from holder.nn.whole_layers import fit_whole, run_whole
@@ -99,7 +100,7 @@ class LayerStack(nn.Module):
 
     def reset_parameters(self) -> None:
         """Draw all weights again, and forget the norms' statistics."""
-        _reset_children(self)
+        reset_children(self)
 
     def make_layer(self, *args: Any, **options: Any) -> Any:
         return Layer(*args, **options)
@@ -164,14 +165,6 @@ class LayerStack(nn.Module):
             raise HolderError("This model was built for edge features: pass edge_attr, or build it without edge_dim.")
         if edge_attr is not None and not self.has_edge_features:
             raise HolderError("This model was built without edge features: set edge_dim, or pass no edge_attr.")
-
-
-def _reset_children(module: nn.Module) -> None:
-    for child in module.children():
-        if (reset := getattr(child, "reset_parameters", None)) is None:
-            _reset_children(child)
-        else:
-            reset()
 
 
 class _Jump(nn.Module):

@@ -18,17 +18,19 @@ from holder.nn.pointwise import Dropout, suits_numba
 MAX_ENTRIES = 2**19  # nodes × width; past it, the kernels that use several threads take over
 
 
-def fit_whole(layers: nn.ModuleList, x: Tensor, graph: Tensor | PreparedGraph, with_blank: bool) -> bool:
+def fit_whole(layers: Any, x: Tensor, graph: Tensor | PreparedGraph, with_blank: bool) -> bool:
     """Whether `run_whole` computes just what these layers do, and pays."""
     if torch.compiler.is_compiling() or not isinstance(graph, PreparedGraph) or torch.is_autocast_enabled("cpu"):
         return False
     if graph.source is None or not graph.ptr.is_cpu or not graph.num_groups == graph.num_sources == len(x):
         return False
     width = layers[0].out_channels
-    if len(x) * width > MAX_ENTRIES or not suits_numba(x, len(x) * width) or nn.modules.module._has_any_global_hook():
+    if len(x) * width > MAX_ENTRIES or not suits_numba(x, len(x) * width):
         return False
     from holder.kernels.numba.sort_layer import MAX_DEGREE, WIDTH
 
+    if nn.modules.module._global_forward_hooks or nn.modules.module._global_forward_pre_hooks:
+        return False
     if width % WIDTH or (with_blank and graph.max_size > MAX_DEGREE):
         return False
     return all(_fits(layer, x, graph, with_blank) for layer in layers)

@@ -167,3 +167,14 @@ def test_input_that_does_not_fit_together_is_refused(build):
     for message, arguments in faults.items():
         with pytest.raises(HolderError, match=message):
             model(*arguments)
+
+
+@every_model
+def test_resetting_draws_the_weights_as_building_does(build):
+    torch.manual_seed(1)
+    fresh, used = build(2, 4, 2), build(2, 4, 2)
+    for parameter in used.parameters():
+        torch.nn.init.constant_(parameter, 7)
+    torch.manual_seed(1)
+    used.reset_parameters()
+    torch.testing.assert_close(used.state_dict(), fresh.state_dict())

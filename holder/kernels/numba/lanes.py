@@ -17,7 +17,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
 
-intrinsic: Callable[[Callable], Any] = extending.intrinsic  # callers do not pass the first argument, a typing context
+intrinsic: Callable[..., Any] = extending.intrinsic  # callers do not pass the first argument, a typing context
 
 
 class Lanes(types.Type):
@@ -96,7 +96,7 @@ def put(_: Any, padded: Any, row: Any, column: Any, lanes: Any) -> tuple:
     return types.none(padded, types.intp, types.intp, lanes), generate
 
 
-@extending.intrinsic(prefer_literal=True)
+@intrinsic(prefer_literal=True)
 def local(_: Any, rows: Any, dtype: Any) -> tuple:
     """A matrix of a constant number of vectors on the stack. Where every index is constant, it stays in registers."""
     kind = types.Array(dtype.dtype, 2, "C")
@@ -106,8 +106,8 @@ def local(_: Any, rows: Any, dtype: Any) -> tuple:
         with builder.goto_entry_block():
             space = builder.alloca(ir.ArrayType(ir.VectorType(entry, WIDTH), rows.literal_value))
         matrix = context.make_array(kind)(context, builder)
-        data, shape = builder.bitcast(space, entry.as_pointer()), (rows.literal_value, WIDTH)
-        shape, strides = ([cgutils.intp_t(n) for n in pair] for pair in (shape, (WIDTH * size, size)))
+        data = builder.bitcast(space, entry.as_pointer())
+        shape, strides = (list(map(cgutils.intp_t, n)) for n in ((rows.literal_value, WIDTH), (WIDTH * size, size)))
         context.populate_array(matrix, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
         return matrix._getvalue()
 
