@@ -52,11 +52,10 @@ class InputSpec:
         return cls("graphs", nodes.features or CONSTANT, edges.features, nodes, edges)
 
     @classmethod
-    def of_features(cls, nodes: Features, edges: Features | None, training: GraphStore | None = None) -> "InputSpec":
+    def of_features(cls, nodes: Features, edges: Features | None) -> "InputSpec":
         """The spec of a dataset that is already encoded. Molecules are recognised by their features."""
         codings = Coding.reading(None if nodes == CONSTANT else nodes), Coding.reading(edges)
-        spec = cls("molecules" if nodes == ATOM_FEATURES else "graphs", nodes, edges, *codings)
-        return spec if training is None else spec.trained_on(training)
+        return cls("molecules" if nodes == ATOM_FEATURES else "graphs", nodes, edges, *codings)
 
     @classmethod
     def of_molecules(cls, smiles_column: str | None = None) -> "InputSpec":

@@ -14,7 +14,6 @@ from holder.support.errors import HolderError
 
 if TYPE_CHECKING:
     from rdkit.Chem import Mol
-    from torch_geometric.data import Data
 
 ATOM_FEATURES = Features("categorical", 9, (119, 5, 12, 12, 10, 6, 6, 2, 2))
 BOND_FEATURES = Features("categorical", 3, (5, 6, 2))
@@ -55,13 +54,6 @@ def molecule_arrays(molecule: "str | Mol") -> MoleculeArrays:
     ends = np.array([list(map(Bond.GetBeginAtomIdx, bonds)), list(map(Bond.GetEndAtomIdx, bonds))], np.int32)
     edge_index = np.stack([ends, ends[::-1]], axis=2).reshape(2, -1)
     return _table(atoms, atom_columns), edge_index, _table(bonds, bond_columns).repeat(2, axis=0)
-
-
-def molecule_graph(molecule: "str | Mol") -> "Data":
-    """A SMILES or an RDKit molecule as a PyG graph."""
-    from torch_geometric.data import Data
-
-    return Data(*(torch.from_numpy(array).long() for array in molecule_arrays(molecule)))
 
 
 def molecule_store(molecules: Sequence[MoleculeArrays]) -> GraphStore:

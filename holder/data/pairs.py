@@ -11,14 +11,13 @@ import torch
 from torch import Tensor
 
 from holder.data.batch import GraphBatch
-from holder.data.dataset import GraphDataset
+from holder.data.dataset import PARTS, GraphDataset
 from holder.data.schema import Features, Task
 from holder.kernels.graph import PreparedGraph
 from holder.support.errors import HolderError, check_choice
 from holder.support.resources import require_memory
 
 FAMILIES = ("erdos_renyi", "regular")
-_SPLITS = ("train", "val", "test")
 _CELLS_A_DRAW = 2**18
 _SWAPS_AN_EDGE = 20
 
@@ -97,7 +96,7 @@ def alignment_pairs(
     )
     adjacency, mapping = np.empty((2, total, nodes, nodes), bool), np.empty((total, nodes), np.int64)
     split, start, step = {}, 0, max(1, _CELLS_A_DRAW // nodes**2)
-    for stream, (name, count) in enumerate(zip(_SPLITS, (train, val, test), strict=True)):
+    for stream, (name, count) in enumerate(zip(PARTS, (train, val, test), strict=True)):
         rng = np.random.default_rng([seed, stream])
         for at in range(start, start + count, step):
             pairs, truth = _draw(rng, family, step, nodes, density, noise)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from holder.data.dataset import GraphDataset
+from holder.data.dataset import PARTS, GraphDataset
 from holder.support.errors import HolderError
 
 _MIXED = -2  # the stratum of a unit with several classes; -1 is that of a missing label
@@ -31,7 +31,7 @@ def holdout(
     """A random "train", "val" and "test". A fraction of 0 gives an empty part. Only classes are stratified."""
     check_fractions(fractions)
     parts = _random_parts(dataset, np.arange(len(dataset)), fractions[1:], seed, stratified)
-    return dict(zip(("train", "val", "test"), parts, strict=True))
+    return dict(zip(PARTS, parts, strict=True))
 
 
 def split_off(dataset: GraphDataset, indices: Tensor, fraction: float, seed: int = 0) -> tuple[Tensor, Tensor]:

@@ -71,22 +71,20 @@ def equal_moment_pair(
     return first, second
 
 
-def eps_trees(height: int = 4, pairs: int = 100, eps_min: float = 0.1, eps_max: float = 1.0) -> GraphDataset:
+def eps_trees(height: int = 4, pairs: int = 100) -> GraphDataset:
     """Table 2's dataset: a pair of ε-trees for each of `pairs` evenly spaced ε."""
     _check_height(height)
-    scales = _scales(pairs, eps_min, eps_max, nodes=4 ** (height - 1))
+    scales = _scales(pairs, 0.1, 1.0, nodes=4 ** (height - 1))
     return _paired("eps_trees", [tree for eps in scales for tree in eps_tree_pair(height, eps)])
 
 
-def equal_moments(
-    size: int = 8, outliers: bool = False, pairs: int = 100, eps_min: float = 0.01, eps_max: float = 0.1
-) -> GraphDataset:
+def equal_moments(size: int = 8, outliers: bool = False, pairs: int = 100) -> GraphDataset:
     """Figure 7's dataset: a pair of equal-moment multisets for each ε, as graphs with no edges."""
     from torch_geometric.data import Data
 
     graphs = [
         Data(x, y=torch.tensor(label))
-        for eps in _scales(pairs, eps_min, eps_max, nodes=min(size, MAX_SIZE))
+        for eps in _scales(pairs, 0.01, 0.1, nodes=min(size, MAX_SIZE))
         for label, x in enumerate(equal_moment_pair(size, eps, outliers=outliers))
     ]
     return _paired("equal_moments", graphs)
@@ -100,8 +98,6 @@ def _check_height(height: int) -> None:
 def _scales(pairs: int, low: float, high: float, nodes: int) -> list[float]:
     if pairs < 1:
         raise HolderError(f"The number of pairs must be at least 1, not {pairs}.")
-    if not 0 < low <= high < np.inf:
-        raise HolderError(f"The range of ε must have 0 < eps_min ≤ eps_max, not {low} to {high}.")
     require_memory(2 * pairs * (nodes + 10) * _BYTES_PER_NODE, f"A dataset of {pairs:,} pairs", "Ask for fewer pairs.")
     return np.linspace(low, high, pairs).tolist()
 

@@ -34,14 +34,6 @@ class UserData:
     skipped: list[Row]  # the other rows, each with its reason
     scaffolds: Tensor | None  # [graphs], for molecules; as `units`, it gives folds by scaffold
 
-    @property
-    def parts(self) -> list[str]:
-        """For each graph "train", "val" or "test"; "" if there is no split or the split leaves it out."""
-        names = np.full(len(self.rows), "", object)
-        for name, part in (self.dataset.split or {}).items():
-            names[part.numpy()] = name
-        return names.tolist()
-
 
 @dataclass(frozen=True)
 class UserGraphs:

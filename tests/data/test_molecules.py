@@ -4,7 +4,14 @@ import sys
 import pytest
 from rdkit import Chem
 
-from holder.data.molecules import ATOM_FEATURES, BOND_FEATURES, molecule_graph, parse_smiles, smiles_store
+from holder.data.molecules import (
+    ATOM_FEATURES,
+    BOND_FEATURES,
+    molecule_arrays,
+    molecule_store,
+    parse_smiles,
+    smiles_store,
+)
 from holder.data.store import GraphStore
 from holder.support.errors import HolderError
 
@@ -20,9 +27,9 @@ def ogb_utils(monkeypatch):
 
 
 def assert_equals_ogbs(smiles, ogb_utils):
-    ours, theirs = molecule_graph(smiles), ogb_utils.smiles2graph(smiles)
-    for name, their_name in [("x", "node_feat"), ("edge_index", "edge_index"), ("edge_attr", "edge_feat")]:
-        assert (ours[name].shape, ours[name].tolist()) == (theirs[their_name].shape, theirs[their_name].tolist())
+    theirs = ogb_utils.smiles2graph(smiles)
+    for ours, name in zip(molecule_arrays(smiles), ("node_feat", "edge_index", "edge_feat"), strict=True):
+        assert (ours.shape, ours.tolist()) == (theirs[name].shape, theirs[name].tolist())
 
 
 def test_odd_molecules_get_ogbs_features(ogb_utils):
@@ -40,7 +47,7 @@ def test_real_molecules_get_ogbs_features(ogb_utils, mirror):
 
 
 def test_a_store_holds_the_same_graphs():
-    graphs = [molecule_graph(Chem.MolFromSmiles(smiles)) for smiles in ODD]
+    graphs = [molecule_store([molecule_arrays(Chem.MolFromSmiles(smiles))]).graph(0) for smiles in ODD]
     assert smiles_store(ODD * 60).digest() == GraphStore.from_graphs(graphs * 60).digest()
 
 

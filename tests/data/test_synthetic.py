@@ -46,7 +46,6 @@ def test_datasets_keep_each_pair_adjacent_in_one_unit():
         (lambda: eps_trees(height=40), "from 2 to 10"),
         (lambda: eps_trees(pairs=0), "at least 1"),
         (lambda: eps_trees(pairs=10**12), "GB of memory"),
-        (lambda: eps_trees(eps_min=0), "0 < eps_min"),
         (lambda: equal_moments(6), "power of 2"),
         (lambda: relu_blind_pair(0.5), "eps < 0.5"),
     ],

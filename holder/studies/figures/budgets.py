@@ -4,9 +4,10 @@ from pathlib import Path
 
 from holder.config.paper import Study
 from holder.studies.figures import against_published
+from holder.studies.figures.captions import add_title
 from holder.studies.results import Result
 from holder.support.files import write_csv
-from holder.support.plots import MARKERS, plain, saved_figure, wrapped
+from holder.support.plots import MARKERS, plain, saved_figure
 
 
 def draw(study: Study, results: list[Result], out: Path) -> None:
@@ -23,9 +24,7 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
                 axes.errorbar(counts, means, spreads, marker=marker, label=plain(row))
         axes.set(xscale="log", xlabel="parameters", ylabel=f"test {metric.upper()}")
         axes.legend()
-        figure.suptitle(plain(study.title))
-        if cuts := [scale for scale in dict.fromkeys(result.scale for result in results) if scale != "full"]:
-            axes.set_title(wrapped(f"Not full scale: {' / '.join(cuts)}", 90), fontsize=8)
+        add_title(figure, study, results)
 
 
 def draw_counts(study: Study, results: list[Result], out: Path) -> None:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from holder.studies.entries import Entry
 from holder.support.plots import COLOURS, MARKERS, plain, saved_figure
-from holder.training.records import LOWER_IS_BETTER
+from holder.training.records import sign
 
 MAX_SIDE = 60  # rows, columns or datasets in a figure; the tables hold any more
 
@@ -96,7 +96,7 @@ def _by_data(entries: Sequence[Entry]) -> list[list[Entry]]:
 
 
 def _gain(entry: Entry) -> float:
-    return statistics.fmean(entry.values) * (-1 if entry.metric in LOWER_IS_BETTER else 1)
+    return statistics.fmean(entry.values) * sign(entry.metric)
 
 
 def _axis_label(entry: Entry) -> str:

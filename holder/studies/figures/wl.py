@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from holder.config.paper import Study
+from holder.studies.figures.captions import add_title
 from holder.studies.results import Result
 from holder.support.plots import plain, saved_figure
 
@@ -13,7 +14,6 @@ from holder.support.plots import plain, saved_figure
 def draw(study: Study, results: list[Result], out: Path) -> None:
     rows, columns = list(study.rows), list(study.columns)
     shares, labels = np.full((len(rows), len(columns)), np.nan), [plain(column) for column in columns]
-    cuts = dict.fromkeys(result.scale for result in results if result.records and result.scale != "full")
     with saved_figure(out / "plot", (9.5, 5.0)) as figure:
         panel = figure.subplots()
         for result in results:
@@ -29,4 +29,4 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
         panel.set_xticks(range(len(columns)), labels)
         panel.set_yticks(range(len(rows)), map(plain, rows))
         panel.grid(False)
-        panel.set_title(plain("\n".join([study.title, *(f"Not full scale: {cut}" for cut in cuts)])))
+        add_title(figure, study, results)

@@ -7,7 +7,7 @@ import pytest
 import torch
 from rdkit import Chem
 
-from holder.data.molecules import molecule_graph
+from holder.data.molecules import smiles_store
 from holder.data.readers.rows import read_rows
 from holder.data.schema import Features
 from holder.data.user import load_file, read_graphs
@@ -40,7 +40,7 @@ def test_an_sdf_gives_the_graphs_of_its_smiles(saved, content):
     assert data.columns == ("title", "y", "note")
     assert data.rows[1].cells == ("benzène", "-2", "two\nlines")
     assert data.dataset.store.y.flatten().tolist() == [1.5, -2]
-    assert torch.equal(data.dataset.store.x, torch.cat([molecule_graph(s).x for s in ("CCO", "c1ccccc1")]))
+    assert torch.equal(data.dataset.store.x, torch.cat([smiles_store([s]).graph(0).x for s in ("CCO", "c1ccccc1")]))
 
 
 def test_a_bad_sdf_record_keeps_its_cells_and_line(saved):
@@ -158,4 +158,4 @@ def test_an_ogb_zip_keeps_its_split_and_its_model_reads_smiles(mirror, saved):
     data = load_file(mirror / "molecules" / "ogbg_molesol.zip")
     assert [len(part) for part in data.dataset.split.values()] == [902, 113, 113]
     (chunk,) = data.spec.chunks(data.spec.open(saved("smiles\nCCO\n")))
-    assert torch.equal(chunk.store.x, molecule_graph("CCO").x)
+    assert torch.equal(chunk.store.x, smiles_store(["CCO"]).graph(0).x)

@@ -12,7 +12,7 @@ from torch_geometric.loader import DataLoader
 from holder.data import corpus, parallel
 from holder.data.in_memory import encode_inputs
 from holder.data.inputs import InputSpec
-from holder.data.molecules import molecule_graph, smiles_store
+from holder.data.molecules import smiles_store
 from holder.data.schema import Features
 from holder.data.user import from_graphs, load_file
 from holder.support.errors import HolderError
@@ -25,9 +25,15 @@ def table(smiles=SMILES, label=lambda i: i / 8, more=""):
     return "smiles,y\n" + "".join(f"{text},{label(i)}\n" for i, text in enumerate(smiles)) + more
 
 
+def parts(data):
+    """The part of each graph."""
+    names = {graph: name for name, part in data.dataset.split.items() for graph in part.tolist()}
+    return [names[graph] for graph in range(len(data.rows))]
+
+
 def sides_by(data, key):
     sides = {}
-    for row, part in zip(data.rows, data.parts, strict=True):
+    for row, part in zip(data.rows, parts(data), strict=True):
         sides.setdefault(key(row.cells[0]), set()).add(part)
     return sides
 
@@ -39,7 +45,7 @@ def test_repeats_of_a_molecule_stay_on_one_side(saved, split):
     sides = sides_by(data, Chem.CanonSmiles)
     assert len(sides) == 60
     assert all(len(parts) == 1 for parts in sides.values())
-    assert [data.parts.count(part) for part in ("train", "val", "test")] == [96, 12, 12]
+    assert [parts(data).count(part) for part in ("train", "val", "test")] == [96, 12, 12]
     assert any("conflicting labels: 1, at lines 3 and 63" in note for note in data.dataset.notes)
 
 
@@ -47,7 +53,7 @@ def test_a_scaffold_split_follows_rdkit_and_the_seed(saved):
     splits = [load_file(saved(table()), targets="y", split="scaffold", seed=seed) for seed in (0, 0, 1)]
     assert all(len(parts) == 1 for parts in sides_by(splits[0], MurckoScaffoldSmiles).values())
     assert len(splits[0].scaffolds.unique()) == 20
-    assert splits[0].parts == splits[1].parts != splits[2].parts
+    assert parts(splits[0]) == parts(splits[1]) != parts(splits[2])
     with pytest.raises(HolderError, match="only 1 scaffolds"):
         load_file(saved(table(["C" * size for size in range(1, 21)])), targets="y", split="scaffold")
 
@@ -60,7 +66,7 @@ def test_classes_are_stratified_by_default(saved):
 def test_a_column_gives_the_split_and_no_test_molecule_is_trained_on(saved):
     content = "smiles,y,Set\nCC,1.5,Train\nCCC,2,train\nCCO,3,train\nCCN,4, valid\nOCC,5,TEST\n"
     data = load_file(saved(content), targets="y", split_column="set")
-    assert data.parts == ["train", "train", "val", "test"]
+    assert parts(data) == ["train", "train", "val", "test"]
     assert [(row.line, "held-out" in row.reason) for row in data.skipped] == [(4, True)]
     with pytest.raises(HolderError, match=r"line 5, column 'Set': ' ?fold 2' is no part"):
         load_file(saved(content.replace("valid", "fold 2")), targets="y", split_column="set")
@@ -74,7 +80,7 @@ def test_a_second_file_is_the_test_part_and_shares_the_classes(saved):
     test = data.dataset.split["test"]
     assert data.dataset.store.y[test].tolist() == [2, 1]
     assert [data.rows[i].cells for i in test] == [("CCCl", "c"), ("CCBr", "b")]
-    assert [data.parts.count(part) for part in ("train", "val")] == [53, 7]
+    assert [parts(data).count(part) for part in ("train", "val")] == [53, 7]
     assert data.spec.elements == (6, 7, 8)
 
 
@@ -144,9 +150,9 @@ def test_a_stream_is_encoded_as_the_training_data_was(saved):
 
 
 def test_a_model_of_molecules_takes_smiles_rdkit_and_pyg():
-    beyond = molecule_graph("CCO")
+    beyond = smiles_store(["CCO"]).graph(0)
     beyond.x[0, 1] = 5
-    inputs = ["CCO", Chem.MolFromSmiles("CCO"), molecule_graph("CCO"), None, "C(", beyond]
+    inputs = ["CCO", Chem.MolFromSmiles("CCO"), smiles_store(["CCO"]).graph(0), None, "C(", beyond]
     (chunk,) = encode_inputs(inputs, InputSpec.of_molecules())
     assert chunk.store.digest() == smiles_store(["CCO"] * 3).digest()
     assert [row.reason is None for row in chunk.rows] == [True] * 3 + [False] * 3
@@ -248,4 +254,4 @@ def test_other_processes_read_a_file_as_this_one_does(saved, monkeypatch):
     monkeypatch.setattr(parallel, "cpu_count", lambda: 2)
     there = load_file(path, targets="y")
     assert there.dataset.store.digest() == here.dataset.store.digest() and there.scaffolds.equal(here.scaffolds)
-    assert (there.parts, there.dataset.notes, len(there.skipped)) == (here.parts, here.dataset.notes, 9)
+    assert (parts(there), there.dataset.notes, len(there.skipped)) == (parts(here), here.dataset.notes, 9)
