@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Module, Parameter
 
+from holder.kernels.products import linear_sum
 from holder.nn.init import INITS, fan_in_, sphere_
 from holder.support.errors import check_choice
 
@@ -69,7 +70,7 @@ class LTSum(Combine):
         _draw(self.weight, self.init, published_std=0.05)
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        return _add_product(y, x, self.weight)
+        return torch.addmm(y, x, self.weight.T) if x.dim() == 2 else y + F.linear(x, self.weight)
 
 
 class Concat(Combine):
@@ -93,10 +94,7 @@ class ConcatProject(Combine):
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         own, message = self.weight.split(self.widths, dim=1)
-        out = F.linear(y, message)
-        if x.dim() == 2 and out.dtype == x.dtype == own.dtype:  # autocast does not reach in-place products
-            return out.addmm_(x, own.T)
-        return _add_product(out, x, own)
+        return linear_sum(x, own, y, message)
 
 
 def make_combine(
@@ -125,8 +123,3 @@ def _draw(weight: Tensor, init: str, published_std: float) -> None:
         fan_in_(weight, weight.size(1))
     else:
         torch.nn.init.normal_(weight, std=published_std)
-
-
-def _add_product(y: Tensor, x: Tensor, weight: Tensor) -> Tensor:
-    """y + x·weightᵀ, accumulated into the product's output."""
-    return torch.addmm(y, x, weight.T) if x.dim() == 2 else y + F.linear(x, weight)

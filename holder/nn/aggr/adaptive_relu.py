@@ -9,6 +9,7 @@ from torch.nn import Parameter
 
 from holder.kernels.graph import PreparedGraph
 from holder.kernels.ops import adaptive_relu
+from holder.kernels.products import linear
 from holder.nn.aggr.base import ProjectedAggregation
 from holder.nn.init import INITS, fan_in_, sphere_
 from holder.support.errors import check_choice
@@ -86,7 +87,7 @@ class AdaptiveReLUAggregation(ProjectedAggregation):
     def aggregate(self, x: Tensor, graph: PreparedGraph, edge_attr: Tensor | None, blank: Tensor | None) -> Tensor:
         t = self.thresholds().clone()  # a second call before the backward pass overwrites self.t again
         mix = self.mix_weight if self.add_sum else F.pad(self.mix_weight, (0, 0, 0, 1))
-        values = F.linear(x, self.weight, self.bias)
+        values = linear(x, self.weight, self.bias)
         return adaptive_relu(
             graph, values, self.project_edges(edge_attr), mix, self.empty(), t, self.reduction == "mean"
         )

@@ -4,13 +4,13 @@ import math
 from dataclasses import replace
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Parameter
 
 from holder.kernels.graph import PreparedGraph, largest_group
 from holder.kernels.library import register
 from holder.kernels.ops import sorted_sum
+from holder.kernels.products import linear
 from holder.kernels.tables import size_blocks
 from holder.nn.aggr.base import ProjectedAggregation, check_count
 from holder.nn.init import INITS, fan_in_, sphere_
@@ -101,7 +101,7 @@ class SortAggregation(ProjectedAggregation):
                 blocks = size_blocks(graph)
                 weights = torch.cat([weights, stretch(weights, blocks.sizes[blocks.block], blocks.rank)])
                 offsets = torch.where(graph.ptr.diff() > self.max_size, self.max_size + blocks.offsets, 0)
-        values = F.linear(x, self.weight, shift)
+        values = linear(x, self.weight, shift)
         return sorted_sum(graph, values, self.project_edges(edge_attr), weights, base, offsets, self.max_size)
 
     def empty(self, blank: Tensor | None = None) -> Tensor:

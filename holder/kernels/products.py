@@ -1,0 +1,77 @@
+"""Linear maps of many rows. On the CPU they go block by block; `F.linear` is the plain twin.
+
+A block stays in the cache from its bias to its last product. And on AMD processors, torch's matrix library is up to
+twice as fast on such blocks as on one tall matrix.
+"""
+
+from itertools import chain
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+BLOCK_ROWS = 1024  # for each thread
+BLOCKS_FROM = 4
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """x·weightᵀ + bias."""
+    return _SumOfProducts.apply(bias, x, weight) if _in_blocks(x, weight) else F.linear(x, weight, bias)
+
+
+def linear_sum(x: Tensor, x_weight: Tensor, y: Tensor, y_weight: Tensor) -> Tensor:
+    """x·x_weightᵀ + y·y_weightᵀ."""
+    if _in_blocks(x, x_weight) and _in_blocks(y, y_weight) and x.dtype == y.dtype:
+        return _SumOfProducts.apply(None, y, y_weight, x, x_weight)
+    out = F.linear(y, y_weight)
+    if x.dim() == 2 and out.dtype == x.dtype == x_weight.dtype:  # autocast does not reach in-place products
+        return out.addmm_(x, x_weight.T)
+    return out + F.linear(x, x_weight)
+
+
+def _in_blocks(x: Tensor, weight: Tensor) -> bool:
+    if torch.compiler.is_compiling() or not x.is_cpu or x.dim() != 2 or len(x) < BLOCKS_FROM * _block_rows():
+        return False
+    return x.dtype == weight.dtype and not torch.is_autocast_enabled("cpu")
+
+
+def _block_rows() -> int:
+    return BLOCK_ROWS * torch.get_num_threads()
+
+
+class _SumOfProducts(torch.autograd.Function):
+    """bias + Σ x·weightᵀ over the `factors` x, weight, x, weight, …"""
+
+    @staticmethod
+    def forward(ctx: Any, bias: Tensor | None, *factors: Tensor) -> Tensor:
+        ctx.save_for_backward(*factors)
+        rows, out = _block_rows(), factors[0].new_empty(len(factors[0]), len(factors[1]))
+        weights = [weight.T.contiguous() for weight in factors[1::2]]
+        for block, *inputs in zip(out.split(rows), *(x.split(rows) for x in factors[::2]), strict=True):
+            if bias is None:
+                torch.mm(inputs[0], weights[0], out=block)
+            else:
+                torch.addmm(bias, inputs[0], weights[0], out=block)
+            for x, weight in zip(inputs[1:], weights[1:], strict=True):
+                block.addmm_(x, weight)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple:
+        factors, needed, rows = ctx.saved_tensors, ctx.needs_input_grad[1:], _block_rows()
+        if torch.is_grad_enabled():  # for a second derivative, which cannot go through `out=`
+            pairs = ((grad @ weight, grad.T @ x) for x, weight in zip(factors[::2], factors[1::2], strict=True))
+            return grad.sum(0) if ctx.needs_input_grad[0] else None, *chain.from_iterable(pairs)
+        grads = [f.new_empty(f.shape) if i % 2 == 0 else f.new_zeros(f.shape) for i, f in enumerate(factors)]
+        weights, grad_bias = [weight.contiguous() for weight in factors[1::2]], grad.new_zeros(grad.size(1))
+        for start in range(0, len(grad), rows):
+            block = grad[start : start + rows]
+            if ctx.needs_input_grad[0]:
+                grad_bias += block.sum(0)
+            for i in range(0, len(factors), 2):
+                if needed[i]:
+                    torch.mm(block, weights[i // 2], out=grads[i][start : start + rows])
+                if needed[i + 1]:
+                    grads[i + 1].addmm_(block.T, factors[i][start : start + rows])
+        return tuple(g if need else None for g, need in zip([grad_bias, *grads], ctx.needs_input_grad, strict=True))
