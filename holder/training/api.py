@@ -107,6 +107,11 @@ def fit(graphs: Iterable[Any], *, model: str = "sortmpnn", **overrides: Any) -> 
     """
     from holder.training.console import train_and_show
 
+    if isinstance(graphs, str | Path):
+        raise HolderError(
+            "fit takes PyG graphs, not a file. Run `holder train dataset=file dataset.path=FILE run_dir=DIR` with "
+            "dataset.targets=[…], and open the model with holder.load(DIR)."
+        )
     settings = _settings(overrides)
     if "dataset" in settings or not isinstance(model, str):
         raise HolderError(

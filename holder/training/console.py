@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from rich.table import Table
 from rich.text import Text
 
+from holder.config.checks import OWN_DATA
 from holder.config.identity import describe_changes
 from holder.config.published import nearest_published
 from holder.config.schema import Config
@@ -32,12 +33,14 @@ def train_and_show(config: Config, data: "LoadedData | None" = None) -> Record:
 
     dataset = (data or load_data(config, folder.skipped)).dataset
     shown = within_budget(config, len(dataset))
-    say(f"{config.model.name} on {dataset.name} ({len(dataset):,} graphs), in {folder.path}")
-    say(f"Recipe: {config.recipe}" if config.recipe else "This pair has no recipe: it runs on the defaults.")
+    unit = "pairs" if dataset.task.kind == "alignment" else "graphs"
+    say(f"{config.model.name} on {dataset.name} ({len(dataset):,} {unit}), in {folder.path}")
+    if config.recipe or config.dataset.source not in OWN_DATA:
+        say(f"Recipe: {config.recipe or 'none for this model on these data, so it runs on the defaults'}")
     for note in dataset.notes:
         say(note)
     if config.model.edge_features and dataset.edge_features is None:
-        say(f"{dataset.name} has no edge features, so the model reads none.")
+        say("The data have no edge features, so the model reads none.")
     if shown is not config:
         say(f"A dataset of this size gets {shown.trainer.max_epochs} epochs. Set trainer.max_epochs for more or fewer.")
     if folder.result() is not None:
@@ -55,6 +58,7 @@ def train_and_show(config: Config, data: "LoadedData | None" = None) -> Record:
 def closing_table(config: Config, result: Record) -> Table:
     metric, folds = result["metric"], len(result["scores"])
     rows = {metric: format_score(metric, result["mean"], result["std"] if folds > 1 else None)}
+    rows |= {f"{metric} of {name}": format_score(metric, value) for name, value in result.get("by_target", {}).items()}
     if (cell := nearest_published(config)) and cell.changes:
         rows[f"differs from {cell.table}"] = ", ".join(describe_changes(cell.changes))
     elif cell:

@@ -98,6 +98,7 @@ def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report
         "metric": dataset.task.metric,
         "epoch": chosen["epoch"],
         "scores": scores,
+        "chosen_by_loss": blueprint.mixes_units,
         "parameters": count_parameters(model),
         "width": blueprint.width,
         "backend": backend_name(device) if any(isinstance(part, _FUSED) for part in model.modules()) else "torch",

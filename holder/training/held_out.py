@@ -56,7 +56,19 @@ def report_held_out(config: Config, folder: RunFolder, data: LoadedData, fits: S
         shown = splits == scored
         plot_held_out(folder.path, task, outputs[shown], y.numpy()[shown], title)
     scores = [_trivial_score(task, y[fit["parts"]["train"]], y[fit["parts"][scored]]) for fit in saved]
-    return {"trivial": {"score": float(np.mean(scores)), "rule": _RULES[task.metric]}}
+    found: dict[str, Any] = {"trivial": {"score": float(np.mean(scores)), "rule": _RULES[task.metric]}}
+    if task.kind == "regression" and len(task.targets) > 1 and scored == "test":
+        found["by_target"] = _target_scores(task, [(fit["outputs"][scored], y[fit["parts"][scored]]) for fit in saved])
+    return found
+
+
+def _target_scores(task: Task, folds: Sequence[tuple[Tensor, Tensor]]) -> dict[str, float]:
+    """Each target's own score, as a mean over the folds (outputs, labels) that have a label of it."""
+    scores = {
+        name: [score(task, outputs[:, [i]], y[:, [i]]) for outputs, y in folds if not y[:, i].isnan().all()]
+        for i, name in enumerate(task.targets)
+    }
+    return {name: float(np.mean(values)) for name, values in scores.items() if values}
 
 
 _RULES = {

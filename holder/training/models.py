@@ -47,6 +47,11 @@ class Blueprint:
     scale: tuple[float, ...] = ()
     inputs: InputSpec | None = None  # how to read new graphs; a trained model has it
 
+    @property
+    def mixes_units(self) -> bool:
+        """Whether the score averages errors of unlike targets. Choices then follow the loss, which is standardised."""
+        return len(self.scale) > 1
+
     def state(self) -> dict[str, Any]:
         return {**asdict(self), "inputs": self.inputs and self.inputs.state()}
 

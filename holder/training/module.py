@@ -123,7 +123,7 @@ class TrainingModule(pl.LightningModule):
             self.trainer.should_stop = True
 
     def _select(self) -> None:
-        protocol, key = self.config.protocol, f"val_{self.task.metric}"
+        protocol, key = self.config.protocol, "val_loss" if self.blueprint.mixes_units else f"val_{self.task.metric}"
         if protocol.name == "xu":
             return
         gain = math.inf

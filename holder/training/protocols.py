@@ -36,17 +36,25 @@ def _across_folds(fits: list[Fit], summaries: Summaries, metric: str) -> Choice:
     """Xu et al.: the first epoch, of the first candidate, at which the folds' mean validation score is best."""
     candidates = dict.fromkeys(fit.candidate for fit in fits)
     groups = [[fit.name for fit in fits if fit.candidate == candidate] for candidate in candidates]
-    curves = np.array([[[row[f"val_{metric}"] for row in summaries[name]["history"]] for name in g] for g in groups])
-    means = (sign(metric) * curves.mean(axis=1)).round(12)  # equal means must not differ by the order of a sum
+    key = f"val_{metric}"
+    curves, judged = (
+        np.array([[[row[column] for row in summaries[name]["history"]] for name in group] for group in groups])
+        for column in (key, "val_loss" if summaries[fits[0].name].get("chosen_by_loss") else key)
+    )
+    means = (sign(metric) * judged.mean(axis=1)).round(12)  # equal means must not differ by the order of a sum
     group, epoch = np.unravel_index(means.argmax(), means.shape)
     scores = curves[group, :, epoch].tolist()
     return groups[group], [int(epoch) + 1] * len(scores), scores, scores
 
 
 def _in_each_fold(fits: list[Fit], summaries: Summaries, metric: str) -> Choice:
-    names = [
-        max((fit.name for fit in fits if fit.fold == fold), key=lambda n: sign(metric) * summaries[n]["scores"]["val"])
-        for fold in dict.fromkeys(fit.fold for fit in fits)
-    ]
+    def merit(name: str) -> float:
+        summary = summaries[name]
+        if summary.get("chosen_by_loss"):
+            return -float(summary["history"][summary["epoch"] - 1]["val_loss"])
+        return sign(metric) * float(summary["scores"]["val"])
+
+    folds = dict.fromkeys(fit.fold for fit in fits)
+    names = [max((fit.name for fit in fits if fit.fold == fold), key=merit) for fold in folds]
     validation, test = ([summaries[name]["scores"][part] for name in names] for part in ("val", "test"))
     return names, [summaries[name]["epoch"] for name in names], validation, test

@@ -338,3 +338,26 @@ def evaluator(name):
 
     folder = importlib.util.find_spec("ogb").submodule_search_locations[0]
     return runpy.run_path(f"{folder}/graphproppred/evaluate.py")["Evaluator"](name)
+
+
+@pytest.mark.parametrize("protocol", ["holdout", "xu"])
+def test_the_unit_of_one_target_decides_no_choice(tmp_path, protocol):
+    noise, results = np.random.default_rng(0).normal(size=len(SMILES)), []
+    (tmp_path / "search.yaml").write_text("method: grid\nparameters: {optimizer.lr: {values: [0.003, 0.1]}}")
+    more = [f"protocol={protocol}", f"protocol.search={tmp_path / 'search.yaml'}", "trainer.max_epochs=6"]
+    more += ["protocol.folds=2"] * (protocol == "xu")
+    for units in ((1, 1024), (1024, 1)):  # powers of two, so that the standardised targets are the same
+        rows = [f"{s},{len(s) * units[0]},{round(16 * n) * units[1]}" for s, n in zip(SMILES, noise, strict=True)]
+        (tmp_path / "two.csv").write_text("\n".join(["smiles,size,noise", *rows]))
+        data = ["dataset=file", f"dataset.path={tmp_path / 'two.csv'}", "dataset.targets=[size,noise]"]
+        results.append(run_experiment(compose([*TINY, *data, *more, f"run_dir={tmp_path / str(units[0])}"])))
+    first, second = results
+    assert (first["fits"], first["epochs"]) == (second["fits"], second["epochs"])
+    if protocol == "holdout":
+        assert second["by_target"]["size"] == pytest.approx(1024 * first["by_target"]["size"])
+        assert first["mean"] == pytest.approx(sum(first["by_target"].values()) / 2)
+
+
+def test_fit_points_a_file_to_the_command():
+    with pytest.raises(HolderError, match=r"not a file.*holder train dataset=file"):
+        holder.fit("solubility.csv", targets=["logS"])
