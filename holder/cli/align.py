@@ -11,6 +11,7 @@ from holder.support.errors import HolderError
 from holder.support.files import write_csv
 
 if TYPE_CHECKING:
+    from holder.data.readers.network import Network
     from holder.nn.siamese import Siamese
 
 _SLOW_NODES = 2000
@@ -47,7 +48,7 @@ def align(
     if model is not None:
         from holder.alignment.scoring import score_networks
 
-        scores = score_networks(_load(model), source, target)
+        scores = score_networks(_load(model, [source, target]), source, target)
     alignment = align_networks(source, target, method=method, scores=scores)
     rows = alignment.rows()
     write_csv(out, COLUMNS, rows)
@@ -62,14 +63,20 @@ def align(
     typer.echo(f"Written to {out}")
 
 
-def _load(run: Path) -> "Siamese":
+def _load(run: Path, networks: "list[Network]") -> "Siamese":
+    import numpy as np
+
     from holder.nn.siamese import Siamese
     from holder.training.trained import load_models
 
-    model = load_models(run).models[0]
+    trained = load_models(run)
+    model, room = trained.models[0], trained.blueprint.max_degree
     if not isinstance(model, Siamese):
         raise HolderError(
             f"{run} was not trained to align graphs. Leave out --model, or train one with "
             "`holder train model=fgnn dataset=alignment`."
         )
+    degree = max(np.bincount(network.edges.ravel()).max(initial=0) for network in networks)
+    if trained.config.aggregation.name == "sort" and degree > room:
+        say(f"A node has {degree:,} neighbours, and the model was built for {room:,}: its weights are stretched.")
     return model

@@ -73,9 +73,6 @@ def audit_run(
             dataset = replace(dataset, split=parts_of(config, dataset, fit.fold))
     if len(trained.models) > 1:
         notes.append(f"This is the first of {len(trained.models)} models, one for each fold or run.")
-    for module in model.modules():
-        if isinstance(module, SortAggregation):
-            module.oversize = "stretch"
     if any(isinstance(module, SortAggregation) for module in model.modules()):
         notes.append(
             f"Sort has room for {blueprint.max_degree} neighbours and {blueprint.max_nodes} nodes. Larger groups, in "

@@ -52,7 +52,7 @@ class _Room:
 
 
 class Ensemble:
-    """It sets the models' sort aggregations to stretch, so that they take groups of any size."""
+    """Models that read the same input, and answer together."""
 
     def __init__(self, trained: Trained) -> None:
         self.members, self.task = trained.members, trained.blueprint.task
@@ -65,9 +65,6 @@ class Ensemble:
         models: list[Any] = trained.models
         self.width: int = sum(model.backbone.out_channels for model in models)
         self._rooms = list(dict.fromkeys(room for member in self.members for room in _rooms(member)))
-        for module in (module for model in models for module in model.modules()):
-            if isinstance(module, SortAggregation):
-                module.oversize = "stretch"
 
     def predict(self, chunk: Chunk) -> Predicted:
         count, store = len(chunk.rows), chunk.store

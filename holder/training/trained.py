@@ -21,6 +21,7 @@ from holder.config.compose import from_dict
 from holder.config.outside import is_import_path, source_hash
 from holder.config.schema import Config, LoggerConfig
 from holder.data.inputs import InputSpec
+from holder.nn.aggr import SortAggregation
 from holder.support.console import say
 from holder.support.errors import HolderError
 from holder.support.files import atomic_path
@@ -36,7 +37,7 @@ MANIFEST = "model.json"
 
 @dataclass(frozen=True)
 class Member:
-    """One fit's model, on the CPU and in eval mode."""
+    """One fit's model, on the CPU and in eval mode. Its sort aggregations stretch, to take groups of any size."""
 
     config: Config
     blueprint: Blueprint
@@ -149,6 +150,9 @@ def _member(config: Config, saved: dict[str, Any], sources: dict[str, str], path
         raise HolderError(
             f"The weights in {path} do not fit their model: {cause} since training. Restore that, or train again."
         ) from None
+    for module in model.modules():
+        if isinstance(module, SortAggregation):
+            module.oversize = "stretch"
     if changed:
         say(f"Warning: the source of {changed} has changed since {path} was trained, so its predictions may have too.")
     return Member(config, blueprint, model.eval(), {name: sources[name] for name in names if name in sources})

@@ -63,3 +63,11 @@ def test_a_classifier_is_refused(align, capsys):
     run_experiment(compose(["model=mgnn", "dataset.pairs=10", "trainer.max_epochs=1", "run_dir=run"]))
     align("a.csv", "b.graphml", "--model", "run", status=1)
     assert "not trained to align" in capsys.readouterr().err
+
+
+def test_a_sort_model_takes_a_hub_beyond_its_training_degrees(align, tmp_path, capsys):
+    small = ["dataset.nodes=10", "dataset.train_pairs=8", "dataset.val_pairs=4", "dataset.test_pairs=4"]
+    run_experiment(compose(["model=sortmpnn", "dataset=alignment", "trainer.max_epochs=1", "run_dir=run", *small]))
+    nx.write_graphml(nx.star_graph(30), tmp_path / "star.graphml")
+    assert align("star.graphml", "star.graphml", "--model", "run")[0]["target"] == "0"
+    assert "30 neighbours" in capsys.readouterr().err
