@@ -165,7 +165,11 @@ def explain(error: BaseException) -> HolderError:
         cause = cause.__cause__ or cause.__context__
     if cause is not None:
         reason = str(cause).splitlines()[0].rstrip(".")
-        return HolderError(f"Bad setting {getattr(cause, 'full_key', '')}: {reason}. See `holder train --cfg job`.")
+        key = str(getattr(cause, "full_key", ""))
+        group, _, inner = key.partition(".")
+        if group in GROUPS and inner in Config.__dataclass_fields__ and key not in DEFAULTS:
+            return HolderError(f"A {group} file sets `{inner}`. Begin it with the line `# @package _global_`.")
+        return HolderError(f"Bad setting {key}: {reason}. See `holder train --cfg job`.")
     if "Ambiguous value" in str(error):
         return HolderError("A value holds a comma. Add -m to run each choice, or write a list as [a,b].")
     return HolderError(" ".join(str(error).partition("Config search path")[0].split()))
@@ -174,9 +178,10 @@ def explain(error: BaseException) -> HolderError:
 def unknown_key(key: str) -> HolderError:
     section = key.partition(".")[0]
     siblings = [name for name in DEFAULTS if name.startswith(f"{section}.")]
-    if siblings and section != key:
+    moved = [name for name in DEFAULTS if name.rpartition(".")[2] == key.rpartition(".")[2]]
+    if siblings and section != key and not moved:
         return unknown("setting", key, siblings)
-    if same_ending := [name for name in DEFAULTS if name.endswith(key.rpartition(".")[2])]:
+    if same_ending := moved or [name for name in DEFAULTS if name.endswith(key.rpartition(".")[2])]:
         return HolderError(f"Unknown setting {key!r}. Did you mean {' or '.join(same_ending)}?")
     return unknown("setting", key, sorted({name.partition(".")[0] for name in DEFAULTS}))
 
@@ -190,7 +195,7 @@ def _check_choice(group: str, choice: Any, folders: Sequence[Path]) -> None:
             check_choice(group, choice, options(group, folders))
         except HolderError as error:
             hints = {
-                "dataset": " Any TU dataset runs with dataset=tu dataset.name=NAME.",
+                "dataset": " A file is dataset=file dataset.path=FILE, and any TU set dataset=tu dataset.name=NAME.",
                 "aggregation": " An import path, such as torch_geometric.nn.aggr.SoftmaxAggregation, works too.",
             }
             raise HolderError(f"{error}{hints.get(group, '')}") from None

@@ -61,7 +61,7 @@ class Study:
     optional: list[str] = field(default_factory=list)  # rows
     published: dict[str, dict[str, Any]] = field(default_factory=dict)  # mean, [mean, std] or a mapping
     published_runs: int = 1
-    percent: bool = False  # published values are written, and tables printed, in percent
+    percent: bool | None = None  # published values are written, and tables printed, in percent
     digits: int = 4
     goal: str | None = None  # max, min or match; by default it follows from the metric
     scale: str | None = None  # what this study cuts from the published recipe

@@ -173,7 +173,7 @@ def _columns(
     elif attributes is None:
         attributes = not has_labels
         if has_labels and has_attributes:
-            notes.append(f"The {what} labels are used, and the {what} attributes only with attributes=true.")
+            notes.append(f"The {what} labels are used, and the {what} attributes only with dataset.attributes=true.")
 
     def table(part: str, used: bool) -> NumberTable | None:
         if not used:

@@ -10,7 +10,7 @@ from holder.kernels.graph import PreparedGraph
 from holder.nn.aggr import ProjectedAggregation, SortAggregation
 from holder.nn.checks import check_batch
 from holder.nn.conv import aggregated_channels
-from holder.support.errors import check_choice
+from holder.support.errors import HolderError, check_choice
 
 AggregationFactory = Callable[[int, int, int | None], aggr.Aggregation]
 """(in_channels, out_channels, edge_dim) -> a new aggregation. It may ignore the widths, as PyG's sum does."""
@@ -24,6 +24,12 @@ def make_aggregation(
     if isinstance(factory, str):
         check_choice("aggregation", factory, PLAIN_AGGREGATIONS)
         return PLAIN_AGGREGATIONS[factory]()
+    if isinstance(factory, aggr.Aggregation | type):
+        name = (factory if isinstance(factory, type) else type(factory)).__name__
+        raise HolderError(
+            "Each layer needs an aggregation of its own, so give a function that makes one: "
+            f"lambda in_channels, out_channels, edge_dim: {name}(...)."
+        )
     return factory(in_channels, out_channels, edge_dim)
 
 

@@ -84,7 +84,7 @@ class LayerStack(nn.Module):
         if len(set(widths[1:])) > 1 and (residual or jumping_knowledge == "sum"):
             raise HolderError(
                 f"The layers have the widths {widths[1:]}, which a residual or jumping_knowledge='sum' cannot add up. "
-                "Switch that off, or use a combine that keeps the width."
+                "Use a combine that keeps the width, or turn off the model's `residual` or `jumping_knowledge`."
             )
         self.widths = widths
         self.prepared = any(layer.prepared for layer in self.layers)

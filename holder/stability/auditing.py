@@ -64,6 +64,8 @@ def audit(
         raise HolderError("An audit compares graphs: give at least two.")
     categorical = node_features(graphs, categorical)[1]
     targets = _labels(graphs, labels)
+    if not isinstance(splits, Mapping | None):
+        raise HolderError('splits maps each name to the places of its graphs, as in {"train": [0, 1], "test": [2]}.')
     places = {split: _places(split, members, len(graphs)) for split, members in (splits or {}).items()}
     model = copy.deepcopy(embed).eval() if isinstance(embed, nn.Module) else embed
     rng, generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)

@@ -33,14 +33,14 @@ class FixedPairs:
             )
         self.pairs, self.distances = pairs[apart], distances[apart]
 
-    def distortion(self, embeddings: Tensor) -> float:
+    def distortion(self, embeddings: Tensor | np.ndarray) -> float:
         """The largest ratio of embedding distance to TMD over the smallest, for embeddings [graphs, width].
 
         It is 1 for an embedding that keeps TMD up to scale, and infinite if two graphs of a pair meet.
         """
         if embeddings.ndim != 2 or len(embeddings) != self.num_graphs:
             raise HolderError(f"Expected one row for each of {self.num_graphs} graphs, not {list(embeddings.shape)}.")
-        ratios = embedding_distances(embeddings, self.pairs) / self.distances
+        ratios = embedding_distances(torch.as_tensor(embeddings), self.pairs) / self.distances
         return math.inf if ratios.min() == 0 else float(ratios.max() / ratios.min())
 
 

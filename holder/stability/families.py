@@ -32,6 +32,7 @@ class Family:
         On multisets, TMD is the augmented Wasserstein distance W₁.
         """
         graphs = tuple(_graph(side) for first, second in pairs for side in (first, second))
+        _keep_shared_attributes(graphs)
         distances = tmd_pairs(graphs, np.arange(len(graphs)).reshape(-1, 2), depth=depth)
         if not distances.all():
             raise HolderError(
@@ -84,6 +85,17 @@ def _graph(side: Data | Tensor) -> Data:
     if graph.edge_index is None:
         graph.edge_index = torch.zeros(2, 0, dtype=torch.long)
     return graph
+
+
+def _keep_shared_attributes(graphs: Sequence[Data]) -> None:
+    """A batch needs each attribute on all graphs. Labels, which a changed copy often lacks, play no part."""
+    keys = [set(graph.keys()) for graph in graphs]
+    for key in set().union(*keys):
+        if not all(key in own for own in keys):
+            if key not in ("y", "num_nodes"):
+                raise HolderError(f"Only some graphs of the family have {key}. Give it to all of them, or to none.")
+            for graph in graphs:
+                del graph[key]
 
 
 def _with_outliers(tree: Data) -> Data:

@@ -18,6 +18,9 @@ DEFAULT_FIGURE = "holder.studies.figures.against_published:draw"
 
 
 def write_report(study: Study, results: Sequence[Result], out: Path) -> Table:
+    metrics = {record["metric"] for result in results for record in result.records}
+    if study.percent is None and not (study.is_ours or study.published) and metrics == {"accuracy"}:
+        study = replace(study, percent=True, digits=2 if study.digits == Study.digits else study.digits)  # as compared
     write_results_csv(results, out)
     table = result_table(study, results)
     table.save(out / "table")

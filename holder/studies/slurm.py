@@ -53,7 +53,7 @@ class SlurmLauncher:
             running = dict(enumerate(self.executor.map_array(_Call(), jobs)))
         except submitit.core.utils.FailedJobError as error:
             raise HolderError(f"Slurm refused the jobs: {error}. Change them with --slurm KEY=VALUE.") from None
-        say(f"Submitted {len(jobs)} jobs. They go on if you stop this command; --status shows how far they are.")
+        say(f"Jobs submitted: {len(jobs)}. They go on if you stop this command; --status shows how far they are.")
         while running:
             time.sleep(self.poll_seconds)
             for number, job in list(running.items()):

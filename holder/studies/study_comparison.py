@@ -56,7 +56,9 @@ def compare_study(study: Study, results: Sequence[Result], out: Path) -> Table |
     write_json(out / INDEX, json.loads(json.dumps(content, default=str)))  # YAML reads some values as dates
     if not _is_compared(study) or not references(entries, _baseline(study)):
         return None
-    natural = study.digits == Study.digits or study.percent != all(entry.metric == "accuracy" for entry in entries)
+    natural = study.digits == Study.digits or bool(study.percent) != all(
+        entry.metric == "accuracy" for entry in entries
+    )
     absent = [result.cell.name for result in results if not result.records and not result.cell.optional]
     notes = [f"Cells with no result: {len(absent)}, such as {absent[0]}."] if absent else []
     style = Style(None if natural else study.digits)

@@ -83,17 +83,18 @@ def plan(study: Study, cell: Cell, overrides: Mapping[str, Any], quick: bool = F
     if quick and whole.config and whole.config.protocol.name != "holdout":
         changes.setdefault("protocol.folds", 2)
     trial = _trial(study, cell, {**changes, **overrides})
+    reference = _trial(study, cell, changes) if quick else whole
+    cuts = describe_changes(differences(reference.settings, trial.settings))
     if quick and trial.config:
         del trial.config.protocol.candidates[2:]
     seeds = overrides.get("seed", study.seeds[:1] if quick else study.seeds)
     seeds = seeds if isinstance(seeds, list) else [seeds]
     if not all(isinstance(seed, int) for seed in seeds):
         raise HolderError(f"A seed is a whole number, not {overrides['seed']!r}.")
-    cuts = describe_changes(differences(whole.settings, trial.settings))
-    if seeds != study.seeds:
+    if seeds != study.seeds and not quick:
         cuts.append(f"seeds {literal(seeds)} (not {literal(study.seeds)})")
     labels = [study.scale, trial.config.scale if trial.config else None]
-    cuts = ["quick smoke run"] if quick else [*filter(None, labels), *cuts]
+    cuts = [*(["quick smoke run"] if quick else filter(None, labels)), *cuts]
     return Plan(cell, [trial.with_seed(seed) for seed in dict.fromkeys(seeds)], cuts)
 
 

@@ -60,6 +60,8 @@ def test_every_option_composes_and_survives_saving(group):
         ("model.widht=3", "Did you mean 'model.width'"),
         ("+model.widht=3", "Did you mean 'model.width'"),
         ("lr=0.1", "optimizer.lr"),
+        ("dataset.fractions=[0.5,0.3,0.2]", "Did you mean protocol.fractions"),
+        ("dataset=mine.csv", "dataset=file dataset.path=FILE"),
         ("dataset=mutagg", "Did you mean 'mutag'"),
         ("recipe=comon", "Unknown recipe"),
         ("model=gin blank_method=zero", "blank_method=zero has no meaning for model=gin"),
@@ -170,3 +172,10 @@ def test_the_alignment_budget_follows_the_device_that_is_asked_for(monkeypatch, 
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpus)
     config = compose(["dataset=alignment", "model=fgnn", f"trainer.accelerator={accelerator}"])
     assert config.dataset.train_pairs == pairs
+
+
+def test_a_group_file_without_its_first_line_is_told_so(tmp_path):
+    (tmp_path / "dataset").mkdir()
+    (tmp_path / "dataset" / "mine.yaml").write_text("dataset: {source: tu, name: ENZYMES}")
+    with pytest.raises(HolderError, match="# @package _global_"):
+        compose(["dataset=mine"], [tmp_path])

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch_geometric import nn as pyg
 from torch_geometric.data import Data
+from torch_geometric.nn.aggr import SoftmaxAggregation
 from torch_geometric.utils import degree
 
 from holder.kernels.graph import PreparedGraph
@@ -285,3 +286,10 @@ def test_what_pyg_code_tends_to_hand_over():
         model(Data(x, edge_index))
     with pytest.raises(HolderError, match="no sparse adjacency"):
         model(x[:2], torch.eye(2).to_sparse())
+
+
+@pytest.mark.parametrize("given", [SoftmaxAggregation, SoftmaxAggregation()])
+@pytest.mark.parametrize("role", ["aggregation", "readout"])
+def test_an_aggregation_in_place_of_its_factory_is_told_the_way(given, role):
+    with pytest.raises(HolderError, match="lambda in_channels, out_channels, edge_dim: SoftmaxAggregation"):
+        MPNN(8, 16, 2, **{"aggregation": "sum", role: given})

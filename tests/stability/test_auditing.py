@@ -171,6 +171,7 @@ def test_relabelling_moves_features_with_their_nodes_and_edges():
         (lambda batch: total(batch) / 0, {}, "graph 0 holds NaN"),
         ("gin", {}, "a module or a function"),
         (total, {"labels": [0, 1]}, "each of the 20 graphs"),
+        (total, {"splits": ["train"] * 20}, "maps each name"),
         (total, {"splits": {"test": [20]}}, "split 'test'"),
     ],
 )

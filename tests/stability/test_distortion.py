@@ -19,7 +19,7 @@ def test_distortion_is_the_quotient_of_the_extreme_ratios():
     fixed = FixedPairs(points(1, 2, 4, 4), depth=1)
     assert len(fixed.pairs) == 5
     assert fixed.distortion(torch.tensor([[3.0], [6], [12], [12]])) == 1
-    assert fixed.distortion(torch.tensor([[0.0], [4], [5], [5]])) == 8
+    assert fixed.distortion(np.array([[0.0], [4], [5], [5]])) == 8
     assert fixed.distortion(torch.tensor([[0.0], [0], [5], [5]])) == math.inf
 
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from torch_geometric.data import Batch
+from torch_geometric.data import Batch, Data
 from torch_geometric.nn import global_add_pool
 from torch_geometric.nn.aggr import SumAggregation
 
@@ -122,3 +122,11 @@ def test_a_model_cannot_change_the_family():
     batch = Batch.from_data_list(list(plus_minus().graphs))
     embed_batch(lambda batch: global_add_pool(batch.x.zero_(), batch.batch), batch)
     assert batch.x.abs().min() > 0
+
+
+def test_a_label_on_one_side_of_a_pair_is_no_obstacle():
+    x = torch.tensor([[1.0], [5.0]])
+    pairs = [(Data(x, y=torch.tensor(1)), Data(x + 2.0**-k)) for k in range(1, 6)]
+    assert estimate_exponent(SumAggregation, Family.of("mine", pairs)).slope == pytest.approx(1)
+    with pytest.raises(HolderError, match=r"Only some graphs .* have pos"):
+        Family.of("mine", [(Data(x, pos=x), Data(x + 1))])

@@ -223,3 +223,8 @@ def test_slurm_is_asked_for_the_gpus_that_a_trial_uses(override, asked, tmp_path
     monkeypatch.setattr(Reproduction, "run", lambda self, pool, launcher, rerun: launchers.append(launcher))
     assert holder_command("reproduce", "zinc_common", override, "--launcher", "slurm", "--out", tmp_path)[0] == 0
     assert launchers[0].executor._executor.parameters.get("gpus_per_node") == asked
+
+
+def test_a_quick_run_still_names_the_overrides(tmp_path):
+    reproduction = Reproduction(read_study("table2"), tmp_path, overrides={"optimizer.lr": 0.5}, quick=True)
+    assert reproduction.plans[0].cuts == ["quick smoke run", "optimizer.lr=0.5 (not 0.01)"]

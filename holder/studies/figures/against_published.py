@@ -37,7 +37,7 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
             metrics = {record["metric"] for r in results if r.column == column for record in r.records}
             panel.set(
                 title=plain(column),
-                xlabel=plain(", ".join(sorted(metrics))) + " (%)" * (study.percent and bool(metrics)),
+                xlabel=plain(", ".join(sorted(metrics))) + " (%)" * bool(study.percent and metrics),
             )
             panel.set_yticks(range(len(rows)), map(plain, rows))
             panel.set_ylim(len(rows) - 0.5, -0.5)
