@@ -80,8 +80,8 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tup
 def describe_changes(changes: Mapping[str, tuple[Any, Any]]) -> list[str]:
     """Each of the `differences` in words."""
     return [
-        f"a search over {len(new or ())} settings"
-        if key == "protocol.candidates"
+        f"a search over {len(new)} settings"
+        if key == "protocol.candidates" and new
         else f"{key.removeprefix('measure.')}={literal(new)} (not {literal(old)})"
         for key, (old, new) in changes.items()
     ]

@@ -1,15 +1,15 @@
 """Linear maps of many rows. On the CPU they go block by block; `F.linear` is the plain twin.
 
 A block stays in the cache from its bias to its last product. And on AMD processors, torch's matrix library is up to
-twice as fast on such blocks as on one tall matrix.
+twice as fast on such blocks as on one tall matrix. Like the fused aggregations, blocks have first derivatives only.
 """
 
-from itertools import chain
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 BLOCK_ROWS = 1024  # for each thread
 BLOCKS_FROM = 4
@@ -20,9 +20,9 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return _SumOfProducts.apply(bias, x, weight) if _in_blocks(x, weight) else F.linear(x, weight, bias)
 
 
-def linear_sum(x: Tensor, x_weight: Tensor, y: Tensor, y_weight: Tensor) -> Tensor:
+def linear_sum(x: Tensor, x_weight: Tensor, y: Tensor, y_weight: Tensor, blocks: bool = True) -> Tensor:
     """x·x_weightᵀ + y·y_weightᵀ."""
-    if _in_blocks(x, x_weight) and _in_blocks(y, y_weight) and x.dtype == y.dtype:
+    if blocks and _in_blocks(x, x_weight) and _in_blocks(y, y_weight) and x.dtype == y.dtype:
         return _SumOfProducts.apply(None, y, y_weight, x, x_weight)
     out = F.linear(y, y_weight)
     if x.dim() == 2 and out.dtype == x.dtype == x_weight.dtype:  # autocast does not reach in-place products
@@ -58,11 +58,9 @@ class _SumOfProducts(torch.autograd.Function):
         return out
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple:
         factors, needed, rows = ctx.saved_tensors, ctx.needs_input_grad[1:], _block_rows()
-        if torch.is_grad_enabled():  # for a second derivative, which cannot go through `out=`
-            pairs = ((grad @ weight, grad.T @ x) for x, weight in zip(factors[::2], factors[1::2], strict=True))
-            return grad.sum(0) if ctx.needs_input_grad[0] else None, *chain.from_iterable(pairs)
         grads = [f.new_empty(f.shape) if i % 2 == 0 else f.new_zeros(f.shape) for i, f in enumerate(factors)]
         weights, grad_bias = [weight.contiguous() for weight in factors[1::2]], grad.new_zeros(grad.size(1))
         for start in range(0, len(grad), rows):

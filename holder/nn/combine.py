@@ -17,6 +17,8 @@ COMBINES = ("linear_combination", "ltsum", "concat", "concat_project")
 class Combine(Module):
     """(x [..., in_channels], y [..., message_channels]) -> [..., out_channels]."""
 
+    after_kernel = False  # y comes from a fused aggregation, so a fast path with the same limits costs nothing more
+
     def __init__(self, out_channels: int) -> None:
         super().__init__()
         self.out_channels = out_channels
@@ -94,7 +96,7 @@ class ConcatProject(Combine):
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         own, message = self.weight.split(self.widths, dim=1)
-        return linear_sum(x, own, y, message)
+        return linear_sum(x, own, y, message, self.after_kernel)
 
 
 def make_combine(

@@ -24,7 +24,8 @@ def make_aggregation(
     if isinstance(factory, str):
         check_choice("aggregation", factory, PLAIN_AGGREGATIONS)
         return PLAIN_AGGREGATIONS[factory]()
-    if isinstance(factory, aggr.Aggregation | type):
+    stock_class = isinstance(factory, type) and factory.__module__.startswith(("torch_geometric.", "holder."))
+    if stock_class or isinstance(factory, aggr.Aggregation):
         name = (factory if isinstance(factory, type) else type(factory)).__name__
         raise HolderError(
             "Each layer needs an aggregation of its own, so give a function that makes one: "

@@ -16,6 +16,7 @@ from holder.nn.layer import Layer, Update
 from holder.nn.pointwise import Dropout, suits_numba
 
 MAX_ENTRIES = 2**19  # nodes × width; past it, the kernels that use several threads take over
+_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 
 
 def fit_whole(layers: Any, x: Tensor, graph: Tensor | PreparedGraph, with_blank: bool) -> bool:
@@ -29,11 +30,9 @@ def fit_whole(layers: Any, x: Tensor, graph: Tensor | PreparedGraph, with_blank:
         return False
     from holder.kernels.numba.sort_layer import MAX_DEGREE, WIDTH
 
-    if nn.modules.module._global_forward_hooks or nn.modules.module._global_forward_pre_hooks:
+    if width % WIDTH or _is_watched(nn.modules.module, "_global") or (with_blank and graph.max_size > MAX_DEGREE):
         return False
-    if width % WIDTH or (with_blank and graph.max_size > MAX_DEGREE):
-        return False
-    return all(_fits(layer, x, graph, with_blank) for layer in layers)
+    return all(_fits(layer, x, graph, with_blank) and layer.out_channels == width for layer in layers)
 
 
 def run_whole(layers: Any, x: Tensor, graph: Any, with_blank: bool) -> tuple[Tensor, Tensor | None]:
@@ -51,10 +50,7 @@ def run_whole(layers: Any, x: Tensor, graph: Any, with_blank: bool) -> tuple[Ten
             plan = Plan(graph, p, False, aggregation.reduction == "mean")
             rest = aggregation.mix_bias, aggregation.thresholds(), aggregation.mix_weight
         x = WholeLayer.apply(plan, x, aggregation.weight, *own, aggregation.bias, *rest)
-    if not with_blank:
-        return x, None
-    x, blank = x.split([len(x) - 1, 1])
-    return x, blank.flatten()
+    return (x[:-1], x[-1].clone()) if with_blank else (x, None)
 
 
 def _fits(layer: Any, x: Tensor, graph: PreparedGraph, with_blank: bool) -> bool:
@@ -77,6 +73,6 @@ def _fits(layer: Any, x: Tensor, graph: PreparedGraph, with_blank: bool) -> bool
     )
 
 
-def _is_watched(module: nn.Module) -> bool:
-    hooks = module._forward_hooks, module._forward_pre_hooks, module._backward_hooks, module._backward_pre_hooks
-    return any(hooks)
+def _is_watched(owner: object, prefix: str = "") -> bool:
+    """Whether a module has hooks, which must be called; or with the prefix "_global", whether all modules have."""
+    return any(getattr(owner, prefix + name) for name in _HOOKS)

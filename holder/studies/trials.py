@@ -91,7 +91,7 @@ def plan(study: Study, cell: Cell, overrides: Mapping[str, Any], quick: bool = F
     seeds = seeds if isinstance(seeds, list) else [seeds]
     if not all(isinstance(seed, int) for seed in seeds):
         raise HolderError(f"A seed is a whole number, not {overrides['seed']!r}.")
-    if seeds != study.seeds and not quick:
+    if seeds != (study.seeds[:1] if quick else study.seeds):
         cuts.append(f"seeds {literal(seeds)} (not {literal(study.seeds)})")
     labels = [study.scale, trial.config.scale if trial.config else None]
     cuts = [*(["quick smoke run"] if quick else filter(None, labels)), *cuts]

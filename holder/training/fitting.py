@@ -16,7 +16,7 @@ from holder.data.inputs import InputSpec
 from holder.data.store import GraphStore
 from holder.kernels.allocator import keep_freed_memory
 from holder.kernels.dispatch import backend_name
-from holder.nn import aggr
+from holder.nn.aggr import FUSED
 from holder.support.errors import HolderError
 from holder.support.files import write_json
 from holder.support.workers import Report
@@ -33,7 +33,6 @@ from holder.training.records import FORMAT, provenance
 from holder.training.run_folder import RunFolder
 
 CHECKPOINT_SECONDS = 10.0
-_FUSED = (aggr.SortAggregation, aggr.AdaptiveReLUAggregation, aggr.FSWAggregation)
 
 
 def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report: Report) -> None:
@@ -101,7 +100,7 @@ def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report
         "chosen_by_loss": blueprint.mixes_units,
         "parameters": count_parameters(model),
         "width": blueprint.width,
-        "backend": backend_name(device) if any(isinstance(part, _FUSED) for part in model.modules()) else "torch",
+        "backend": backend_name(device) if any(isinstance(part, FUSED) for part in model.modules()) else "torch",
         **provenance(),
         "device": " and ".join(module.trained_on or [device_name(device)]),
         "threads": torch.get_num_threads(),

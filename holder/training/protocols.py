@@ -39,7 +39,7 @@ def _across_folds(fits: list[Fit], summaries: Summaries, metric: str) -> Choice:
     key = f"val_{metric}"
     curves, judged = (
         np.array([[[row[column] for row in summaries[name]["history"]] for name in group] for group in groups])
-        for column in (key, "val_loss" if summaries[fits[0].name].get("chosen_by_loss") else key)
+        for column in (key, "val_loss" if _by_loss(summaries) else key)
     )
     means = (sign(metric) * judged.mean(axis=1)).round(12)  # equal means must not differ by the order of a sum
     group, epoch = np.unravel_index(means.argmax(), means.shape)
@@ -50,7 +50,7 @@ def _across_folds(fits: list[Fit], summaries: Summaries, metric: str) -> Choice:
 def _in_each_fold(fits: list[Fit], summaries: Summaries, metric: str) -> Choice:
     def merit(name: str) -> float:
         summary = summaries[name]
-        if summary.get("chosen_by_loss"):
+        if _by_loss(summaries):
             return -float(summary["history"][summary["epoch"] - 1]["val_loss"])
         return sign(metric) * float(summary["scores"]["val"])
 
@@ -58,3 +58,7 @@ def _in_each_fold(fits: list[Fit], summaries: Summaries, metric: str) -> Choice:
     names = [max((fit.name for fit in fits if fit.fold == fold), key=merit) for fold in folds]
     validation, test = ([summaries[name]["scores"][part] for name in names] for part in ("val", "test"))
     return names, [summaries[name]["epoch"] for name in names], validation, test
+
+
+def _by_loss(summaries: Summaries) -> bool:
+    return any(summary.get("chosen_by_loss") for summary in summaries.values())

@@ -38,8 +38,3 @@ def test_autocast_still_lowers_the_products():
     x, weight = torch.randn(9, 3), torch.randn(2, 3)
     with torch.autocast("cpu"):
         assert linear(x, weight).dtype == linear_sum(x, weight, x, weight).dtype == torch.bfloat16
-
-
-def test_second_derivatives_pass_through_the_blocks():
-    inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in [(9, 3), (2, 3), (2,)]]
-    assert torch.autograd.gradgradcheck(linear, inputs)

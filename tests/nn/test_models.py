@@ -293,3 +293,18 @@ def test_what_pyg_code_tends_to_hand_over():
 def test_an_aggregation_in_place_of_its_factory_is_told_the_way(given, role):
     with pytest.raises(HolderError, match="lambda in_channels, out_channels, edge_dim: SoftmaxAggregation"):
         MPNN(8, 16, 2, **{"aggregation": "sum", role: given})
+
+
+def test_a_class_with_a_factorys_arguments_is_one():
+    class Mine(SoftmaxAggregation):
+        def __init__(self, in_channels, out_channels, edge_dim):
+            super().__init__()
+
+    assert isinstance(MPNN(8, 16, 1, aggregation=Mine).layers[0].conv.aggregation, Mine)
+
+
+def test_a_model_on_pygs_aggregations_works_under_torch_func_at_any_size():
+    model, x, ring = MPNN(3, 4, 1, aggregation="sum"), torch.randn(9000, 3), torch.arange(9000)
+    edge_index = torch.stack([ring, ring.roll(1)])
+    gradient = torch.func.grad(lambda x: model(x, edge_index).sum())(x)
+    torch.testing.assert_close(gradient, torch.autograd.grad(model(x.requires_grad_(), edge_index).sum(), x)[0])

@@ -7,7 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holder.kernels.graph import PreparedGraph
-from holder.nn import MPNN, AdaptiveReLUAggregation, SortAggregation, pointwise, stack, whole_layers
+from holder.nn import (
+    MPNN,
+    AdaptiveReLUAggregation,
+    LayerStack,
+    SortAggregation,
+    multiset_conv,
+    pointwise,
+    stack,
+    whole_layers,
+)
 from holder.support.errors import HolderError
 
 NODES = 24
@@ -117,6 +126,20 @@ def test_other_models_take_the_separate_operations(whole_calls, change):
     build = partial(MPNN, in_channels=3, hidden_channels=16, num_layers=2, aggregation=sort(), combine="ltsum")
     build(**change)(torch.randn(NODES, 3), edges(3))
     assert not whole_calls
+
+
+def test_layers_of_unequal_widths_take_the_separate_operations(whole_calls):
+    widths, conv = iter([32, 20]), multiset_conv(adapt(), combine="ltsum")
+    model = LayerStack(3, 32, 2, conv=lambda a, _, edge_dim: conv(a, next(widths), edge_dim), readout=None)
+    assert model(torch.randn(NODES, 3), edges(3)).shape == (NODES, 20) and not whole_calls
+
+
+def test_node_states_may_be_changed_in_place_and_go_backward_under_autocast(whole_calls):
+    model = MPNN(3, 16, 2, aggregation=sort(), combine="ltsum", readout=None)
+    out = model(torch.randn(NODES, 3), edges(3)).relu_()
+    with torch.autocast("cpu"):
+        out.sum().backward()
+    assert whole_calls and model.layers[0].conv.combine.weight.grad.any()
 
 
 def test_a_hook_inside_a_layer_is_still_called():

@@ -10,6 +10,7 @@ from torch.autograd.function import once_differentiable
 
 from holder.kernels.graph import PreparedGraph
 from holder.kernels.numba import adapt_layer, sort_layer
+from holder.kernels.numba.lanes import WIDTH
 from holder.kernels.numba.launch import oversize_error
 from holder.kernels.numba.layer import SCALE, WEIGHTS
 from holder.kernels.numba.row_ops import dropout_keys
@@ -35,6 +36,7 @@ class WholeLayer(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, plan: Plan, x: Tensor, weight: Tensor, own_weight: Tensor | None, *parameters: Any) -> Tensor:
         values = torch.mm(x, weight.T)
+        assert values.shape == (plan.graph.num_groups + plan.sorts, len(weight) // WIDTH * WIDTH), "kernels trust this"
         out = torch.empty_like(values) if own_weight is None else torch.mm(x, own_weight.T)
         own, projected = (x if own_weight is None else out).numpy(force=True), values.numpy()
         table = aligned_zeros((WEIGHTS + (len(parameters[-1]) if plan.sorts else 5), len(weight)), projected.dtype)
@@ -60,12 +62,17 @@ class WholeLayer(torch.autograd.Function):
         own = x.numpy(force=True) if own_weight is None else projected[:0]
         gradients = grad.contiguous().numpy(force=True), grad_values.numpy(), grad_own.numpy(), sums
         (sort_layer if ctx.sorts else adapt_layer).backward(*ctx.edges, projected, own, *ctx.rest, *gradients)
-        grad_own_weight = None if own_weight is None else torch.mm(grad_own.T, x)
-        grad_weight, grad_x = torch.mm(grad_values.T, x), None
+        grad_own_weight = None if own_weight is None else _product(grad_own.T, x)
+        grad_weight, grad_x = _product(grad_values.T, x), None
         if ctx.needs_input_grad[1]:
-            grad_x = (grad_own if own_weight is None else torch.mm(grad_own, own_weight)).addmm_(grad_values, weight)
+            grad_x = (grad_own if own_weight is None else _product(grad_own, own_weight)).addmm_(grad_values, weight)
         small = [None if shape is None else _gradient(sums, row, shape) for row, shape in enumerate(ctx.shapes)]
         return None, grad_x, grad_weight, grad_own_weight, *small
+
+
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    """With `out`, which keeps an autocast around the backward pass from lowering it."""
+    return torch.mm(left, right, out=left.new_empty(left.size(0), right.size(1)))
 
 
 def _rows(first: int, shape: torch.Size) -> int | slice:

@@ -7,7 +7,10 @@ from holder.nn.aggr.relu_sum import ReLUSumAggregation
 from holder.nn.aggr.smooth_sum import SmoothSumAggregation
 from holder.nn.aggr.sort import SortAggregation
 
+FUSED = (SortAggregation, AdaptiveReLUAggregation, FSWAggregation)  # those that run on the kernels
+
 __all__ = [
+    "FUSED",
     "AdaptiveReLUAggregation",
     "FSWAggregation",
     "ProjectedAggregation",
