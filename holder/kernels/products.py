@@ -11,7 +11,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-BLOCK_ROWS = 1024  # for each thread
+BLOCK_ENTRIES = 2**18  # of the output, for each thread
+MIN_BLOCK_ROWS = 1024
 BLOCKS_FROM = 4
 
 
@@ -31,13 +32,13 @@ def linear_sum(x: Tensor, x_weight: Tensor, y: Tensor, y_weight: Tensor, blocks:
 
 
 def _in_blocks(x: Tensor, weight: Tensor) -> bool:
-    if torch.compiler.is_compiling() or not x.is_cpu or x.dim() != 2 or len(x) < BLOCKS_FROM * _block_rows():
+    if torch.compiler.is_compiling() or not x.is_cpu or x.dim() != 2 or len(x) < BLOCKS_FROM * _block_rows(weight):
         return False
     return x.dtype == weight.dtype and not torch.is_autocast_enabled("cpu")
 
 
-def _block_rows() -> int:
-    return BLOCK_ROWS * torch.get_num_threads()
+def _block_rows(weight: Tensor) -> int:
+    return max(BLOCK_ENTRIES // len(weight), MIN_BLOCK_ROWS) * torch.get_num_threads()
 
 
 class _SumOfProducts(torch.autograd.Function):
@@ -46,7 +47,7 @@ class _SumOfProducts(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, bias: Tensor | None, *factors: Tensor) -> Tensor:
         ctx.save_for_backward(*factors)
-        rows, out = _block_rows(), factors[0].new_empty(len(factors[0]), len(factors[1]))
+        rows, out = _block_rows(factors[1]), factors[0].new_empty(len(factors[0]), len(factors[1]))
         weights = [weight.T.contiguous() for weight in factors[1::2]]
         for block, *inputs in zip(out.split(rows), *(x.split(rows) for x in factors[::2]), strict=True):
             if bias is None:
@@ -60,7 +61,8 @@ class _SumOfProducts(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple:
-        factors, needed, rows = ctx.saved_tensors, ctx.needs_input_grad[1:], _block_rows()
+        factors, needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
+        rows = _block_rows(factors[1])
         grads = [f.new_empty(f.shape) if i % 2 == 0 else f.new_zeros(f.shape) for i, f in enumerate(factors)]
         weights, grad_bias = [weight.contiguous() for weight in factors[1::2]], grad.new_zeros(grad.size(1))
         for start in range(0, len(grad), rows):

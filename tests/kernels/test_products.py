@@ -10,7 +10,7 @@ from holder.kernels.products import linear, linear_sum
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(products, "_block_rows", lambda: 4)
+    monkeypatch.setattr(products, "_block_rows", lambda weight: 4)
     monkeypatch.setattr(products, "BLOCKS_FROM", 1)
     torch.manual_seed(0)
 

@@ -304,7 +304,7 @@ def test_a_class_with_a_factorys_arguments_is_one():
 
 
 def test_a_model_on_pygs_aggregations_works_under_torch_func_at_any_size():
-    model, x, ring = MPNN(3, 4, 1, aggregation="sum"), torch.randn(9000, 3), torch.arange(9000)
+    model, x, ring = MPNN(3, 256, 1, aggregation="sum"), torch.randn(9000, 3), torch.arange(9000)
     edge_index = torch.stack([ring, ring.roll(1)])
     gradient = torch.func.grad(lambda x: model(x, edge_index).sum())(x)
     torch.testing.assert_close(gradient, torch.autograd.grad(model(x.requires_grad_(), edge_index).sum(), x)[0])
