@@ -9,20 +9,27 @@ endif
 BASE_PYTHON ?= python3
 WORKERS ?= 2
 
-.PHONY: help setup demo test lint format bench gpu-check sweeps results
+.PHONY: help setup demo test pytest lint format bench gpu-check sweeps results
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / {sub(/%/, "NAME", $$1); printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
+# pip would compile every file of every package on one core. This leaves out their tests, and uses all cores.
+define install
+@$(BASE_PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "holder needs Python 3.11 or later. Name one: make BASE_PYTHON=python3.12 …")'
+test -x $(PYTHON) || $(BASE_PYTHON) -m venv .venv
+@echo 'Installing into .venv: a few minutes and 2 GB, or more with a GPU build of torch.'
+$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt --editable '$(1)'
+@$(PYTHON) -W ignore -m compileall -qq -j 0 -x '/tests?/' .venv/lib holder || true  # some files are for later Pythons
+endef
+
 .venv/.installed: pyproject.toml constraints.txt
-	@$(BASE_PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "holder needs Python 3.11 or later. Name one: make BASE_PYTHON=python3.12 …")'
-	test -x $(PYTHON) || $(BASE_PYTHON) -m venv .venv
-	$(PYTHON) -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable .
+	$(call install,.)
 	@touch $@
 
-.venv/.installed-dev: .venv/.installed
-	$(PYTHON) -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
-	@touch $@
+.venv/.installed-dev: pyproject.toml constraints.txt
+	$(call install,.[dev])
+	@touch $@ .venv/.installed
 
 setup: $(TOOLS) ## Make .venv, with the development tools
 
@@ -32,7 +39,10 @@ demo: $(READY) ## Train SortMPNN on ε-trees, which needs no download
 reproduce-%: $(READY) ## Reproduce table1…7, figure1…8, alignment, wl, theory, ablation or all; flags go in ARGS="…"
 	$(PYTHON) -m holder reproduce $* $(ARGS)
 
-test: lint ## Run the linters and every test
+test: $(TOOLS) ## Run the linters and every test, side by side
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+pytest: $(TOOLS) ## Run every test; pytest's options go in ARGS="…"
 	$(PYTHON) -m pytest --numprocesses $(WORKERS) --dist loadfile --quiet $(ARGS)
 
 lint: $(TOOLS) ## Run ruff, mypy and the check that imports go one way
