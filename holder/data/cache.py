@@ -35,6 +35,7 @@ class RemoteFile:
     urls: tuple[str, ...]
     md5: str | None = None
     check: Callable[[Path], object] | None = None
+    read_again: bool = False  # nothing is prepared from it, so a mirror folder's copy goes into the cache too
 
 
 def cache_dir() -> Path:
@@ -55,7 +56,8 @@ def fetch(file: RemoteFile) -> Path:
         for parent, subfolders, names in os.walk(folder, followlinks=True):
             subfolders.sort()
             if file.name in names:
-                return _copied(_accepted(file, Path(parent, file.name)), path)
+                found = _accepted(file, Path(parent, file.name))
+                return _copied(found, path) if file.read_again else found
         failures.append(f"HOLDER_MIRROR={mirror}: {'not there' if folder.is_dir() else 'no such folder'}")
 
     with _writing(path):

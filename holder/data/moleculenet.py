@@ -17,7 +17,8 @@ def fetch_table(name: str) -> Path:
         raise HolderError(f"{unknown('MoleculeNet table', name, _TABLES)} For a file of your own, set dataset.path.")
     file, rows = _TABLES[name]
     # The readers know gzip by its contents, so a packed copy and an unpacked one share a name.
-    return fetch(RemoteFile(file.removesuffix(".gz"), (f"{_HOME}/{file}",), check=partial(_check, rows=rows)))
+    name, check = file.removesuffix(".gz"), partial(_check, rows=rows)
+    return fetch(RemoteFile(name, (f"{_HOME}/{file}",), check=check, read_again=True))
 
 
 def _check(path: Path, rows: int) -> None:

@@ -19,7 +19,7 @@ _BREC = f"{_GITHUB}/GraphPKU/BREC/966b5ed5c27bf6372ea081f90ef8c8b2a3342ebc/custo
 
 
 def _files(folder: str, md5_by_name: dict[str, str]) -> tuple[RemoteFile, ...]:
-    return tuple(RemoteFile(name, (f"{folder}/{name}",), md5) for name, md5 in md5_by_name.items())
+    return tuple(RemoteFile(name, (f"{folder}/{name}",), md5, read_again=True) for name, md5 in md5_by_name.items())
 
 
 FILES = {

@@ -51,7 +51,7 @@ def test_what_a_mirror_folder_gave_needs_no_mirror_again(publisher, tmp_path, mo
     (tmp_path / "mirror").mkdir()
     (tmp_path / "mirror" / "once.txt").write_text("here")
     monkeypatch.setenv("HOLDER_MIRROR", str(tmp_path / "mirror"))
-    fetch(RemoteFile("once.txt", ()))
+    fetch(RemoteFile("once.txt", (), read_again=True))
     monkeypatch.delenv("HOLDER_MIRROR")
     assert fetch(RemoteFile("once.txt", ())).read_text() == "here"
 
@@ -63,9 +63,9 @@ def test_a_mirror_folder_is_searched_with_its_subfolders(publisher, tmp_path, mo
         fetch(RemoteFile(path.name, ()))
     path.parent.mkdir(parents=True)
     path.write_text("here")
-    assert fetch(RemoteFile(path.name, (publisher.url,))).read_text() == "here"
-    monkeypatch.setenv("HOLDER_DATA", str(path / "no folder"))
     assert fetch(RemoteFile(path.name, (publisher.url,))) == path
+    monkeypatch.setenv("HOLDER_DATA", str(path / "no folder"))
+    assert fetch(RemoteFile(path.name, (publisher.url,), read_again=True)) == path
     assert publisher.requests == []
 
 
