@@ -61,17 +61,20 @@ class _SumOfProducts(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple:
-        factors, needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
-        rows = _block_rows(factors[1])
-        grads = [f.new_empty(f.shape) if i % 2 == 0 else f.new_zeros(f.shape) for i, f in enumerate(factors)]
-        weights, grad_bias = [weight.contiguous() for weight in factors[1::2]], grad.new_zeros(grad.size(1))
+        factors, (bias_needed, *needed) = ctx.saved_tensors, ctx.needs_input_grad
+        rows, terms = _block_rows(factors[1]), []
+        for i in range(0, len(factors), 2):
+            x, weight = factors[i : i + 2]
+            grad_x = x.new_empty(x.shape) if needed[i] else None
+            terms.append((x, weight.contiguous(), grad_x, weight.new_zeros(weight.shape) if needed[i + 1] else None))
+        grad_bias = grad.new_zeros(grad.size(1)) if bias_needed else None
         for start in range(0, len(grad), rows):
             block = grad[start : start + rows]
-            if ctx.needs_input_grad[0]:
+            if grad_bias is not None:
                 grad_bias += block.sum(0)
-            for i in range(0, len(factors), 2):
-                if needed[i]:
-                    torch.mm(block, weights[i // 2], out=grads[i][start : start + rows])
-                if needed[i + 1]:
-                    grads[i + 1].addmm_(block.T, factors[i][start : start + rows])
-        return tuple(g if need else None for g, need in zip([grad_bias, *grads], ctx.needs_input_grad, strict=True))
+            for x, weight, grad_x, grad_weight in terms:
+                if grad_x is not None:
+                    torch.mm(block, weight, out=grad_x[start : start + rows])
+                if grad_weight is not None:
+                    grad_weight.addmm_(block.T, x[start : start + rows])
+        return grad_bias, *(gradient for term in terms for gradient in term[2:])

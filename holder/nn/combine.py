@@ -17,8 +17,6 @@ COMBINES = ("linear_combination", "ltsum", "concat", "concat_project")
 class Combine(Module):
     """(x [..., in_channels], y [..., message_channels]) -> [..., out_channels]."""
 
-    after_kernel = False  # y comes from a fused aggregation, so a fast path with the same limits costs nothing more
-
     def __init__(self, out_channels: int) -> None:
         super().__init__()
         self.out_channels = out_channels
@@ -85,6 +83,8 @@ class Concat(Combine):
 class ConcatProject(Combine):
     """W[x, y], computed without joining x and y."""
 
+    blocks = False  # products in blocks are faster, but have first derivatives only
+
     def __init__(self, in_channels: int, message_channels: int, out_channels: int, init: str) -> None:
         super().__init__(out_channels)
         self.init, self.widths = init, [in_channels, message_channels]
@@ -96,7 +96,7 @@ class ConcatProject(Combine):
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         own, message = self.weight.split(self.widths, dim=1)
-        return linear_sum(x, own, y, message, self.after_kernel)
+        return linear_sum(x, own, y, message, self.blocks)
 
 
 def make_combine(

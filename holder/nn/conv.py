@@ -10,7 +10,7 @@ from torch_geometric.nn.aggr import Aggregation
 from holder.kernels.graph import PreparedGraph
 from holder.nn.aggr import FUSED, AdaptiveReLUAggregation, FSWAggregation, ProjectedAggregation, SortAggregation
 from holder.nn.aggr.base import arrange_edge_attr, check_count, check_features
-from holder.nn.combine import make_combine
+from holder.nn.combine import ConcatProject, make_combine
 from holder.support.errors import HolderError
 
 Channels = int | tuple[int, int]  # a pair is (sources, targets) of a bipartite graph
@@ -50,7 +50,8 @@ class MultisetConv(Module):
         message_channels = aggregated_channels(aggregation, self.source_channels)
         out_channels = check_count("out_channels", out_channels)
         self.combine = make_combine(combine, self.target_channels, message_channels, out_channels, init=init)
-        self.combine.after_kernel = isinstance(aggregation, FUSED)
+        if isinstance(self.combine, ConcatProject):
+            self.combine.blocks = isinstance(aggregation, FUSED)  # which has no second derivatives to lose
         self.out_channels = self.combine.out_channels
 
     def reset_parameters(self) -> None:

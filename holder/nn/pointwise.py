@@ -98,6 +98,11 @@ def make_dropout(p: float) -> Dropout | None:
     return Dropout(p) if p else None
 
 
+def active_rate(dropout: nn.Dropout | None) -> float:
+    """The share of entries that it drops now, which is none outside training."""
+    return float(dropout.p) if dropout is not None and dropout.training else 0.0
+
+
 def finish_rows(
     y: Tensor,
     norm: nn.Module | None = None,
@@ -107,7 +112,7 @@ def finish_rows(
     copies: Tensor | None = None,
 ) -> Tensor:
     """residual + dropout(activation(norm(y))), leaving out what is None."""
-    p = dropout.p if dropout is not None and dropout.training else 0.0
+    p = active_rate(dropout)
     fuse = suits_numba(y, y.numel()) and (residual is None or residual.dtype == y.dtype)
     simple = activation is None or type(activation) is nn.ReLU
     if isinstance(norm, BatchNorm):

@@ -13,7 +13,7 @@ from holder.nn.aggr import AdaptiveReLUAggregation, SortAggregation
 from holder.nn.combine import LinearCombination, LTSum
 from holder.nn.conv import MultisetConv
 from holder.nn.layer import Layer, Update
-from holder.nn.pointwise import Dropout, suits_numba
+from holder.nn.pointwise import Dropout, active_rate, suits_numba
 
 MAX_ENTRIES = 2**19  # nodes × width; past it, the kernels that use several threads take over
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
@@ -41,8 +41,7 @@ def run_whole(layers: Any, x: Tensor, graph: Any, with_blank: bool) -> tuple[Ten
 
     x = torch.cat([x, x.new_zeros(1, x.size(1))]) if with_blank else x.contiguous()
     for layer in layers:
-        aggregation, combine, dropout = layer.conv.aggregation, layer.conv.combine, layer.update.dropout
-        p = float(dropout.p) if dropout is not None and dropout.training else 0.0
+        aggregation, combine, p = layer.conv.aggregation, layer.conv.combine, active_rate(layer.update.dropout)
         own = (combine.weight, None) if type(combine) is LTSum else (None, combine.alpha)
         if with_blank:
             plan, rest = Plan(graph, p, True), (aggregation.collapse_bias, None, aggregation.collapse_weight)

@@ -82,8 +82,8 @@ def plan(study: Study, cell: Cell, overrides: Mapping[str, Any], quick: bool = F
     changes = {**QUICK, **as_settings(study.quick)} if quick else {}
     if quick and whole.config and whole.config.protocol.name != "holdout":
         changes.setdefault("protocol.folds", 2)
-    trial = _trial(study, cell, {**changes, **overrides})
     reference = _trial(study, cell, changes) if quick else whole
+    trial = _trial(study, cell, {**changes, **overrides}) if overrides else reference
     cuts = describe_changes(differences(reference.settings, trial.settings))
     if quick and trial.config:
         del trial.config.protocol.candidates[2:]
