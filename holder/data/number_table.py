@@ -14,7 +14,7 @@ from holder.support.errors import HolderError
 from holder.support.resources import require_memory
 from holder.support.text import decode
 
-MISSING = frozenset({"", '""', "na", "n/a", "nan", "none", "null"})
+MISSING = frozenset({"", '""', "na", "n/a", "#n/a", "nan", "none", "null"})
 BLANK = ' \t,;"'  # all that a line with no value holds
 
 Holds = Literal["integers", "features", "targets"]
@@ -67,10 +67,12 @@ def require_lines(place: str, lines: int, count: int, what: str) -> None:
 
 
 def read_text(archive: Archive, name: str) -> str:
-    """The text with Unix line ends, less the white space at its end."""
+    """The text with Unix line ends, less the white space at its end. Tabs after the last value mark cells, and stay."""
     content = archive.read(name)
     require_memory(12 * len(content), f"Reading {archive.place(name)}", "Use fewer graphs.")
-    return decode(content, archive.place(name)).rstrip()
+    text = decode(content, archive.place(name))
+    filled = text.rstrip()
+    return filled and text[: len(text) - len(text[len(filled) :].lstrip("\t"))]
 
 
 def numbered_rows(text: str, count: int | None) -> list[tuple[int, str]]:
@@ -105,6 +107,8 @@ def read_table(
         text = text.replace(",", ".").replace(";" if ";" in text else "\t", ",")
     elif "," in text and holds != "integers" and _is_one_column(text, holds, usual, place):
         text = text.replace(",", ".")
+    elif "," not in text and _tabs_mark_empty_cells(text):
+        text = text.replace("\t", ",")
     delimiter = "," if "," in text else None
     values = _at_once(text, delimiter)
     if values is not None:
@@ -112,6 +116,13 @@ def read_table(
         if not empty[:, -1].all() and (len(values) == rows or not empty.all(axis=1).any()):
             return NumberTable(place, values)
     return _line_by_line(numbered_rows(text, rows), delimiter, place)
+
+
+def _tabs_mark_empty_cells(text: str) -> bool:
+    """Whether all lines have as many tabs, and differ in their empty cells. Other tabs only divide, indent or align."""
+    lines = [line for line in text.split("\n") if line.strip(BLANK)] if "\t" in text else []
+    filled = {tuple(map(bool, line.replace(" ", "").split("\t"))) for line in lines}
+    return len(filled) > 1 and len(set(map(len, filled))) == 1
 
 
 def _is_one_column(text: str, holds: Holds, usual: bool | None, place: str) -> bool:

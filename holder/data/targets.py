@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from holder.data.readers.numbers import is_missing, marks_of, not_a_number, parse_numbers
+from holder.data.readers.numbers import SPREADSHEET_ERROR, is_missing, marks_of, not_a_number, parse_numbers
 from holder.data.schema import Task, TaskKind
 from holder.support.errors import HolderError, check_choice
 
@@ -20,7 +20,6 @@ _METRICS = {"binary": "auroc", "multilabel": "auroc", "multiclass": "accuracy", 
 _POSITIVE = re.compile(r"true|t|yes|y|active|pos|positive|hit|toxic|.*\+|wahr|ja|vrai|oui")
 _NEGATIVE = re.compile(r"false|f|no|n|inactive|neg|negative|decoy|(non|not\b|no\b).*|.*-|falsch|nein|faux")
 _QUANTITY = re.compile(r"[<>≤≥~≈=(]*\s*[$€£+\-−]?\.?\d")
-_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}|Err:\d+|=.+")
 
 
 @dataclass(frozen=True)
@@ -121,7 +120,7 @@ def _read(
     # Words are classes only if nothing in the column looks like a number, or if the user says so.
     quantities = len(words) < len(counts) or any(_QUANTITY.match(word) for word in words)
     for row, cell in enumerate(cells):
-        if cell in words and _SPREADSHEET_ERROR.fullmatch(cell):
+        if cell in words and SPREADSHEET_ERROR.fullmatch(cell):
             raise HolderError(
                 f"{place(row)}: {cell[:60]!r} is a spreadsheet's error, or a formula that was never computed. Put its"
                 " value there, or empty the cell."

@@ -23,6 +23,7 @@ from holder.data.number_table import (
     require_lines,
     uses_decimal_comma,
 )
+from holder.data.readers.numbers import SPREADSHEET_ERROR
 from holder.data.schema import Features, Task
 from holder.data.store import GraphStore
 from holder.data.tu_features import CONSTANT, Columns, columns_of, laid_out
@@ -219,6 +220,12 @@ def _targets(files: TUFiles, count: int, notes: list[str]) -> tuple[Tensor, Task
     lines = numbered_rows(read_text(files.archive, labels), count) or [(1, "")]
     cells = [line.rstrip(BLANK).strip().strip('"') for _, line in lines]
     keys = [_class_key(cell, f"{place}, line {number}") for (number, _), cell in zip(lines, cells, strict=True)]
+    named = [row for row, (_, name) in enumerate(keys) if name]
+    if 0 < len(named) < len(keys):
+        raise HolderError(
+            f"{place}, line {lines[named[0]][0]} holds {cells[named[0]][:60]!r}, and other lines hold numbers. "
+            "Correct it, or give every class a name."
+        )
     names = dict(sorted(dict(zip(reversed(keys), reversed(cells), strict=True)).items()))
     if len(names) < 2:
         raise HolderError(f"Every graph in {place} has the class {cells[0]!r}. At least two classes are needed.")
@@ -228,9 +235,12 @@ def _targets(files: TUFiles, count: int, notes: list[str]) -> tuple[Tensor, Task
 
 
 def _class_key(cell: str, place: str) -> tuple[float, str]:
-    """Numbers sort by value and before words, and 1 is the same class as 1.0."""
+    """Numbers sort by value, and 1 is the same class as 1.0."""
     if cell.lower() in MISSING:
         raise HolderError(f"{place} has no class. Every graph needs one.")
+    if SPREADSHEET_ERROR.fullmatch(cell):
+        raise HolderError(f"{place} holds {cell[:60]!r}, a spreadsheet's error or formula. Put the class there.")
+    cell = cell.replace("−", "-")
     if not re.fullmatch(r"[+-]?[\d.][\d\s.,;eE+-]*", cell):
         return np.inf, cell
     try:

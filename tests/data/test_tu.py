@@ -39,6 +39,7 @@ def test_labels_become_one_hot_and_classes_keep_their_names(folder):
     assert dataset.store.graph(1).edge_index.tolist() == [[1, 0, 2, 1], [0, 1, 1, 2]]
     assert dataset.store.graph(1).edge_attr.tolist() == [[0, 1], [0, 1], [1, 0], [1, 0]]
     assert (dataset.name, dataset.task.classes, dataset.store.y.tolist()) == ("toy", (("-1", "10"),), [1, 0])
+    assert read_tu(folder(graph_labels="10\n−1\n")).store.y.tolist() == [1, 0]
     assert read_tu(folder(graph_labels="toxic\nbénin\n")).task.classes == (("bénin", "toxic"),)
 
 
@@ -86,6 +87,12 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(folder, save):
         (",", "-0,5\n2,25\n", [[-0.5], [2.25]]),
         (",", '"1,5",1\n2,3\n', [[1.5, 1], [2, 3]]),
         (",", "1,5\t1\n2\t3\n", [[1.5, 1], [2, 3]]),
+        (",", "1\t\n\t2\n", [[1, 9], [9, 2]]),
+        (",", "1\t\t3\n4\t5\t\n", [[1, 9, 3], [4, 5, 9]]),
+        (",", "1,5\t1\n2\t\n", [[1.5, 1], [2, 9]]),
+        (",", "\t1\t\t2\n\t3\t\t4\n", [[1, 2], [3, 4]]),
+        (",", "1\t\t2\n30000\t4\t\t\n", [[1, 2], [30000, 4]]),
+        (",", "#N/A\n2\n", [[9], [2]]),
         (",", "\n2\n", [[9], [2]]),
         (",", "1,2\n,\n,\n", [[1, 2], [9, 9]]),
     ],
@@ -136,6 +143,9 @@ def test_odd_edges_are_reported_and_only_exact_repeats_dropped(folder):
         ({"A": "1\t2\n", "graph_attributes": "1,5\n2,5\n"}, "a comma may be a decimal mark"),
         ({"graph_labels": "1\n1.0\n"}, "At least two classes"),
         ({"graph_labels": "1\n0.37\n"}, "line 2 .* For regression"),
+        ({"graph_labels": "1\nabout 0\n"}, "line 2 holds 'about 0', and other lines hold numbers"),
+        ({"graph_labels": "toxic\n#DIV/0!\n"}, "line 2 holds '#DIV/0!', a spreadsheet's error"),
+        ({"graph_labels": "toxic\n#N/A\n"}, "line 2 has no class"),
         ({"graph_labels": "NA\n1\n"}, "line 1 has no class"),
         ({"graph_labels": "1\n0\n1\n"}, "has 3 lines, and there are 2 graphs"),
         ({"graph_labels": None}, "has no targets"),
