@@ -4,7 +4,7 @@
 
 Rivals take turns within one run and each one's best step counts. One thread is timed by the process's CPU clock, which
 a busy machine disturbs less; more threads and GPUs by the wall clock. Page faults are much of a CPU step, so each rival
-runs alone in the heap, and a last table repeats the comparison with an allocator that keeps freed memory.
+runs alone in the heap, and the last tables repeat the comparison with an allocator that keeps freed memory.
 """
 
 import argparse
@@ -37,6 +37,7 @@ NODES = 30_000
 WIDTH = 165
 COMBINE = "linear_combination"
 PADDING_LIMIT = 2**27  # entries of the padded tensor past which that formula is left out
+GROWTH = ("Edges", "SortConv time", "SortConv memory", "AdaptConv time", "AdaptConv memory")
 
 Step = Callable[[], object]
 Rival = Callable[[], Step]  # allocates its inputs when it is called, and frees them with its step
@@ -109,6 +110,13 @@ def hubs(nodes: int, size: int = 1000) -> Tensor:
     return undirected(source[place > 0], target[place > 0])
 
 
+def tenfold(nodes: int) -> list[tuple[int, Tensor]]:
+    """The nodes and edges of one molecule-like graph, and of ten such graphs with `nodes` in all."""
+    tenth = nodes // 10
+    copies = torch.cat([chains(tenth, 3, 1) + k * tenth for k in range(10)], dim=1)
+    return [(tenth, chains(tenth, 3, 1)), (nodes, copies)]
+
+
 def undirected(source: Tensor, target: Tensor) -> Tensor:
     """Both directions of each edge, once, sorted by source as datasets store them."""
     return torch.stack([torch.cat([source, target]), torch.cat([target, source])]).unique(dim=1)
@@ -148,7 +156,7 @@ def time_readouts(bench: Bench, graphs: int, size: int = 150, room: int = 444) -
 
 
 def growth(bench: Bench, cases: list[tuple[int, Tensor]]) -> list[float]:
-    """The second case over the first: edges, then SortConv's time and memory, then AdaptConv's."""
+    """The second case over the first, in each of GROWTH."""
     ratios = [cases[1][1].size(1) / cases[0][1].size(1)]
     for kind in ("sort", "adapt"):
         rivals = {}
@@ -189,15 +197,13 @@ def report(bench: Bench, nodes: int) -> None:
     print(f"Readout of {nodes // 150} graphs of 150 nodes, in ms. Sort and Padded have room for 444.\n")
     table(list(readouts), [list(readouts.values())])
 
-    molecules, tenth = graphs["molecule-like"], nodes // 10
-    copies = torch.cat([chains(tenth, 3, 1) + k * tenth for k in range(10)], dim=1)
+    molecules = graphs["molecule-like"]
     grown = {
-        f"{tenth:,} to {nodes:,} nodes": growth(bench, [(tenth, chains(tenth, 3, 1)), (nodes, copies)]),
+        f"{nodes // 10:,} to {nodes:,} nodes": growth(bench, tenfold(nodes)),
         f"degree 2 to 20, {nodes:,} nodes": growth(bench, [(nodes, molecules), (nodes, chains(nodes, 1000, 10))]),
     }
     print("Growth, as ratios.\n")
-    header = ["Growth", "Edges", "SortConv time", "SortConv memory", "AdaptConv time", "AdaptConv memory"]
-    table(header, [[name, *ratios] for name, ratios in grown.items()])
+    table(["Growth", *GROWTH], [[name, *ratios] for name, ratios in grown.items()])
 
     layer = layers["molecule-like"]
     targets = [
@@ -217,13 +223,16 @@ def report(bench: Bench, nodes: int) -> None:
 def report_without_page_faults(bench: Bench, nodes: int, thread_counts: list[int]) -> None:
     print("## With freed memory kept\n\nThe molecule-like layer again, in ms, after `keep_freed_memory()`.\n")
     torch.manual_seed(0)
-    edges, rows = chains(nodes, 3, 1), []
+    edges, rows, grown = chains(nodes, 3, 1), [], []
     for threads in thread_counts:
         torch.set_num_threads(threads)
         times = time_layers(bench, nodes, edges, pad=False)
         ratios = {f"{name} / GCNConv": times[name] / times["GCNConv"] for name in ("SortConv", "AdaptConv")}
         rows.append({"Threads": threads} | times | ratios)
+        grown.append([threads, *growth(bench, tenfold(nodes))])
     table(list(rows[0]), [list(row.values()) for row in rows])
+    print(f"Growth from {nodes // 10:,} to {nodes:,} nodes, as ratios.\n")
+    table(["Threads", *GROWTH], grown)
 
 
 def main() -> None:
