@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from holder.data.archive import Archive
+from holder.data.readers.numbers import is_missing
 from holder.support.errors import HolderError
 from holder.support.resources import require_memory
 from holder.support.text import decode
 
-MISSING = frozenset({"", '""', "na", "n/a", "#n/a", "nan", "none", "null"})
 BLANK = ' \t,;"'  # all that a line with no value holds
 
 Holds = Literal["integers", "features", "targets"]
@@ -23,7 +23,8 @@ _ONE_READING = re.compile(r"\.|,(?!\d)|(?<!\d),|,[^,\n]*,")  # no column of deci
 _DECIMALS_ONLY = re.compile(r",0\d|-0,")  # and no two columns of integers these
 _NOT_BINARY = re.compile(r"[2-9-]|\d\d")
 _QUOTED_DECIMAL = re.compile(r'"([+-]?\d+),(\d+(?:[eE][+-]?\d+)?)"')
-_TABBED = re.compile(r"\d\t+[+-]?\d")
+_TABBED = re.compile(r"\w\t+[+-]?\w")
+_OTHER_SEPARATOR = re.compile(r",[ \t]|\w +[+-]?\w")
 
 
 @dataclass(frozen=True)
@@ -67,12 +68,10 @@ def require_lines(place: str, lines: int, count: int, what: str) -> None:
 
 
 def read_text(archive: Archive, name: str) -> str:
-    """The text with Unix line ends, less the white space at its end. Tabs after the last value mark cells, and stay."""
+    """The text with Unix line ends, less the last one."""
     content = archive.read(name)
     require_memory(12 * len(content), f"Reading {archive.place(name)}", "Use fewer graphs.")
-    text = decode(content, archive.place(name))
-    filled = text.rstrip()
-    return filled and text[: len(text) - len(text[len(filled) :].lstrip("\t"))]
+    return decode(content, archive.place(name)).removesuffix("\n")
 
 
 def numbered_rows(text: str, count: int | None) -> list[tuple[int, str]]:
@@ -98,20 +97,19 @@ def read_table(
     dataset's other files suggest that "1,5" is one number.
     """
     text, place = read_text(archive, name), archive.place(name)
-    if not text:
+    if not text.strip():
         return NumberTable(place, np.empty((0, 1)))
     text = _QUOTED_DECIMAL.sub(r"\1.\2", text) if '"' in text and holds != "integers" else text
-    if ";" in text or ("," in text and "\t" in text and _TABBED.search(text)):
+    gapped = holds != "integers" and _tabs_mark_empty_cells(text)
+    if gapped or ";" in text or ("," in text and "\t" in text and _TABBED.search(text)):
         if "." in text and "," in text:
             raise HolderError(f"{place} has both points and commas in its numbers. Use one of them, for decimals only.")
         text = text.replace(",", ".").replace(";" if ";" in text else "\t", ",")
     elif "," in text and holds != "integers" and _is_one_column(text, holds, usual, place):
         text = text.replace(",", ".")
-    elif "," not in text and _tabs_mark_empty_cells(text):
-        text = text.replace("\t", ",")
     delimiter = "," if "," in text else None
-    values = _at_once(text, delimiter)
-    if values is not None:
+    values = _at_once(text.rstrip(), delimiter)
+    if values is not None and len(values) >= (rows or 0):
         empty = np.isnan(values)
         if not empty[:, -1].all() and (len(values) == rows or not empty.all(axis=1).any()):
             return NumberTable(place, values)
@@ -120,7 +118,9 @@ def read_table(
 
 def _tabs_mark_empty_cells(text: str) -> bool:
     """Whether all lines have as many tabs, and differ in their empty cells. Other tabs only divide, indent or align."""
-    lines = [line for line in text.split("\n") if line.strip(BLANK)] if "\t" in text else []
+    if "\t" not in text or _OTHER_SEPARATOR.search(text):
+        return False
+    lines = [line for line in text.split("\n") if line.strip(BLANK)]
     filled = {tuple(map(bool, line.replace(" ", "").split("\t"))) for line in lines}
     return len(filled) > 1 and len(set(map(len, filled))) == 1
 
@@ -156,7 +156,7 @@ def _line_by_line(lines: list[tuple[int, str]], delimiter: str | None, place: st
     values = np.full((len(lines), width), np.nan)
     for row, ((number, line), cells) in enumerate(zip(lines, split, strict=True)):
         try:
-            found = [np.nan if cell.lower() in MISSING else float(cell) for cell in cells[:width]]
+            found = [np.nan if is_missing(cell, among_numbers=True) else float(cell) for cell in cells[:width]]
         except ValueError:
             raise HolderError(
                 f"{place}, line {number} holds {line[:60]!r}. Only numbers are allowed, with no header."

@@ -14,7 +14,6 @@ from holder.data.cache import RemoteFile, fetch
 from holder.data.dataset import GraphDataset, cached_dataset
 from holder.data.number_table import (
     BLANK,
-    MISSING,
     Holds,
     NumberTable,
     numbered_rows,
@@ -23,9 +22,10 @@ from holder.data.number_table import (
     require_lines,
     uses_decimal_comma,
 )
-from holder.data.readers.numbers import SPREADSHEET_ERROR
+from holder.data.readers.numbers import SPREADSHEET_ERROR, is_missing
 from holder.data.schema import Features, Task
 from holder.data.store import GraphStore
+from holder.data.targets import MAX_NUMBERED_CLASSES
 from holder.data.tu_features import CONSTANT, Columns, columns_of, laid_out
 from holder.support.errors import HolderError, MissingDataError
 
@@ -220,15 +220,21 @@ def _targets(files: TUFiles, count: int, notes: list[str]) -> tuple[Tensor, Task
     lines = numbered_rows(read_text(files.archive, labels), count) or [(1, "")]
     cells = [line.rstrip(BLANK).strip().strip('"') for _, line in lines]
     keys = [_class_key(cell, f"{place}, line {number}") for (number, _), cell in zip(lines, cells, strict=True)]
-    named = [row for row, (_, name) in enumerate(keys) if name]
-    if 0 < len(named) < len(keys):
+    kinds = [bool(name) for _, name in keys]
+    if len(set(kinds)) > 1:
+        odd = kinds.index(2 * sum(kinds) <= len(kinds))
         raise HolderError(
-            f"{place}, line {lines[named[0]][0]} holds {cells[named[0]][:60]!r}, and other lines hold numbers. "
-            "Correct it, or give every class a name."
+            f"{place}, line {lines[odd][0]} holds {cells[odd][:60]!r}. Classes are all numbers or all words, with no "
+            "header. Correct that line, or remove it if it is a header."
         )
     names = dict(sorted(dict(zip(reversed(keys), reversed(cells), strict=True)).items()))
     if len(names) < 2:
         raise HolderError(f"Every graph in {place} has the class {cells[0]!r}. At least two classes are needed.")
+    if kinds[0] and len(names) > max(MAX_NUMBERED_CLASSES, len(keys) / 2):
+        raise HolderError(
+            f"{place} has {len(names):,} different texts in {len(keys):,} lines, which look like names. "
+            "Put only the class on each line."
+        )
     numbers = {key: number for number, key in enumerate(names)}
     task = Task("multiclass", "accuracy", ("label",), (tuple(names.values()),))
     return torch.tensor([numbers[key] for key in keys]), task
@@ -236,7 +242,7 @@ def _targets(files: TUFiles, count: int, notes: list[str]) -> tuple[Tensor, Task
 
 def _class_key(cell: str, place: str) -> tuple[float, str]:
     """Numbers sort by value, and 1 is the same class as 1.0."""
-    if cell.lower() in MISSING:
+    if is_missing(cell):
         raise HolderError(f"{place} has no class. Every graph needs one.")
     if SPREADSHEET_ERROR.fullmatch(cell):
         raise HolderError(f"{place} holds {cell[:60]!r}, a spreadsheet's error or formula. Put the class there.")

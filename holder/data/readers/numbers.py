@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from holder.support.errors import HolderError
 
-SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}|Err:\d+|=.+")
+SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[A-Z/0]+[!?]|#NV|#{3,}|Err:\d+|=.+")
 
 _MISSING = frozenset({"", "na", "n/a", "n.a.", "nan", "#n/a", "<na>", "null"})
 _MISSING_NUMBER = _MISSING | {"none", "-", "–", "—", "?", "."}  # among words these may be names of classes
