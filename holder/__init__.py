@@ -8,13 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from holder import distances, nn, stability, testing
+    from holder.kernels.allocator import keep_freed_memory
     from holder.support.errors import HolderError
     from holder.training.api import Model, fit, load
 
 __version__ = "0.1.0"
-__all__ = ["HolderError", "Model", "distances", "fit", "load", "nn", "stability", "testing"]
+__all__ = ["HolderError", "Model", "distances", "fit", "keep_freed_memory", "load", "nn", "stability", "testing"]
 
-_HOMES = {"HolderError": "holder.support.errors", **dict.fromkeys(("Model", "fit", "load"), "holder.training.api")}
+_HOMES = {
+    "HolderError": "holder.support.errors",
+    "keep_freed_memory": "holder.kernels.allocator",
+    **dict.fromkeys(("Model", "fit", "load"), "holder.training.api"),
+}
 
 
 def __getattr__(name: str) -> Any:
