@@ -53,7 +53,7 @@ def result_table(study: Study, results: Sequence[Result]) -> Table:
             lines.append([row if quoted else "", "published, quoted" if quoted else "published", *published])
     records = [record for result in results for record in result.records]
     notes = [f"({number}) Not full scale: {scale}." for number, scale in enumerate(scales, 1)]
-    notes += dict.fromkeys(f"Protocol {describe_protocol(record)}." for record in records if "protocol" in record)
+    notes += _protocols(results)
     notes += study.notes
     if any(result.verdict not in ("", "not run") for result in results):
         notes.append(RULE)
@@ -62,6 +62,18 @@ def result_table(study: Study, results: Sequence[Result]) -> Table:
     if other := [record for record in records if record["code"] != code_hash()]:
         notes.append(_other_code(other, len(records)))
     return Table(study.title or study.name, ["", *[""] * compared, *study.columns], lines, notes)
+
+
+def _protocols(results: Sequence[Result]) -> list[str]:
+    """A note for each protocol, with its rows unless it holds for all that were trained."""
+    rows: dict[str, dict[str, None]] = {}
+    for result in results:
+        for record in result.records:
+            if "protocol" in record:
+                rows.setdefault(describe_protocol(record), {})[result.row] = None
+    trained = set().union(*rows.values())
+    scopes = {text: "" if set(own) == trained else f" ({', '.join(own)})" for text, own in rows.items()}
+    return [f"Protocol {text}{scope}." for text, scope in scopes.items()]
 
 
 def number(study: Study, mean: float, std: float | None = None) -> str:

@@ -228,3 +228,10 @@ def test_slurm_is_asked_for_the_gpus_that_a_trial_uses(override, asked, tmp_path
 def test_a_quick_run_still_names_the_overrides(tmp_path):
     reproduction = Reproduction(read_study("table2"), tmp_path, overrides={"optimizer.lr": 0.5}, quick=True)
     assert reproduction.plans[0].cuts == ["quick smoke run", "optimizer.lr=0.5 (not 0.01)"]
+
+
+def test_notes_on_protocols_that_differ_name_their_rows(tmp_path, holder_command):
+    shutil.copytree(ROOT / "docs/results/table3_nested", tmp_path / "out")
+    assert holder_command("reproduce", "table3_nested", "--render", "--out", str(tmp_path / "out"))[0] == 0
+    table = (tmp_path / "out/table.md").read_text(encoding="utf-8")
+    assert "settings tuned on these data (SortMPNN, AdaptMPNN)." in table and "flatter it (GIN, No edges)." in table
