@@ -99,6 +99,11 @@ def check_options(task: str | None, decimal: str | None) -> None:
         check_choice("decimal mark", decimal, DECIMALS)
 
 
+def look_like_names(distinct: int, rows: int) -> bool:
+    """Whether there are too many different texts in these rows for them to be classes."""
+    return distinct > max(MAX_NUMBERED_CLASSES, rows / 2)
+
+
 def _read(
     name: str,
     written: Sequence[str],
@@ -130,7 +135,7 @@ def _read(
         raise not_a_number(cells, sorted(bad, key=lambda row: not _QUANTITY.match(cells[row])), place)
     keys = [None if is_missing(cell) else " ".join(cell.casefold().split()) for cell in cells]
     numbers = {key: number for number, key in enumerate(sorted({key for key in keys if key is not None}))}
-    if task is None and len(numbers) > max(MAX_NUMBERED_CLASSES, counts.total() / 2):
+    if task is None and look_like_names(len(numbers), counts.total()):
         raise HolderError(
             f"{place(0)}: {len(numbers):,} different texts in {counts.total():,} rows look like names, not classes."
             " Choose another target, or set dataset.task=multiclass."

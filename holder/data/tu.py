@@ -25,7 +25,7 @@ from holder.data.number_table import (
 from holder.data.readers.numbers import SPREADSHEET_ERROR, is_missing
 from holder.data.schema import Features, Task
 from holder.data.store import GraphStore
-from holder.data.targets import MAX_NUMBERED_CLASSES
+from holder.data.targets import look_like_names
 from holder.data.tu_features import CONSTANT, Columns, columns_of, laid_out
 from holder.support.errors import HolderError, MissingDataError
 
@@ -230,7 +230,7 @@ def _targets(files: TUFiles, count: int, notes: list[str]) -> tuple[Tensor, Task
     names = dict(sorted(dict(zip(reversed(keys), reversed(cells), strict=True)).items()))
     if len(names) < 2:
         raise HolderError(f"Every graph in {place} has the class {cells[0]!r}. At least two classes are needed.")
-    if kinds[0] and len(names) > max(MAX_NUMBERED_CLASSES, len(keys) / 2):
+    if kinds[0] and look_like_names(len(names), len(keys)):
         raise HolderError(
             f"{place} has {len(names):,} different texts in {len(keys):,} lines, which look like names. "
             "Put only the class on each line."
