@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from holder import distances, nn, stability, testing
+    from holder.inference.api import Model, fit, load
     from holder.kernels.allocator import keep_freed_memory
     from holder.support.errors import HolderError
-    from holder.training.api import Model, fit, load
 
 __version__ = "0.1.0"
 __all__ = ["HolderError", "Model", "distances", "fit", "keep_freed_memory", "load", "nn", "stability", "testing"]
@@ -18,7 +18,7 @@ __all__ = ["HolderError", "Model", "distances", "fit", "keep_freed_memory", "loa
 _HOMES = {
     "HolderError": "holder.support.errors",
     "keep_freed_memory": "holder.kernels.allocator",
-    **dict.fromkeys(("Model", "fit", "load"), "holder.training.api"),
+    **dict.fromkeys(("Model", "fit", "load"), "holder.inference.api"),
 }
 
 

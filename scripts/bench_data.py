@@ -13,10 +13,10 @@ from collections.abc import Callable
 import torch
 from torch_geometric.data import Batch
 
-from holder.data.cache import fetch
+from holder.data.io.cache import fetch
 from holder.data.molecules import molecule_arrays
-from holder.data.peptides import FILES
-from holder.data.tu import load_tu
+from holder.data.sources.peptides import FILES
+from holder.data.sources.tu import load_tu
 
 
 def compare(name: str, ours: Callable[[], object], peer: Callable[[], object], calls: int) -> None:

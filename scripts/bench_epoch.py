@@ -13,10 +13,10 @@ from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GIN, global_add_pool
 
 from holder.config.compose import compose
-from holder.training.datasets import load_data, parts_of
+from holder.training.build.datasets import load_data, parts_of
+from holder.training.build.models import apply_model, build_model, make_blueprint
+from holder.training.build.optimizers import make_optimizer
 from holder.training.experiment import run_experiment
-from holder.training.models import apply_model, build_model, make_blueprint
-from holder.training.optimizers import make_optimizer
 
 EPOCHS = 4
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from holder.data.pairs import alignment_pairs
-from holder.nn.folklore import FGNN, PairMLP
+from holder.data.sources.pairs import alignment_pairs
+from holder.nn.models.dense.fgnn import FGNN, PairMLP
 
 
 def usual_mlp(mlp: PairMLP, h: Tensor) -> Tensor:

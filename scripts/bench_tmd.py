@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 
-from holder.data.tu import load_tu
+from holder.data.sources.tu import load_tu
 from holder.distances import tmd_matrix
 from holder.distances.tmd_plain import plain_tmd
 from holder.stability.distortion import sample_pairs

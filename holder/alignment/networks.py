@@ -9,7 +9,7 @@ import numpy as np
 from holder.alignment.decoding import UNMATCHED, count_edges, decode, kept_edges
 from holder.alignment.faq import BASELINES, refine
 from holder.alignment.isomorphism import find_isomorphism
-from holder.data.readers.network import Network
+from holder.data.user.readers.network import Network
 from holder.distances.wl import wl_colours
 from holder.support.errors import HolderError, check_choice
 from holder.support.resources import require_memory

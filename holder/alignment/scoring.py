@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 from holder.alignment.networks import both_directions, check_size
-from holder.data.readers.network import Network
-from holder.nn.siamese import Siamese
+from holder.data.user.readers.network import Network
+from holder.nn.models.siamese import Siamese
 
 
 @torch.no_grad()

@@ -11,8 +11,8 @@ from holder.support.errors import HolderError
 from holder.support.files import write_csv
 
 if TYPE_CHECKING:
-    from holder.data.readers.network import Network
-    from holder.nn.siamese import Siamese
+    from holder.data.user.readers.network import Network
+    from holder.nn.models.siamese import Siamese
 
 _SLOW_NODES = 2000
 _FOUND_BY = {
@@ -33,7 +33,7 @@ def align(
 ) -> None:
     """Map the nodes of A to those of B, keeping as many edges as it can. Up to 5,000 nodes."""
     from holder.alignment.networks import COLUMNS, align_networks, check_size
-    from holder.data.readers.network import read_network
+    from holder.data.user.readers.network import read_network
 
     out = check_destination(out, ".csv", [a, b])
     source, target = read_network(a), read_network(b)
@@ -66,8 +66,8 @@ def align(
 def _load(run: Path, networks: "list[Network]") -> "Siamese":
     import numpy as np
 
-    from holder.nn.siamese import Siamese
-    from holder.training.trained import load_models
+    from holder.inference.trained import load_models
+    from holder.nn.models.siamese import Siamese
 
     trained = load_models(run)
     model, room = trained.models[0], trained.blueprint.max_degree

@@ -14,8 +14,8 @@ def compare(
     baseline: Annotated[str | None, typer.Option(metavar="NAME", help="A row, model or folder.")] = None,
 ) -> None:  # fmt: skip
     """Tabulate finished runs, with paired tests against the first. They must share data, protocol and splits."""
-    from holder.studies.comparison_report import Style, write_comparison
     from holder.studies.gathering import gather
+    from holder.studies.report.comparison import Style, write_comparison
 
     if out.is_file() or any((out / name).exists() for name in ("study.json", "run.json")):
         raise HolderError(f"{out} is a file, a run or a study. Give --out a folder of its own.")

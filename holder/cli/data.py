@@ -23,7 +23,7 @@ def data(
     from rich.text import Text
 
     from holder.support.console import stdout
-    from holder.training.sources import description
+    from holder.training.build.by_name import description
 
     assert name is not None
     table = Table(show_header=False)
@@ -37,7 +37,7 @@ def data(
 def _fetch(name: str) -> None:
     from holder.config.locations import options
     from holder.config.paper import read_study
-    from holder.studies.fetching import fetch_for
+    from holder.studies.run.fetching import fetch_for
 
     every = name == "all" and not Path(name).is_file()
     studies = [read_study(each) for each in (options("paper") if every else [name])]

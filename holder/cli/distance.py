@@ -30,9 +30,9 @@ def distance(
 
     import numpy as np
 
-    from holder.data.user import read_graphs
+    from holder.data.user.dataset import read_graphs
     from holder.distances import tmd_matrix
-    from holder.training.sources import named_config, open_dataset
+    from holder.training.build.by_name import named_config, open_dataset
 
     if named_config(data) is None:
         found = read_graphs(Path(data).expanduser(), smiles_column=smiles_column)

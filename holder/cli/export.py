@@ -14,7 +14,7 @@ def export(
 ) -> None:
     """Pack trained models into one file, with no training rows and no paths. Folds and runs form an ensemble."""
     out = check_destination(out, ".zip", runs)
-    from holder.training.trained import load_models, write_export
+    from holder.inference.trained import load_models, write_export
 
     trained = load_models(*runs)
     write_export(trained, check_destination(out, ".zip", trained.training_files))

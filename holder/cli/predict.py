@@ -22,9 +22,9 @@ def predict(
     records = [model / f"{name}.csv" for model in models for name in ("metrics", "predictions", "skipped")]
     out = check_destination(out, ".csv", [source, *models, *records])
     embeddings = embeddings and check_destination(embeddings, ".npy", [source, *models])
-    from holder.training.ensemble import Ensemble
-    from holder.training.prediction import predict_file
-    from holder.training.trained import load_models
+    from holder.inference.ensemble import Ensemble
+    from holder.inference.prediction import predict_file
+    from holder.inference.trained import load_models
 
     trained = load_models(*models)
     check_destination(out, ".csv", trained.training_files)

@@ -34,10 +34,10 @@ def reproduce(
     from holder.config.locations import options
     from holder.config.overrides import parse
     from holder.config.paper import read_study
-    from holder.studies.folder import StudyFolder
-    from holder.studies.grids import without_meaningless
     from holder.studies.reproduction import Reproduction
-    from holder.studies.trials import check_reach, picks
+    from holder.studies.run.folder import StudyFolder
+    from holder.studies.spec.grids import without_meaningless
+    from holder.studies.spec.trials import check_reach, picks
 
     check_choice("launcher", launcher, ["local", "slurm", "submitit_local"])
     if slurm and launcher == "local":
@@ -101,13 +101,13 @@ def placed(overrides: Pairs, jobs: int | None, out: Path | None) -> tuple[list[s
 
 
 def _run(reproductions: list["Reproduction"], jobs: int | None, launcher: str, slurm: dict, rerun: bool) -> None:
-    from holder.studies.runner import gpus_per_trial, local_pool
+    from holder.studies.run.runner import gpus_per_trial, local_pool
 
     with local_pool(jobs, [trial for each in reproductions for trial in each.trials.values()]) as pool:
         for reproduction in reproductions:
             cluster = None
             if launcher != "local":
-                from holder.studies.slurm import SlurmLauncher
+                from holder.studies.run.slurm import SlurmLauncher
 
                 limit = {"slurm_array_parallelism": jobs} if jobs else {}
                 if launcher == "slurm":

@@ -69,7 +69,7 @@ class Study:
     figure: str | None = None  # module:function that draws the result
     fetch: list[str] = field(default_factory=list)  # module:function that caches data which no config names
     config_dir: str | None = None  # the user's config groups; by default `configs` beside the file, if it exists
-    search: Any = None  # settings that each cell tries, and chooses among on validation: see studies/searches.py
+    search: Any = None  # settings that each cell tries, and chooses among on validation: see studies/spec/searches.py
     baseline: str | bool | None = None  # the row, column or cell that the others are tested against; false for no tests
 
     @property

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from holder.data.cache import cached
+from holder.data.io.cache import cached
 from holder.data.schema import Features, Task
 from holder.data.store import GraphStore, Indices
 from holder.support.errors import HolderError

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from holder.data.cache import cached
 from holder.data.dataset import GraphDataset
+from holder.data.io.cache import cached
 from holder.data.parallel import in_chunks
 from holder.data.store import GraphStore
 from holder.support.errors import HolderError, check_choice

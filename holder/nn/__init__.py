@@ -8,19 +8,19 @@ from holder.nn.aggr import (
     SmoothSumAggregation,
     SortAggregation,
 )
-from holder.nn.baselines import Baseline, baseline_conv
+from holder.nn.blocks.encoders import CategoricalEncoder, LapPEEncoder, RWSEEncoder, make_encoder
+from holder.nn.blocks.head import Head
+from holder.nn.blocks.stack import LayerStack
 from holder.nn.combine import make_combine
 from holder.nn.conv import AdaptConv, FSWConv, MultisetConv, SortConv
-from holder.nn.encoders import CategoricalEncoder, LapPEEncoder, RWSEEncoder, make_encoder
-from holder.nn.esan import ESAN
-from holder.nn.folklore import FGNN
-from holder.nn.head import Head
-from holder.nn.linear_gnn import LGNN
-from holder.nn.mgnn import MGNN
-from holder.nn.mpnn import MPNN, multiset_conv
-from holder.nn.predictor import GraphPredictor
-from holder.nn.presets import FSWMPNN, AdaptMPNN, ReluMPNN, SmoothMPNN, SortMPNN, aggregation_factory
-from holder.nn.stack import LayerStack
+from holder.nn.models.baselines import Baseline, baseline_conv
+from holder.nn.models.dense.fgnn import FGNN
+from holder.nn.models.dense.lgnn import LGNN
+from holder.nn.models.dense.mgnn import MGNN
+from holder.nn.models.esan import ESAN
+from holder.nn.models.mpnn import MPNN, multiset_conv
+from holder.nn.models.predictor import GraphPredictor
+from holder.nn.models.presets import FSWMPNN, AdaptMPNN, ReluMPNN, SmoothMPNN, SortMPNN, aggregation_factory
 
 __all__ = [
     "ESAN",

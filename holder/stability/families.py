@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from holder.data.synthetic import eps_tree_pair, equal_moment_pair
+from holder.data.sources.synthetic import eps_tree_pair, equal_moment_pair
 from holder.distances import BlankFeatureWarning, tmd_pairs
 from holder.support.errors import HolderError
 

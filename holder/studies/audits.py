@@ -13,16 +13,16 @@ from holder.config.checks import SLIDES_LAYERS
 from holder.config.outside import import_object
 from holder.data.dataset import GraphDataset
 from holder.data.encodings import with_encoding
-from holder.data.inputs import InputSpec
-from holder.data.user import load_file
+from holder.data.user.dataset import load_file
+from holder.data.user.inputs import InputSpec
+from holder.inference.trained import load_models
 from holder.nn.aggr.sort import SortAggregation
+from holder.runs.fits import fits_of
+from holder.runs.folder import RunFolder
 from holder.stability import Report, audit
 from holder.support.errors import HolderError
-from holder.training.datasets import load_data, parts_of
-from holder.training.folds import fits_of
-from holder.training.run_folder import RunFolder
-from holder.training.sources import named_config, open_dataset
-from holder.training.trained import load_models
+from holder.training.build.by_name import named_config, open_dataset
+from holder.training.build.datasets import load_data, parts_of
 
 
 class _Embedding(nn.Module):

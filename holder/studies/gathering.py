@@ -12,13 +12,13 @@ from holder.config.identity import differences, key_of
 from holder.config.lines import label
 from holder.config.locations import read_yaml
 from holder.config.outside import source_hash
-from holder.studies.comparison import references
-from holder.studies.entries import Entry, mismatch, model_of
-from holder.studies.folder import StudyFolder
-from holder.studies.study_comparison import INDEX
+from holder.runs.records import Record, read_record, read_versioned
+from holder.studies.compare.comparison import references
+from holder.studies.compare.entries import Entry, mismatch, model_of
+from holder.studies.report.study_comparison import INDEX
+from holder.studies.run.folder import StudyFolder
 from holder.support.console import say
 from holder.support.errors import HolderError, unknown
-from holder.training.records import Record, read_record, read_versioned
 
 _FIELDS = ("model", "dataset", "metric", "protocol", "scores", "seed", "data_hash", "parameters", "seconds_per_epoch")
 

@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from holder.config.paper import Study
-from holder.studies.cost import duration, estimate
-from holder.studies.folder import FAILURE, StudyFolder
-from holder.studies.grids import level, without_meaningless
-from holder.studies.jobs import run_trial, trial_job
-from holder.studies.report import write_report
+from holder.runs.records import code_hash
+from holder.studies.report.study import write_report
+from holder.studies.report.study_comparison import check_shared_splits
 from holder.studies.results import Result, summarise
-from holder.studies.runner import Launcher, Outcome, run_trials
-from holder.studies.study_comparison import check_shared_splits
+from holder.studies.run.folder import FAILURE, StudyFolder
+from holder.studies.run.jobs import run_trial, trial_job
+from holder.studies.run.runner import Launcher, Outcome, run_trials
+from holder.studies.spec.cost import duration, estimate
+from holder.studies.spec.grids import level, without_meaningless
+from holder.studies.spec.trials import Trial, matches, plan, python_path
 from holder.studies.tables import Table
-from holder.studies.trials import Trial, matches, plan, python_path
 from holder.support.files import locked
 from holder.support.workers import Pool, ignore
-from holder.training.records import code_hash
 from holder.training.tracking import announce, tracked
 
 

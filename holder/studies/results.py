@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from holder.config.paper import Cell, Published, Study
-from holder.studies.trials import Plan
-from holder.training.records import LOWER_IS_BETTER, Record
+from holder.runs.records import LOWER_IS_BETTER, Record
+from holder.studies.spec.trials import Plan
 
 RULE = (
     "A cell agrees when the two means are within two standard errors of their difference, or within the stated "

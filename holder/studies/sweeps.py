@@ -11,14 +11,14 @@ from holder.config.locations import CONFIGS
 from holder.config.overrides import literal, to_command, to_overrides
 from holder.config.paper import Study, read_study
 from holder.config.search import expand
-from holder.studies.folder import StudyFolder
+from holder.runs.records import describe_protocol, format_score, sign
 from holder.studies.reproduction import trial_label
-from holder.studies.runner import Outcome, local_pool, run_trials
+from holder.studies.run.folder import StudyFolder
+from holder.studies.run.runner import Outcome, local_pool, run_trials
+from holder.studies.spec.trials import training_trial
 from holder.studies.tables import Table
-from holder.studies.trials import training_trial
 from holder.support.errors import HolderError, check_choice
 from holder.support.files import write_csv, write_text
-from holder.training.records import describe_protocol, format_score, sign
 from holder.training.tracking import SUMMARY
 
 _PYTHON = ["${env}", "${interpreter}", "-m", "${program}"]

@@ -12,15 +12,15 @@ from holder.config.checks import OWN_DATA
 from holder.config.identity import describe_changes
 from holder.config.published import nearest_published
 from holder.config.schema import Config
+from holder.runs.fits import fits_of, within_budget
+from holder.runs.folder import RunFolder
+from holder.runs.records import Record, code_hash, describe_protocol, format_score
 from holder.support.console import progress_bar, say, stderr, stdout
 from holder.support.workers import Report, ignore
-from holder.training.folds import fits_of, within_budget
-from holder.training.records import Record, code_hash, describe_protocol, format_score
-from holder.training.run_folder import RunFolder
 from holder.training.tracking import announce
 
 if TYPE_CHECKING:
-    from holder.training.datasets import LoadedData
+    from holder.training.build.datasets import LoadedData
 
 LINE_SECONDS = 30  # between progress lines, where there is no terminal to draw a bar on
 
@@ -28,7 +28,7 @@ LINE_SECONDS = 30  # between progress lines, where there is no terminal to draw 
 def train_and_show(config: Config, data: "LoadedData | None" = None) -> Record:
     """What `holder train` does with a composed config."""
     folder = RunFolder.of(config)
-    from holder.training.datasets import load_data
+    from holder.training.build.datasets import load_data
     from holder.training.experiment import run_experiment
 
     dataset = (data or load_data(config, folder.skipped)).dataset

@@ -13,9 +13,9 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 
 from holder.config.schema import TrainerConfig
+from holder.runs.records import provenance
 from holder.support.errors import HolderError
 from holder.support.resources import visible_gpus
-from holder.training.records import provenance
 
 
 def choose_accelerator(trainer: TrainerConfig) -> str:

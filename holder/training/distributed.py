@@ -6,7 +6,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from holder.nn.pointwise import BatchNorm
+from holder.nn.blocks.pointwise import BatchNorm
 
 T = TypeVar("T")
 

@@ -7,20 +7,20 @@ from typing import Any
 
 from holder.config.compose import from_dict
 from holder.config.schema import Config
+from holder.runs.curves import plot_curves, write_metrics
+from holder.runs.fits import Fit, fits_of
+from holder.runs.folder import RunFolder
+from holder.runs.records import FORMAT, Record, read_versioned
 from holder.support.errors import HolderError
 from holder.support.files import locked, write_json
 from holder.support.resources import visible_gpus
 from holder.support.workers import Job, Pool, Report, Worker, ignore, slot_environments
-from holder.training.curves import plot_curves, write_metrics
-from holder.training.datasets import LoadedData, load_data, parts_of, split_hashes
+from holder.training.build.datasets import LoadedData, load_data, parts_of, split_hashes
+from holder.training.build.models import build_model, make_blueprint
 from holder.training.devices import choose_accelerator, has_ranks
-from holder.training.fitting import train_fit
-from holder.training.folds import Fit, fits_of
+from holder.training.fit import train_fit
 from holder.training.held_out import report_held_out
-from holder.training.models import build_model, make_blueprint
 from holder.training.protocols import select
-from holder.training.records import FORMAT, Record, read_versioned
-from holder.training.run_folder import RunFolder
 from holder.training.tracking import tracked
 
 

@@ -12,16 +12,16 @@ from torch import Tensor
 
 from holder.config.checks import OWN_DATA
 from holder.config.schema import Config
-from holder.data.readers.columns import distinct
 from holder.data.schema import Task
-from holder.data.user import UserData
+from holder.data.user.dataset import UserData
+from holder.data.user.readers.columns import distinct
+from holder.runs.checkpoints import load_checkpoint
+from holder.runs.folder import RunFolder
 from holder.support.files import write_csv
 from holder.training.answers import Answers, class_names, column_names
-from holder.training.checkpoints import load_checkpoint
-from holder.training.datasets import LoadedData
+from holder.training.build.datasets import LoadedData
 from holder.training.held_out_plots import plot_held_out
 from holder.training.metrics import score
-from holder.training.run_folder import RunFolder
 
 BLOCK = 1000  # rows that are turned into text at a time
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from holder.data.schema import Task
 from holder.support.errors import HolderError
-from holder.training.models import Blueprint
+from holder.training.build.models import Blueprint
 
 
 def loss_sum(task: Task, outputs: Tensor, y: Tensor) -> Tensor:

@@ -14,14 +14,14 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from holder.config.checks import OWN_DATA
 from holder.config.schema import Config
+from holder.runs.records import sign
 from holder.support.errors import HolderError
+from holder.training.build.models import Blueprint, apply_model
+from holder.training.build.optimizers import make_optimizer, make_scheduler
 from holder.training.data_module import FoldData, Share, derived_seed
 from holder.training.devices import device_name
 from holder.training.distributed import gather, synchronise_norms
 from holder.training.metrics import in_units, loss_sum, score
-from holder.training.models import Blueprint, apply_model
-from holder.training.optimizers import make_optimizer, make_scheduler
-from holder.training.records import sign
 
 
 class TrainingModule(pl.LightningModule):

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from holder.config.schema import Config
-from holder.training.folds import Fit, fits_of
-from holder.training.records import sign
+from holder.runs.fits import Fit, fits_of
+from holder.runs.records import sign
 
 Summaries = dict[str, dict[str, Any]]  # the fit.json of each fit
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from holder.config.schema import LoggerConfig
+from holder.runs.curves import Histories
+from holder.runs.records import Record
 from holder.support.console import say
-from holder.training.curves import Histories
-from holder.training.records import Record
 
 CONNECT_SECONDS = 3
 # The names in a run's summary that a sweep file can ask for, with the keys of a record that they come from.

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from holder.alignment.decoding import UNMATCHED, decode, kept_edges
 from holder.alignment.faq import BASELINES, convex_relaxation, degree_profiles, refine
-from holder.data.pairs import alignment_pairs
+from holder.data.sources.pairs import alignment_pairs
 from holder.support.errors import HolderError
 
 

@@ -6,9 +6,9 @@ import torch
 from holder.alignment import isomorphism
 from holder.alignment.networks import METHODS, align_networks
 from holder.alignment.scoring import score_networks
-from holder.data.readers.network import Network, read_network
-from holder.nn.folklore import FGNN
-from holder.nn.siamese import Siamese
+from holder.data.user.readers.network import Network, read_network
+from holder.nn.models.dense.fgnn import FGNN
+from holder.nn.models.siamese import Siamese
 from holder.support.errors import HolderError
 
 

@@ -9,8 +9,8 @@ from torch_geometric.data import Data
 
 from holder.data import encodings
 from holder.data.encodings import encoded, with_encoding
+from holder.data.sources.synthetic import eps_trees, equal_moments
 from holder.data.store import GraphStore
-from holder.data.synthetic import eps_trees, equal_moments
 from holder.support.errors import HolderError
 
 TRIANGLE = [(0, 1), (1, 2), (2, 0)]

@@ -7,9 +7,9 @@ from sklearn.model_selection import KFold, StratifiedKFold
 
 from holder.data.dataset import GraphDataset
 from holder.data.schema import Features, Task
+from holder.data.sources.synthetic import eps_trees
 from holder.data.splits import holdout, k_fold, split_off
 from holder.data.store import GraphStore
-from holder.data.synthetic import eps_trees
 from holder.support.errors import HolderError
 
 

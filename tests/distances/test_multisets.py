@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from holder.data.synthetic import equal_moment_pair
+from holder.data.sources.synthetic import equal_moment_pair
 from holder.distances import wasserstein
 from holder.support.errors import HolderError
 

@@ -12,8 +12,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
 
-from holder.data.synthetic import eps_tree_pair, relu_blind_pair
-from holder.data.tu import load_tu
+from holder.data.sources.synthetic import eps_tree_pair, relu_blind_pair
+from holder.data.sources.tu import load_tu
 from holder.distances import BlankFeatureWarning, tmd, tmd_matrix, tmd_pairs, tree_mover
 from holder.distances.tmd_kernels import Scratch, _assign
 from holder.distances.tmd_plain import plain_tmd

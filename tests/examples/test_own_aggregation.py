@@ -14,11 +14,12 @@ import torch
 
 from holder.config.compose import compose
 from holder.config.paper import read_study
-from holder.studies import runner, sweeps
+from holder.studies import sweeps
 from holder.studies.reproduction import Reproduction
+from holder.studies.run import runner
 from holder.support.workers import ignore
-from holder.training.datasets import load_data
-from holder.training.models import build_model, make_blueprint
+from holder.training.build.datasets import load_data
+from holder.training.build.models import build_model, make_blueprint
 
 SHORT = ("trainer.max_epochs=1", "trainer.accelerator=cpu")
 

@@ -9,7 +9,7 @@ from torch_geometric.data import Data
 from torch_geometric.nn import GIN, global_add_pool
 from torch_geometric.utils import to_undirected
 
-from holder.data.synthetic import eps_tree_pair
+from holder.data.sources.synthetic import eps_tree_pair
 from holder.distances.graphs import relabelled
 from holder.nn import FGNN, SortMPNN
 from holder.stability import audit

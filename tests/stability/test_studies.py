@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from holder.config.paper import read_study
-from holder.studies.jobs import run_trial, trial_job
 from holder.studies.measurements.combines import combine_distortion
 from holder.studies.measurements.exponents import exponent, gap_by_width, variance_by_width
 from holder.studies.measurements.trees import relu_separations
 from holder.studies.reproduction import Reproduction
+from holder.studies.run.jobs import run_trial, trial_job
 
 
 @pytest.fixture(autouse=True)

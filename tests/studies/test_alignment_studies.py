@@ -7,9 +7,9 @@ import pytest
 from holder.config import compose as composing
 from holder.config.compose import compose
 from holder.config.paper import read_study
-from holder.studies.jobs import run_trial
 from holder.studies.measurements.wl import separated_pairs
 from holder.studies.reproduction import Reproduction
+from holder.studies.run.jobs import run_trial
 from holder.support.workers import ignore
 
 

@@ -100,7 +100,7 @@ def test_a_failure_and_missing_data_stop_no_other_cell_and_rerun_loses_nothing(t
 
 
 def test_a_slurm_job_that_is_stopped_is_queued_again_as_it_was():
-    from holder.studies.slurm import _Call
+    from holder.studies.run.slurm import _Call
 
     assert _Call().checkpoint("the job").args == ("the job",)
 
@@ -139,7 +139,7 @@ def test_every_study_lists_its_trials(name, tmp_path, holder_command):
 
 @pytest.mark.parametrize("records", sorted(ROOT.glob("docs/results/*/records")), ids=lambda path: path.parent.name)
 def test_the_tables_in_the_docs_are_what_their_records_give(records, tmp_path):
-    from holder.studies.report import write_results_csv
+    from holder.studies.report.study import write_results_csv
 
     reproduction = Reproduction(read_study(records.parent.name), records.parent, as_before=True)
     write_results_csv(reproduction.results(), tmp_path)

@@ -6,8 +6,8 @@ import torch
 from holder.config.compose import compose
 from holder.data.schema import Task
 from holder.support.errors import HolderError
+from holder.training.build.optimizers import make_optimizer, make_scheduler
 from holder.training.metrics import loss_sum, score
-from holder.training.optimizers import make_optimizer, make_scheduler
 from holder.training.protocols import select
 
 AP = Task("multilabel", "ap", ("a", "b"))

@@ -6,13 +6,13 @@ import torch
 
 from holder.cli.main import app
 from holder.config.compose import compose
-from holder.data.inputs import InputSpec
-from holder.data.zinc import ATOMS, BONDS
+from holder.data.sources.zinc import ATOMS, BONDS
+from holder.data.user.inputs import InputSpec
+from holder.runs.fits import within_budget
 from holder.studies.measurements.fingerprints import random_forest
 from holder.support.errors import HolderError
-from holder.training.datasets import load_data, parts_of
-from holder.training.folds import within_budget
-from holder.training.sources import description, open_dataset
+from holder.training.build.by_name import description, open_dataset
+from holder.training.build.datasets import load_data, parts_of
 
 RINGS = [f"C1{'C' * size}1" for size in range(2, 14)]
 

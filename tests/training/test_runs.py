@@ -12,8 +12,8 @@ from holder.data.dataset import GraphDataset
 from holder.data.schema import Features, Task
 from holder.data.store import GraphStore
 from holder.support.errors import HolderError
-from holder.training import fitting
-from holder.training.datasets import LoadedData, load_data, parts_of
+from holder.training import fit as fitting
+from holder.training.build.datasets import LoadedData, load_data, parts_of
 from holder.training.experiment import run_experiment
 
 

@@ -1,4 +1,4 @@
-"""Differentiable operations on the kernels of `rows`. Their plain twins are in `holder.nn.pointwise` and `encoders`."""
+"""Differentiable operations on the kernels of `rows`. Their plain twins are in `holder.nn.blocks`."""
 
 from collections.abc import Callable
 from typing import Any

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from holder.studies.entries import Entry
+from holder.runs.records import sign
+from holder.studies.compare.entries import Entry
 from holder.support.plots import COLOURS, MARKERS, plain, saved_figure
-from holder.training.records import sign
 
 MAX_SIDE = 60  # rows, columns or datasets in a figure; the tables hold any more
 

@@ -10,12 +10,12 @@ import torch
 from holder.alignment.decoding import decode
 from holder.alignment.faq import BASELINES, refine
 from holder.config.schema import Config
-from holder.data.pairs import alignment_pairs
+from holder.data.sources.pairs import alignment_pairs
+from holder.inference.trained import load_models
 from holder.support.errors import HolderError, check_choice
 from holder.training.devices import choose_accelerator
 from holder.training.experiment import run_experiment
-from holder.training.fitting import evaluate
-from holder.training.trained import load_models
+from holder.training.fit import evaluate
 
 
 def trained(

@@ -13,12 +13,12 @@ from torch_geometric.data import Batch
 
 from holder.config.schema import AggregationConfig, Config
 from holder.distances import wasserstein
-from holder.nn.mpnn import MPNN
+from holder.nn.models.mpnn import MPNN
 from holder.stability import Family, families
 from holder.stability.embedding import embed_batch
 from holder.stability.exponents import NOISE_MARGIN, estimate_exponent
 from holder.support.errors import check_choice
-from holder.training.aggregations import aggregation_factory
+from holder.training.build.aggregations import aggregation_factory
 
 
 def exponent(

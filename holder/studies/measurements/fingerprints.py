@@ -10,9 +10,9 @@ from scipy.sparse import csr_matrix
 
 from holder.config.schema import Config
 from holder.data.dataset import GraphDataset
-from holder.data.readers.chemistry import parse_molecule
+from holder.data.user.readers.chemistry import parse_molecule
 from holder.support.errors import HolderError
-from holder.training.datasets import load_data, parts_of
+from holder.training.build.datasets import load_data, parts_of
 from holder.training.metrics import score
 
 RADIUS, BINS = 2, 2048

@@ -7,12 +7,12 @@ from typing import Any
 from holder.config.compose import compose
 from holder.config.schema import Config
 from holder.data.molecules import ATOM_FEATURES, BOND_FEATURES
-from holder.data.peptides import TASKS
+from holder.data.sources.peptides import TASKS
 from holder.nn.combine import make_combine
+from holder.runs.folder import RunFolder
+from holder.runs.records import read_versioned
+from holder.training.build.models import Blueprint, build_model, count_parameters
 from holder.training.experiment import run_experiment
-from holder.training.models import Blueprint, build_model, count_parameters
-from holder.training.records import read_versioned
-from holder.training.run_folder import RunFolder
 
 MAX_DEGREE, MAX_NODES = 5, 444  # of both peptides sets
 

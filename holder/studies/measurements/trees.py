@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch_geometric.data import Batch, Data
 
-from holder.data.synthetic import eps_tree_pair, relu_blind_pair
+from holder.data.sources.synthetic import eps_tree_pair, relu_blind_pair
 from holder.distances import tmd
-from holder.nn.presets import ReluMPNN
+from holder.nn.models.presets import ReluMPNN
 
 _BLANK = 10.0  # no node has this feature
 

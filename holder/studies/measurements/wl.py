@@ -10,18 +10,18 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from holder.data.cache import fetch
+from holder.data.io.cache import fetch
+from holder.data.sources.wl_sets import FILES, HardSet, hard_set
 from holder.data.store import GraphStore
-from holder.data.wl_sets import FILES, HardSet, hard_set
 from holder.distances.separation import Separation, count_pairs
 from holder.distances.wl import TESTS, wl_classes
 from holder.nn.aggr.sort import SortAggregation
-from holder.nn.esan import ESAN
-from holder.nn.folklore import FGNN
-from holder.nn.linear_gnn import LGNN
-from holder.nn.mgnn import MGNN
-from holder.nn.mpnn import multiset_conv
-from holder.nn.presets import SortMPNN, aggregation_factory
+from holder.nn.models.dense.fgnn import FGNN
+from holder.nn.models.dense.lgnn import LGNN
+from holder.nn.models.dense.mgnn import MGNN
+from holder.nn.models.esan import ESAN
+from holder.nn.models.mpnn import multiset_conv
+from holder.nn.models.presets import SortMPNN, aggregation_factory
 from holder.support.errors import check_choice
 
 _SLIDE_MODELS = {"mgnn": MGNN, "lgnn": LGNN, "fgnn": FGNN}

@@ -1,0 +1,1 @@
+"""A user's own graphs and molecules: reading, encoding and splitting them."""

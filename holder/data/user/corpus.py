@@ -1,0 +1,137 @@
+"""All graphs of one or two opened files, in one store."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from holder.data.io.cache import cached
+from holder.data.molecules import MoleculeArrays, molecule_arrays, molecule_store
+from holder.data.parallel import in_chunks
+from holder.data.store import GraphStore
+from holder.data.user.inputs import InputSpec
+from holder.data.user.readers.chemistry import parse_molecule
+from holder.data.user.readers.source import Graph, Row, Source
+from holder.support.errors import HolderError
+
+if TYPE_CHECKING:
+    from rdkit.Chem import Mol
+
+MAX_SCAFFOLD_ATOMS = 1000  # RDKit takes cubic time, so a larger molecule is its own scaffold
+PROCESSES_FROM = 20_000  # molecules; fewer are read before a process has started
+
+
+@dataclass(frozen=True)
+class Corpus:
+    rows: list[Row]  # every row, without its graph
+    store: GraphStore | None  # a graph for each row that has no reason
+    spec: InputSpec
+    units: Tensor | None = None  # [graphs]: equal for repeats of a molecule
+    scaffolds: Tensor | None = None  # [graphs]: equal for one Bemis-Murcko scaffold
+
+
+def read_corpus(sources: Sequence[Source], *, embed: bool = True) -> Corpus:
+    """With `embed`, the labels of graphs that are not molecules are numbered for an embedding, or else one-hot."""
+    first = sources[0]
+    if first.kind == "molecules" and first.features is None:
+        return _molecules([row for source in sources for row in source.records()], first)
+    rows = [row for source in sources for row in source]
+    if first.features is not None:
+        return encoded_corpus(rows, InputSpec.of_features(*first.features))
+    rows = _of_one_shape(rows)
+    return encoded_corpus(rows, InputSpec.of_graphs([row.graph for row in rows if row.graph is not None], embed=embed))
+
+
+def encoded_corpus(rows: Iterable[Row], spec: InputSpec) -> Corpus:
+    rows = list(map(spec.checked, rows))
+    graphs = [row.graph for row in rows if row.graph is not None]
+    return Corpus([replace(row, graph=None) for row in rows], spec.encode(graphs) if graphs else None, spec)
+
+
+def _of_one_shape(rows: list[Row]) -> list[Row]:
+    """Give a reason to the graphs whose labels and features differ in width from those of most graphs."""
+
+    def widths(graph: Graph | None, part: str) -> tuple[int, ...] | None:
+        if graph is None or (part == "edge" and not graph.edge_index.shape[1]):
+            return None
+        tables = getattr(graph, f"{part}_labels"), getattr(graph, f"{part}_values")
+        return tuple(0 if table is None else table.shape[1] for table in tables)
+
+    rows = list(rows)
+    for part in ("node", "edge"):
+        shapes = [widths(row.graph, part) for row in rows]
+        for usual, _ in Counter(filter(None, shapes)).most_common(1):
+            for i, shape in enumerate(shapes):
+                if shape is not None and shape != usual:
+                    reason = (
+                        f"Its {part}s have {shape[0]} labels and {shape[1]} features each, where those of most graphs"
+                        f" have {usual[0]} and {usual[1]}."
+                    )
+                    rows[i] = replace(rows[i], graph=None, reason=reason)
+    return rows
+
+
+def _molecules(rows: list[Row], source: Source) -> Corpus:
+    from rdkit import __version__ as rdkit_version
+
+    texts = [row.content for row in rows if row.reason is None]
+    digest = hashlib.sha256()
+    for text in texts:
+        digest.update(f"{type(text).__name__} {len(text)} {text}".encode())
+    key = {"kind": "molecules", "content": digest.hexdigest(), "rdkit": rdkit_version}
+    saved = cached(key, lambda: _featurise_all(texts))
+    reasons = iter(saved["reasons"])
+    rows = [replace(row, content=None, reason=row.reason or next(reasons)) for row in rows]
+    store = saved["store"] and GraphStore.from_local_edges(**saved["store"])
+    return Corpus(rows, store, InputSpec.of_molecules(source.smiles_column), saved["units"], saved["scaffolds"])
+
+
+def _featurise_all(texts: list[str]) -> dict[str, Any]:
+    chunks = in_chunks(_featurise, texts, "Reading molecules", size=500, processes=len(texts) > PROCESSES_FROM)
+    results = [result for chunk in chunks for result in chunk]
+    good = [result for result in results if not isinstance(result, str)]
+    return {
+        "reasons": [result if isinstance(result, str) else None for result in results],
+        "store": molecule_store([arrays for arrays, _, _ in good]).state() if good else None,
+        "units": _numbered([canonical for _, canonical, _ in good]),
+        "scaffolds": _numbered([scaffold for _, _, scaffold in good]),
+    }
+
+
+def _featurise(texts: Sequence[str]) -> list[tuple[MoleculeArrays, str, str] | str]:
+    """For each molecule its features, canonical SMILES and scaffold, or the reason why it has none."""
+    from rdkit import Chem, rdBase
+
+    results: list[tuple[MoleculeArrays, str, str] | str] = []
+    for text in texts:
+        try:
+            molecule = parse_molecule(text)
+        except HolderError as error:
+            results.append(str(error))
+            continue
+        arrays = molecule_arrays(molecule)
+        with rdBase.BlockLogs():
+            for atom in molecule.GetAtoms() if ":" in text or "\n" in text else ():
+                atom.SetAtomMapNum(0)  # numbered atoms do not make another molecule
+            canonical = Chem.MolToSmiles(molecule)
+            results.append(
+                (arrays, canonical, _scaffold(molecule) if len(arrays[0]) <= MAX_SCAFFOLD_ATOMS else canonical)
+            )
+    return results
+
+
+def _scaffold(molecule: "Mol") -> str:
+    from rdkit import Chem
+    from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
+
+    Chem.RemoveStereochemistry(molecule)  # a double bond that loses a neighbour cannot keep it
+    return MurckoScaffoldSmiles(mol=molecule)
+
+
+def _numbered(names: list[str]) -> Tensor:
+    numbers: dict[str, int] = {}
+    return torch.tensor([numbers.setdefault(name, len(numbers)) for name in names], dtype=torch.int64)

@@ -1,0 +1,236 @@
+"""A user's own graphs or molecules as a dataset."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from holder.data.dataset import PARTS, GraphDataset
+from holder.data.io.numbers import evident_marks
+from holder.data.store import GraphStore
+from holder.data.user.corpus import Corpus, encoded_corpus, read_corpus
+from holder.data.user.in_memory import graph_source
+from holder.data.user.inputs import InputSpec
+from holder.data.user.readers.columns import find_column, folded
+from holder.data.user.readers.rows import read_rows
+from holder.data.user.readers.source import Row, Source
+from holder.data.user.skipped import check_unreadable, listing, write_skipped
+from holder.data.user.splits import SplitPlan, leaking
+from holder.data.user.targets import check_options, infer_targets
+from holder.support.errors import HolderError
+
+
+@dataclass(frozen=True)
+class UserData:
+    dataset: GraphDataset
+    spec: InputSpec  # what a model keeps to read new inputs
+    columns: tuple[str, ...]
+    rows: list[Row]  # for each graph: its file, line and cells
+    skipped: list[Row]  # the other rows, each with its reason
+    scaffolds: Tensor | None  # [graphs], for molecules; as `units`, it gives folds by scaffold
+
+
+@dataclass(frozen=True)
+class UserGraphs:
+    store: GraphStore  # a graph for each of `rows` that has no reason
+    spec: InputSpec  # with `node_features` and `edge_features`
+    columns: tuple[str, ...]
+    rows: list[Row]  # every row of the file, in order
+    notes: tuple[str, ...]
+
+
+def load_file(
+    path: str | Path,
+    *,
+    targets: Sequence[str] | str | None = None,
+    smiles_column: str | None = None,
+    task: str | None = None,
+    split: str | None = None,
+    split_column: str | None = None,
+    test_path: str | Path | None = None,
+    fractions: Sequence[float] = (0.8, 0.1, 0.1),
+    seed: int = 0,
+    max_unreadable: float = 0.05,
+    decimal: str | None = None,
+    attributes: bool | None = None,
+    report: Path | None = None,
+) -> UserData:
+    """Read a labelled file, infer its task and split it. docs/file-formats.md gives the rules.
+
+    The rows that are not used are written to the CSV file `report`, if there are any, even when they are too many.
+    """
+    plan = SplitPlan.of(split, split_column, test_path is not None, fractions, seed)
+    check_options(task, decimal)
+    sources = [read_rows(path, smiles_column=smiles_column, labelled=True, attributes=attributes)]
+    first = sources[0]
+    columns = _target_columns(first, targets)
+    plan = plan.for_source(first)
+    if test_path is not None:
+        second = read_rows(test_path, usual_column=first.smiles_column, like=first.features, labelled=True)
+        sources.append(_aligned(second, first, columns))
+    hint = None if first.task is None else "regression" if first.task.kind == "regression" else "classification"
+    return _labelled(sources, columns, plan, task or hint, task is None, decimal, max_unreadable, report)
+
+
+def from_graphs(
+    graphs: Iterable[Any],
+    *,
+    task: str | None = None,
+    split: str | None = None,
+    fractions: Sequence[float] = (0.8, 0.1, 0.1),
+    seed: int = 0,
+) -> UserData:
+    """As `load_file`, for PyG graphs with `y`. A faulty graph is an error; a row's `line` is its position."""
+    plan = SplitPlan.of(split, None, False, fractions, seed)
+    source, hint = graph_source(graphs)
+    columns = list(range(len(source.columns)))
+    return _labelled([source], columns, plan.for_source(source), task or hint, task is None, "point", None, None)
+
+
+def read_graphs(
+    path: str | Path, *, smiles_column: str | None = None, like: InputSpec | None = None, max_unreadable: float = 0.05
+) -> UserGraphs:
+    """A file's graphs without labels: encoded as for the model of `like`, or else with categories one-hot.
+
+    Molecules keep OGB's categorical features. Unreadable rows stay in `rows`, and a note lists them.
+    """
+    if like is None:
+        source = read_rows(path, smiles_column=smiles_column)
+        corpus = read_corpus([source], embed=False)
+    else:
+        source = like.open(path, smiles_column=smiles_column)
+        corpus = encoded_corpus(source, like)
+    notes = check_unreadable(corpus.rows, max_unreadable, None)
+    assert corpus.store is not None
+    return UserGraphs(corpus.store, corpus.spec, source.columns, corpus.rows, (*source.notes, *notes))
+
+
+def _target_columns(source: Source, targets: Sequence[str] | str | None) -> list[int]:
+    names = [targets] if isinstance(targets, str) else [str(name) for name in targets or source.targets]
+    if source.columns == ("graph6",):
+        raise HolderError(
+            f"{source.path}: graph6 has no labels to train on. Write the graphs as JSON Lines, with a target."
+        )
+    if not names:
+        raise HolderError(
+            f"Name what to predict, with dataset.targets=[…]. The columns of {source.path} are:"
+            f" {', '.join(source.columns)}."
+        )
+    columns = []
+    for name in names:
+        entries = [i for i, column in enumerate(source.columns) if folded(column).startswith(f"{folded(name)}[")]
+        listed = entries and source.columns[entries[0]] in source.targets  # `target` stands for target[0], target[1]…
+        columns += entries if listed else [find_column(name, source.columns, source.path)]
+    if source.smiles_column in [source.columns[column] for column in columns]:
+        raise HolderError(f"The column {source.smiles_column!r} holds the molecules, and cannot be a target too.")
+    return list(dict.fromkeys(columns))
+
+
+def _aligned(second: Source, first: Source, targets: list[int]) -> Source:
+    """The second file, with its cells in the first one's columns."""
+    if second.kind != first.kind or (second.features is None) != (first.features is None):
+        raise HolderError(f"{second.path} and {first.path} hold different kinds of input. Give both in one format.")
+    positions = {folded(name): position for position, name in enumerate(second.columns)}
+    order = [positions.get(folded(name)) for name in first.columns]
+    for column in targets:
+        order[column] = find_column(first.columns[column], second.columns, second.path)
+    if first.smiles_column and second.smiles_column:
+        order[first.columns.index(first.smiles_column)] = second.columns.index(second.smiles_column)
+    rows = [replace(row, cells=tuple("" if i is None else row.cells[i] for i in order)) for row in second.records()]
+    return replace(second, columns=first.columns, records=rows.__iter__)
+
+
+def _labelled(
+    sources: list[Source],
+    columns: list[int],
+    plan: SplitPlan,
+    task: str | None,
+    inferred: bool,
+    decimal: str | None,
+    max_unreadable: float | None,
+    report: Path | None,
+) -> UserData:
+    first, corpus = sources[0], read_corpus(sources)
+    write_skipped(report, first.columns, corpus.rows)
+    notes = [note for source in sources for note in source.notes]
+    notes += check_unreadable(corpus.rows, max_unreadable, report)
+    positions = np.array([i for i, row in enumerate(corpus.rows) if row.reason is None])
+    readable = [corpus.rows[i] for i in positions]
+    found = infer_targets(
+        {first.columns[column]: [row.cells[column] for row in readable] for column in columns},
+        lambda i: readable[i].place,
+        str(first.path),
+        task=task,
+        inferred=inferred,
+        decimal=decimal,
+        evident=evident_marks(cell for row in readable[:1000] for cell in row.cells),
+    )
+    every_row = list(corpus.rows)
+
+    def leave_out(graphs: np.ndarray, reason: str, summary: str) -> None:
+        for graph in graphs:
+            every_row[positions[graph]] = replace(readable[graph], reason=reason)
+        if len(graphs):
+            notes.append(f"{summary}: {listing([readable[graph] for graph in graphs])}.")
+
+    unlabelled = np.isnan(found.y).all(1)
+    leave_out(np.flatnonzero(unlabelled), "The row has no label.", "Rows without any label are not used")
+    kept = np.flatnonzero(~unlabelled)
+    sides = plan.sides(first, [readable[graph] for graph in kept], positions[kept])
+    if sides is not None:
+        leaks = leaking(sides, _at(corpus.units, kept))
+        reason = "The molecule is in a held-out part too."
+        leave_out(
+            kept[leaks], reason, "Rows that repeat a held-out molecule are not used, lest they give its label away"
+        )
+        kept, sides = kept[~leaks], sides[~leaks]
+    write_skipped(report, first.columns, every_row)
+
+    rows, units, y = [readable[graph] for graph in kept], _at(corpus.units, kept), torch.from_numpy(found.y[kept])
+    notes = [*found.notes, *notes, *_repeats(rows, units, found.y[kept])]
+    own_metric = first.task is not None and inferred and first.task.metric == "ap"
+    dataset = GraphDataset(
+        name=Path(first.path.name.removesuffix(".gz")).stem or first.path.resolve().name,
+        store=replace(_graphs(corpus, kept), y=y[:, 0].long() if found.task.kind == "multiclass" else y),
+        task=replace(found.task, metric="ap") if own_metric else found.task,
+        node_features=corpus.spec.node_features,
+        edge_features=corpus.spec.edge_features,
+        units=units,
+        notes=tuple(notes),
+    )
+    scaffolds = _at(corpus.scaffolds, kept)
+    dataset = plan.apply(dataset, sides, scaffolds)
+    spec = corpus.spec.trained_on(dataset.store.subset(dataset.split[PARTS[0]]) if dataset.split else dataset.store)
+    return UserData(dataset, spec, first.columns, rows, [row for row in every_row if row.reason], scaffolds)
+
+
+def _graphs(corpus: Corpus, kept: np.ndarray) -> GraphStore:
+    assert corpus.store is not None
+    return corpus.store if len(kept) == len(corpus.store) else corpus.store.subset(kept)
+
+
+def _at(values: Tensor | None, kept: np.ndarray) -> Tensor | None:
+    return None if values is None else values[kept]
+
+
+def _repeats(rows: list[Row], units: Tensor | None, y: np.ndarray) -> list[str]:
+    members = defaultdict(list)
+    for graph, unit in enumerate([] if units is None else units.tolist()):
+        members[unit].append(graph)
+    repeated = [graphs for graphs in members.values() if len(graphs) > 1]
+    conflicts = [graphs for graphs in repeated if (np.fmin.reduce(y[graphs]) < np.fmax.reduce(y[graphs])).any()]
+    notes = []
+    if repeated:
+        notes.append(f"Molecules that occur more than once: {len(repeated):,}. Each stays on one side of any split.")
+    if conflicts:
+        shown = "; ".join(" and ".join(str(rows[graph].line) for graph in graphs[:5]) for graphs in conflicts[:20])
+        notes.append(
+            f"Molecules with conflicting labels: {len(conflicts):,}, at {rows[0].counted}s {shown}"
+            f"{'; …' * (len(conflicts) > 20)}. All of their rows are used."
+        )
+    return notes

@@ -1,0 +1,59 @@
+"""Molecules from SMILES and from molfile blocks."""
+
+from typing import TYPE_CHECKING
+
+from holder.data.user.readers.source import Graph
+from holder.support.errors import HolderError
+
+if TYPE_CHECKING:
+    from rdkit.Chem import Mol
+
+MAX_ATOMS = 5_000
+
+
+class MolBlock(str):
+    """The text of a molfile, as opposed to a SMILES."""
+
+
+def parse_molecule(text: str) -> "Mol":
+    """The molecule of a SMILES or a MolBlock, or a HolderError that says in one line why there is none."""
+    from holder.data.molecules import parse_smiles
+
+    if isinstance(text, MolBlock):
+        molecule = _parse_block(text)
+    elif len(text) > 10 * MAX_ATOMS:
+        raise HolderError(f"The SMILES is longer than the limit of {10 * MAX_ATOMS:,} characters.")
+    elif not text.strip().isprintable():  # RDKit would stop reading there, and keep the first part
+        raise HolderError("The SMILES has a line break, a tab or another invisible character inside it.")
+    else:
+        molecule = parse_smiles(text)
+    if not 0 < molecule.GetNumAtoms() <= MAX_ATOMS:
+        raise HolderError(f"The molecule has {molecule.GetNumAtoms():,} atoms; it needs from 1 to {MAX_ATOMS:,}.")
+    return molecule
+
+
+def molecular_graph(molecule: "str | Mol") -> Graph:
+    from holder.data.molecules import molecule_arrays
+
+    x, edge_index, edge_attr = molecule_arrays(parse_molecule(molecule) if isinstance(molecule, str) else molecule)
+    return Graph(len(x), edge_index, x, edge_attr)
+
+
+def is_smiles(text: str) -> bool:
+    try:
+        parse_molecule(text)
+    except HolderError:
+        return False
+    return True
+
+
+def _parse_block(block: str) -> "Mol":
+    from rdkit import Chem, rdBase
+
+    with rdBase.BlockLogs():
+        if (molecule := Chem.MolFromMolBlock(str(block))) is not None:
+            return molecule
+        unchecked = Chem.MolFromMolBlock(str(block), sanitize=False, removeHs=False)
+        if unchecked is not None and (problems := Chem.DetectChemistryProblems(unchecked)):
+            raise HolderError(f"RDKit refuses the molecule: {' '.join(problems[0].Message().split())}.")
+    raise HolderError("The record's table of atoms and bonds is not a valid molfile.")

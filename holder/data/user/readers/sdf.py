@@ -1,0 +1,74 @@
+"""SDF files. RDKit reads each molecule; the properties are read here, so that a bad record keeps its own."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from holder.data.user.readers.chemistry import MolBlock, molecular_graph
+from holder.data.user.readers.columns import distinct, folded
+from holder.data.user.readers.source import Row, Source
+from holder.support.text import lines
+
+_PROPERTY = re.compile(r">.*?<(.*)>")
+_COUNTS = re.compile(r"[ \d]{6}.*[vV][23]000\s*$")
+
+
+def open_sdf(path: Path, text: str) -> Source:
+    """The columns are `title`, the first line of a record, and every property that any record has."""
+    names: dict[str, str] = {}
+    count = 0
+    for _, record in _records(text):
+        count += 1
+        for name, _value in _properties(record):
+            names.setdefault(folded(name), name)
+    columns = distinct(["molecule title" if "title" in names else "title", *names.values()])
+
+    def records() -> Iterator[Row]:
+        for line, record in _records(text):
+            title, block = _molecule(record)
+            values: dict[str, str] = {}
+            reason = None
+            for name, value in _properties(record):
+                if values.setdefault(folded(name), value) != value:
+                    reason = f"The record has two values of {name!r}."
+            if sum(map(_is_end, record)) > 1:
+                reason = "The record holds several molecules: a line of $$$$ is missing between them."
+            yield Row(str(path), line, (title, *(values.get(name, "") for name in names)), block, reason=reason)
+
+    return Source(path, "molecules", tuple(columns), count, records, molecular_graph)
+
+
+def _records(text: str) -> Iterator[tuple[int, list[str]]]:
+    start, record = 1, []
+    for number, line in enumerate(lines(text), 1):
+        if line.strip() != "$$$$":
+            record.append(line.rstrip("\n"))
+            continue
+        if any(map(str.strip, record)):
+            yield start, record
+        start, record = number + 1, []
+    if any(line.strip(" \t`") for line in record):
+        yield start, record
+
+
+def _is_end(line: str) -> bool:
+    return line.startswith("M  END")
+
+
+def _molecule(record: list[str]) -> tuple[str, MolBlock]:
+    """The title and the molfile. Editors add and remove blank lines, so it is found by its counts line."""
+    counts = next((i for i, line in enumerate(record) if _COUNTS.match(line)), 3)
+    title, program, _ = ["", "", "", *record[:counts]][-3:]
+    table = [line for line in record[counts:] if line.strip()]
+    end = next((i + 1 for i, line in enumerate(table) if _is_end(line)), len(table))
+    return title.rstrip(), MolBlock("\n".join(["", program, "", *table[:end], ""]))
+
+
+def _properties(record: list[str]) -> list[tuple[str, str]]:
+    found: list[tuple[str, list[str]]] = []
+    for line in record[1:]:
+        if match := _PROPERTY.match(line):
+            found.append((match[1].strip(), []))
+        elif found and line.strip():
+            found[-1][1].append(line.rstrip())
+    return [(name, "\n".join(value)) for name, value in found]

@@ -1,0 +1,186 @@
+"""Tables of molecules: finding the header and the SMILES column in CSV, TSV, .smi and xlsx files."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from holder.data.user.readers.chemistry import is_smiles, molecular_graph
+from holder.data.user.readers.columns import distinct, find_column, folded
+from holder.data.user.readers.grid import Grid, Line
+from holder.data.user.readers.source import Row, Source
+from holder.support.errors import HolderError
+from holder.support.text import lines
+
+MAX_TITLE_ROWS = 100
+_SAMPLE = 30
+
+
+@dataclass(frozen=True)
+class _Header:
+    grid: Grid
+    position: int  # among the grid's rows
+    line: int
+    cells: list[str]
+    below: list[list[str]]  # a sample
+    named: int  # 2 if a cell is the SMILES column's name, 1 if one only contains "smiles"
+
+    @property
+    def fit(self) -> tuple[bool, bool, int, int]:
+        """How much it looks like a header. A title has fewer cells, and a wrong separator gives ragged rows."""
+        agreeing = sum(len(cells) == len(self.cells) for cells in self.below)
+        splits = len(self.cells) > 1 and 2 * agreeing >= len(self.below)
+        if self.grid.sheet is not None:
+            return self.named > 0, bool(self.below), self.named, 0
+        return self.named > 0, splits or self.named == 2, self.named, _filled(self.cells)
+
+
+def open_table(path: Path, grids: Sequence[Grid], smiles_column: str | None, usual_column: str | None) -> Source:
+    """Read the grid that looks most like a table. `usual_column` is taken for the SMILES if the table has it."""
+    header = _best_header(path, grids, smiles_column or usual_column)
+    holding = [] if header.named else _smiles_columns(header)
+    if len(holding) == 1:
+        header = _top_of(header, holding[0])
+    notes = []
+    if len(grids) > 1 and header.grid.sheet is not None:
+        others = ", ".join(repr(grid.sheet) for grid in grids if grid is not header.grid)
+        notes.append(f"Only the sheet {header.grid.sheet!r} was read, not {others}.")
+    if header.position:
+        notes.append(f"The table starts at line {header.line}; the text above it was passed over.")
+    names, start = header.cells, header.position + 1
+    if len(holding) == 1 and _has_smiles(names, holding[0]):
+        width = max(map(len, [names, *header.below]))
+        names, start = ["smiles" if i == holding[0] else "" for i in range(width)], header.position
+        notes.append("There is no header, so the columns are named by their numbers.")
+
+    # A first pass counts the rows, and meets a stray quote before any result is written.
+    count, used = 0, {i for i, name in enumerate(names) if name.strip()}
+    for _, cells in islice(header.grid.rows(), start, None):
+        count += 1
+        used.update(i for i, cell in enumerate(cells) if cell.strip())
+    width = len(names) if header.grid.sheet is None else max(used) + 1
+    kept = sorted(i for i in used if i < width)
+    every_name = distinct([*names, *[""] * (width - len(names))])
+    columns = [every_name[i] for i in kept]
+    smiles = _choose_smiles(
+        path, columns, [every_name[i] for i in holding if i < width], smiles_column, usual_column, notes
+    )
+
+    counted = "line" if header.grid.sheet is None else "row"
+
+    def records() -> Iterator[Row]:
+        for line, cells in islice(header.grid.rows(), start, None):
+            reason = None
+            if any(map(str.strip, cells[width:])):
+                reason = f"The row has {len(cells)} cells and the header {width}. Quote cells that hold the separator."
+                cells = [*cells[: kept[-1]], " | ".join(cells[kept[-1] :])]
+            row = tuple(cells[i] if i < len(cells) else "" for i in kept)
+            yield Row(str(path), line, row, row[smiles], reason=reason, counted=counted)
+
+    return Source(path, "molecules", tuple(columns), count, records, molecular_graph, tuple(notes), columns[smiles])
+
+
+def has_header(text: str) -> bool:
+    return any(_named(line.replace(",", " ").replace(";", " ").split(), None) for line in islice(_smi_lines(text), 1))
+
+
+def open_smi(path: Path, text: str) -> Source:
+    """A SMILES file with no header: a molecule a line, and after white space its name."""
+
+    def records() -> Iterator[Row]:
+        for number, line in enumerate(lines(text), 1):
+            if _is_smi_line(line):
+                smiles, *name = line.strip().split(None, 1)
+                yield Row(str(path), number, (smiles, "".join(name)), smiles)
+
+    count = sum(1 for _ in _smi_lines(text))
+    return Source(path, "molecules", ("smiles", "name"), count, records, molecular_graph, smiles_column="smiles")
+
+
+def _is_smi_line(line: str) -> bool:
+    return bool(line.strip()) and not line.lstrip().startswith(("#", "```"))
+
+
+def _smi_lines(text: str) -> Iterator[str]:
+    return filter(_is_smi_line, lines(text))
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _named(cells: list[str], wanted: str | None) -> int:
+    names = [folded(cell) for cell in cells]
+    return 2 if "smiles" in names or (wanted and folded(wanted) in names) else int(any("smiles" in n for n in names))
+
+
+def _best_header(path: Path, grids: Sequence[Grid], wanted: str | None) -> _Header:
+    headers: list[_Header] = []
+    for grid in grids:
+        top: list[Line] = []
+        try:
+            top.extend(islice(grid.rows(), MAX_TITLE_ROWS + _SAMPLE))
+        except HolderError:  # perhaps only under this separator; under the right one it is raised again
+            if not top and len(headers) == 0 and grid is grids[-1]:
+                raise
+        if not any(_filled(cells) for _, cells in top):
+            continue
+        rows = [cells for _, cells in top]
+        named = [_named(cells, wanted) for cells in rows[:MAX_TITLE_ROWS]]
+        usual = Counter(map(_filled, rows[-_SAMPLE:])).most_common(1)[0][0]
+        # A name alone in a row, over a wider table, is a title; far down, it is a cell of the data.
+        first_full = next(i for i, cells in enumerate(rows) if _filled(cells) >= usual)
+        candidates = [i for i, name in enumerate(named) if name == 2 or (name and 2 * _filled(rows[i]) > usual)]
+        candidates = [i for i in candidates if named[i] == 2 or i <= first_full + 5]
+        position = max(candidates, key=lambda i: (named[i], _filled(rows[i]), -i), default=first_full)
+        below = rows[position + 1 : position + 1 + _SAMPLE]
+        headers.append(_Header(grid, position, *top[position], below, named[position] if candidates else 0))
+    if not headers:
+        raise HolderError(f"{path} is empty. It needs a header with a `smiles` column, and a molecule in each row.")
+    return max(headers, key=lambda header: header.fit)
+
+
+def _smiles_columns(header: _Header) -> list[int]:
+    """The columns that mostly hold SMILES. Codes such as CI, NO or B parse too, so some must be longer."""
+    found = []
+    for column in range(len(header.cells)):
+        cells = [row[column].strip() for row in [header.cells, *header.below] if column < len(row)]
+        valid = [cell for cell in cells if is_smiles(cell)]
+        if 2 * len(valid) >= sum(map(bool, cells)) and any(len(cell) > 2 for cell in valid):
+            found.append(column)
+    return found
+
+
+def _has_smiles(cells: list[str], column: int) -> bool:
+    return column < len(cells) and is_smiles(cells[column])
+
+
+def _top_of(header: _Header, column: int) -> _Header:
+    """Go up from the first full row: a header, and molecules too, may have empty cells."""
+    for line, cells in reversed(list(islice(header.grid.rows(), header.position))):
+        heads = len(cells) == len(header.cells) and _filled(cells) > 1
+        if not _has_smiles(header.cells, column) or not (heads or _has_smiles(cells, column)):
+            break
+        header = _Header(header.grid, header.position - 1, line, cells, [header.cells, *header.below], 0)
+    return header
+
+
+def _choose_smiles(
+    path: Path, columns: list[str], holding: list[str], given: str | None, usual: str | None, notes: list[str]
+) -> int:
+    if given is not None:
+        return find_column(given, columns, path)
+    named = [column for column in columns if "smiles" in folded(column)]
+    exact = [name for name in (usual, "smiles") if name and folded(name) in map(folded, columns)]
+    choices = exact[:1] or named or holding
+    if len(choices) != 1:
+        cause = "has several columns of SMILES" if choices else "has no column of SMILES that can be recognised"
+        raise HolderError(
+            f"{path} {cause}. Name one with dataset.smiles_column or --smiles-column. Its columns are:"
+            f" {', '.join(columns)[:2000]}."
+        )
+    position = find_column(choices[0], columns, path)
+    if len(named) != 1:
+        notes.append(f"The molecules were read from the column {columns[position]!r}.")
+    return position

@@ -1,0 +1,1 @@
+"""Using trained models: the Python API, ensembles, exports and predictions."""

@@ -1,0 +1,138 @@
+"""Trained models applied to a stream of new graphs, one chunk at a time."""
+
+import inspect
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from holder.config.checks import SLIDES_LAYERS
+from holder.data.encodings import MAX_NODES, encoded
+from holder.data.store import GraphStore
+from holder.data.user.inputs import Chunk, InputSpec
+from holder.data.user.readers.source import Row
+from holder.inference.trained import Member, Trained
+from holder.nn.aggr import SortAggregation
+from holder.support.errors import HolderError
+from holder.training.answers import Answers
+from holder.training.build.aggregations import aggregation_class
+from holder.training.build.models import apply_model
+from holder.training.metrics import in_units
+
+BATCH_SIZE = 128
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """A chunk's rows, in order. Where `errors` has a reason, `answers` and `embeddings` are NaN."""
+
+    rows: list[Row]
+    answers: Answers
+    embeddings: np.ndarray  # float32 [rows, width]: the models' embeddings side by side
+    warnings: list[str]
+    errors: list[str]
+
+
+@dataclass(frozen=True)
+class _Room:
+    """The largest group that a model's aggregations were built for, in its layers or in its readout."""
+
+    readout: bool
+    size: int
+    stretches: bool
+
+    def excesses(self, store: GraphStore) -> Iterator[tuple[int, str]]:
+        sizes = store.node_ptr.diff() if self.readout else store.max_degrees
+        for graph in (sizes > self.size).nonzero().flatten().tolist():
+            what = f"{sizes[graph]:,} nodes" if self.readout else f"a node with {sizes[graph]:,} neighbours"
+            yield graph, f"{what}, where the model was built for {self.size:,}"
+
+
+class Ensemble:
+    """Models that read the same input, and answer together."""
+
+    def __init__(self, trained: Trained) -> None:
+        self.members, self.task = trained.members, trained.blueprint.task
+        if self.task.kind == "alignment":
+            raise HolderError(
+                "This model aligns two graphs, and predicts nothing of one. Use holder align A B --model."
+            )
+        specs = [spec for member in self.members if (spec := member.blueprint.inputs)]
+        self.spec: InputSpec = replace(specs[0], elements=tuple(sorted({n for spec in specs for n in spec.elements})))
+        models: list[Any] = trained.models
+        self.width: int = sum(model.backbone.out_channels for model in models)
+        self._rooms = list(dict.fromkeys(room for member in self.members for room in _rooms(member)))
+
+    def predict(self, chunk: Chunk) -> Predicted:
+        count, store = len(chunk.rows), chunk.store
+        outputs = np.full((len(self.members), count, self.task.out_channels), np.nan)
+        embeddings = np.full((count, self.width), np.nan, np.float32)
+        warnings, errors = [[flag] if flag else [] for flag in chunk.flags], [row.reason or "" for row in chunk.rows]
+        if store is not None:
+            rows = np.array([number for number, row in enumerate(chunk.rows) if row.reason is None])
+            for room in self._rooms:
+                for graph, excess in room.excesses(store):
+                    if room.stretches:
+                        warnings[rows[graph]].append(f"oversize: {excess}")
+                    else:
+                        errors[rows[graph]] = f"The graph is too large: it has {excess}."
+            usable = torch.tensor([graph for graph, row in enumerate(rows) if not errors[row]], dtype=torch.int64)
+            waiting = list(usable.split(self._batch_size())) if len(usable) else []
+            while waiting:
+                graphs = waiting.pop()
+                places = rows[graphs.numpy()]
+                try:
+                    outputs[:, places], embeddings[places] = self._apply(store.subset(graphs))
+                except HolderError as error:  # a graph past some limit: find it, and spare the others
+                    if len(graphs) > 1:
+                        waiting += graphs.tensor_split(2)
+                    else:
+                        errors[places[0]] = str(error)
+        for row in np.flatnonzero(~np.isfinite(outputs).all((0, 2))):
+            errors[row] = errors[row] or "The model's output is not finite. Check the size of this graph's features."
+            outputs[:, row], embeddings[row] = np.nan, np.nan
+        return Predicted(chunk.rows, Answers.of(self.task, outputs), embeddings, list(map("; ".join, warnings)), errors)
+
+    def _batch_size(self) -> int:
+        """Models that hold several values for each pair of nodes keep the batches that they were trained with."""
+        configs = [member.config for member in self.members]
+        return min([BATCH_SIZE, *(c.batch_size for c in configs if c.esan.policy or c.model.layer in SLIDES_LAYERS)])
+
+    @torch.no_grad()
+    def _apply(self, store: GraphStore) -> tuple[np.ndarray, np.ndarray]:
+        stores: dict[tuple[str | None, int], GraphStore] = {}
+        outputs: list[Tensor] = []
+        embeddings: list[Tensor] = []
+        for member in self.members:
+            key = member.config.encoding.kind, member.config.encoding.size
+            if key not in stores:
+                stores[key] = _encoded(store, *key)
+            model: Any = member.model
+            embeddings.append(apply_model(model.embed, stores[key].cut(np.arange(len(store)))))
+            outputs.append(in_units(member.blueprint, model.head(embeddings[-1])).double())
+        return torch.stack(outputs).numpy(), torch.cat(embeddings, dim=1).numpy()
+
+
+def _encoded(store: GraphStore, kind: str | None, size: int) -> GraphStore:
+    if kind is None:
+        return store
+    if store.max_nodes > MAX_NODES[kind]:
+        raise HolderError(f"The graph has {store.max_nodes:,} nodes, and the model's {kind} takes {MAX_NODES[kind]:,}.")
+    return encoded(store, kind, size)
+
+
+def _rooms(member: Member) -> Iterator[_Room]:
+    config, blueprint = member.config, member.blueprint
+    in_layers = config.aggregation.name if config.model.depth else None
+    in_readout = config.model.readout or config.aggregation.name
+    for name, readout, size in ((in_layers, False, blueprint.max_degree), (in_readout, True, blueprint.max_nodes)):
+        if name is not None:
+            kind = aggregation_class(name, config.python_path)
+            parameters = inspect.signature(kind).parameters
+            # Some of PyG's would drop the elements past their maximum without a word.
+            for key in sorted({"max_size", "max_num_elements"} & set(parameters)):
+                options = config.aggregation.options if name == config.aggregation.name else {}
+                yield _Room(readout, options.get(key) or size, issubclass(kind, SortAggregation))

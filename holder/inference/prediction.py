@@ -1,0 +1,60 @@
+"""Predictions for a file, written as they are made."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from holder.data.user.readers.columns import distinct
+from holder.data.user.readers.source import Row
+from holder.data.user.skipped import listing
+from holder.inference.ensemble import Ensemble
+from holder.support.console import progress, say
+from holder.support.errors import HolderError
+from holder.support.files import atomic_path, write_csv
+from holder.training.answers import column_names
+
+
+def predict_file(
+    ensemble: Ensemble, path: Path, out: Path, *, embeddings: Path | None = None, smiles_column: str | None = None
+) -> list[str]:
+    """Write a row to `out`, and to `embeddings`, for each row of the input. Gives the lines of a summary."""
+    source = ensemble.spec.open(path, smiles_column=smiles_column)
+    for note in source.notes:
+        say(note)
+    failed: list[Row] = []
+    warned: Counter[str] = Counter()
+
+    def rows(array: Any) -> Iterator[tuple[str, ...]]:
+        with progress("Predicting", len(source)) as advance:
+            for found in map(ensemble.predict, ensemble.spec.chunks(source)):
+                if array is not None:
+                    array.write(found.embeddings.astype("<f4").tobytes())
+                for row, cells, warning, error in zip(
+                    found.rows, found.answers.cells(), found.warnings, found.errors, strict=True
+                ):
+                    if error:
+                        failed.append(Row(row.file, row.line, (), reason=error, counted=row.counted))
+                    warned.update({part.partition(":")[0] for part in warning.split("; ") if part})
+                    yield *row.cells, *cells, warning, error
+                advance(len(found.rows))
+        if len(failed) == len(source):
+            raise HolderError(f"No row can be predicted, so nothing was written. {failed[0].place}: {failed[0].reason}")
+
+    with ExitStack() as stack:
+        array = None
+        if embeddings is not None:
+            array = stack.enter_context(stack.enter_context(atomic_path(embeddings)).open("wb"))
+            header = {"descr": "<f4", "fortran_order": False, "shape": (len(source), ensemble.width)}
+            np.lib.format.write_array_header_1_0(array, header)
+        added = column_names(ensemble.task, len(ensemble.members))
+        write_csv(out, distinct([*source.columns, *added, "warning", "error"]), rows(array))
+
+    models = f", by an ensemble of {len(ensemble.members)}" * (len(ensemble.members) > 1)
+    lines = [f"Predicted {len(source) - len(failed):,} of {len(source):,} rows{models}. Written to {out}"]
+    if failed:
+        lines.append(f"Rows with no prediction: {listing(failed)}. The column `error` says why.")
+    return lines + [f'Rows with the warning "{warning}": {count:,}.' for warning, count in warned.most_common()]

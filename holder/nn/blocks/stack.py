@@ -1,0 +1,189 @@
+"""The stack of layers that every message-passing model is made of."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from holder.kernels.graph import PreparedGraph
+from holder.nn.blocks.layer import ConvFactory, EncoderFactory, Layer, State, UpdateOptions, Wiring
+from holder.nn.blocks.readout import AggregationFactory, Readout, group_nodes, make_aggregation, takes_blank
+from holder.nn.checks import check_nodes
+from holder.nn.fast.whole_layers import fit_whole, run_whole
+from holder.nn.init import reset_children
+from holder.support.errors import HolderError, check_choice
+
+JUMPING_KNOWLEDGE = ("sum", "cat", "cat_project")
+
+
+class LayerStack(nn.Module):
+    """`num_layers` times: convolution, norm, activation, dropout, residual. Then the readout.
+
+    Args:
+        conv: makes each layer's convolution; see `multiset_conv` and `baseline_conv`.
+        readout: "sum", "mean", "max", a factory of aggregations, or None for the node states.
+        edge_dim: the width of the edge features that every layer reads.
+        edge_encoder: in place of `edge_dim`, makes for each layer its own encoder of the edge features, as wide as
+            the layer's input.
+        norm: "batch" or "layer".
+        residual: add the layer's input, from the second layer on.
+        residual_first: with `residual`, in the first layer too, if it keeps the width.
+        feed_forward: end each layer with a feed-forward block (see `FeedForward`).
+        plain_last: the last layer has no norm, activation or dropout, as in PyG's stock models.
+        jumping_knowledge: read out the "sum" of all layers' outputs, their concatenation ("cat"), or a linear map of
+            it ("cat_project").
+        jumping_input: the input counts as one of those outputs; in a sum, only if it has their width.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        num_layers: int,
+        *,
+        conv: ConvFactory,
+        readout: AggregationFactory | str | None = "sum",
+        edge_dim: int | None = None,
+        edge_encoder: EncoderFactory | None = None,
+        norm: str | None = None,
+        activation: str | None = None,
+        dropout: float = 0.0,
+        residual: bool = False,
+        residual_first: bool = False,
+        feed_forward: bool = False,
+        plain_last: bool = False,
+        jumping_knowledge: str | None = None,
+        jumping_input: bool = False,
+    ) -> None:
+        super().__init__()
+        if min(in_channels, hidden_channels) < 1 or num_layers < 0:
+            raise HolderError(
+                "A model needs widths of at least 1 and a depth of at least 0, but has "
+                f"in_channels={in_channels}, hidden_channels={hidden_channels} and num_layers={num_layers}."
+            )
+        if edge_dim is not None and edge_encoder is not None:
+            raise HolderError("edge_encoder decides the width of the edge features: leave out edge_dim.")
+        self.in_channels, self.num_layers = in_channels, num_layers
+        self.has_edge_features = edge_dim is not None or edge_encoder is not None
+
+        self.layers = nn.ModuleList()
+        widths = [in_channels]
+        for depth in range(num_layers):
+            last = depth == num_layers - 1
+            adds_input = residual and (depth > 0 or residual_first)
+            options = UpdateOptions(norm, activation, dropout, adds_input, feed_forward)
+            if last and plain_last:
+                options = replace(options, norm=None, activation=None, dropout=0.0)
+            layer = self.make_layer(
+                conv, widths[-1], hidden_channels, options, edge_dim=edge_dim, edge_encoder=edge_encoder, last=last
+            )
+            self.layers.append(layer)
+            widths.append(layer.out_channels)
+            edge_dim = layer.edge_dim
+        if len(set(widths[1:])) > 1 and (residual or jumping_knowledge == "sum"):
+            raise HolderError(
+                f"The layers have the widths {widths[1:]}, which a residual or jumping_knowledge='sum' cannot add up. "
+                "Use a combine that keeps the width, or turn off the model's `residual` or `jumping_knowledge`."
+            )
+        self.widths = widths
+        self.prepared = any(layer.prepared for layer in self.layers)
+        self.reads_edges = any(layer.reads_edges for layer in self.layers)
+
+        self.jump = _Jump(jumping_knowledge, widths, jumping_input, hidden_channels)
+        self.out_channels = self.jump.out_channels
+        self.readout = None
+        if readout is not None:
+            self.readout = Readout(make_aggregation(readout, self.out_channels, hidden_channels), self.out_channels)
+            self.out_channels = self.readout.out_channels
+        self.carries_blank = self._check_blanks()
+
+    def reset_parameters(self) -> None:
+        """Draw all weights again, and forget the norms' statistics."""
+        reset_children(self)
+
+    def make_layer(self, *args: Any, **options: Any) -> Any:
+        return Layer(*args, **options)
+
+    def _check_blanks(self) -> bool:
+        """Whether any aggregation needs the iterative blank."""
+        takers = [module for module in self.modules() if takes_blank(module)]
+        if takers and self.layers and not self.prepared:
+            raise HolderError("A baseline's layers carry no iterative blank: give the readout a learnable or zero one.")
+        if any(not taker.project_blank for taker in takers):
+            raise HolderError(
+                "The iterative blank is a node's state, and is projected like one: set project_blank=True."
+            )
+        return bool(takers)
+
+    @property
+    def reads_edge_attr(self) -> bool:
+        return self.reads_edges and self.has_edge_features
+
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor | PreparedGraph | None = None,
+        batch: Tensor | PreparedGraph | None = None,
+        *,
+        edge_attr: Tensor | None = None,
+        batch_size: int | None = None,
+    ) -> Tensor:
+        """[graphs, out_channels], or [nodes, out_channels] with no readout. With no `batch`, there is one graph."""
+        self.check_input(x, edge_index, edge_attr)
+        wiring = Wiring(self.convert(edge_index, x))
+        x, blank = self.propagate(x, wiring, edge_attr)
+        return x if self.readout is None else self.readout(x, group_nodes(x, batch, batch_size), blank)
+
+    def propagate(self, x: Tensor, wiring: Wiring, edge_attr: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """The node states that the readout sees, and the iterative blank that goes with them."""
+        if edge_attr is None and self.jump.mode is None and fit_whole(self.layers, x, wiring.edges, self.carries_blank):
+            return run_whole(self.layers, x, wiring.edges, self.carries_blank)
+        state = State(x, edge_attr, x.new_zeros(x.size(1)) if self.carries_blank else None)
+        states = [state]
+        for layer in self.layers:
+            state = layer(state, wiring)
+            states = [*states, state] if self.jump.mode else [state]
+        blank = self.jump([state.blank for state in states]) if self.carries_blank else None
+        return self.jump([state.x for state in states]), blank
+
+    def convert(self, edges: Tensor | PreparedGraph | None, x: Tensor) -> Tensor | PreparedGraph:
+        """The edges in the form that the convolutions take."""
+        if edges is None or not self.reads_edges:
+            return x.new_empty((2, 0), dtype=torch.long)
+        if isinstance(edges, PreparedGraph):
+            return edges if self.prepared else edges.edge_index
+        return PreparedGraph.from_edge_index(edges, x.size(0)) if self.prepared else edges
+
+    def check_input(self, x: Tensor, edges: Tensor | PreparedGraph | None, edge_attr: Tensor | None) -> None:
+        check_nodes(x, self.in_channels)
+        if not self.reads_edges:
+            return
+        if edges is None:
+            raise HolderError("A model with layers needs edge_index. For plain multisets, use num_layers=0.")
+        if self.has_edge_features and edge_attr is None:
+            raise HolderError("This model was built for edge features: pass edge_attr, or build it without edge_dim.")
+        if edge_attr is not None and not self.has_edge_features:
+            raise HolderError("This model was built without edge features: set edge_dim, or pass no edge_attr.")
+
+
+class _Jump(nn.Module):
+    """Joins the input and the layers' outputs, whose widths are `widths`. With no mode, the last one is kept."""
+
+    def __init__(self, mode: str | None, widths: list[int], with_input: bool, hidden_channels: int) -> None:
+        super().__init__()
+        if mode is not None:
+            check_choice("jumping_knowledge", mode, JUMPING_KNOWLEDGE)
+        self.mode = mode
+        with_input = len(widths) == 1 or (with_input and (mode != "sum" or widths[0] == widths[-1]))
+        self.first = 0 if with_input else 1
+        joined = widths[-1] if mode in (None, "sum") else sum(widths[self.first :])
+        self.projection = nn.Linear(joined, hidden_channels) if mode == "cat_project" else nn.Identity()
+        self.out_channels = hidden_channels if mode == "cat_project" else joined
+
+    def forward(self, states: list[Tensor]) -> Tensor:
+        if self.mode is None:
+            return states[-1]
+        if self.mode == "sum":
+            return sum(states[self.first + 1 :], states[self.first])
+        return self.projection(torch.cat(states[self.first :], dim=-1))

@@ -1,0 +1,42 @@
+"""The message-passing network over any aggregation."""
+
+from typing import Any
+
+from holder.nn.blocks.layer import ConvFactory
+from holder.nn.blocks.readout import AggregationFactory, make_aggregation
+from holder.nn.blocks.stack import LayerStack
+from holder.nn.conv import MultisetConv
+
+
+def multiset_conv(
+    aggregation: AggregationFactory | str, *, combine: str = "concat_project", init: str = "paper"
+) -> ConvFactory:
+    """Makes the convolutions x_i ← combine(x_i, aggregation({x_j : j → i})), for a `LayerStack` or an `ESAN`."""
+
+    def conv(in_channels: int, out_channels: int, edge_dim: int | None) -> MultisetConv:
+        made = make_aggregation(aggregation, in_channels, out_channels, edge_dim)
+        return MultisetConv(in_channels, out_channels, made, combine=combine, edge_dim=edge_dim, init=init)
+
+    return conv
+
+
+class MPNN(LayerStack):
+    """A `LayerStack` of `MultisetConv`s, with all of the stack's options.
+
+    `aggregation` and `readout` are "sum", "mean", "max", or a function (in_channels, out_channels, edge_dim) that
+    returns a new PyG `Aggregation`. `init` is how the combines start.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        num_layers: int,
+        *,
+        aggregation: AggregationFactory | str,
+        combine: str = "concat_project",
+        init: str = "paper",
+        **options: Any,
+    ) -> None:
+        conv = multiset_conv(aggregation, combine=combine, init=init)
+        super().__init__(in_channels, hidden_channels, num_layers, conv=conv, **options)

@@ -1,0 +1,1 @@
+"""Running a study's trials, on this machine or on a cluster."""

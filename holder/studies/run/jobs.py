@@ -1,0 +1,76 @@
+"""What a worker, a Slurm job or a wandb agent does for a trial. Each writes the same record."""
+
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from holder.config.compose import from_dict
+from holder.config.outside import import_object
+from holder.config.schema import LoggerConfig
+from holder.runs.records import FORMAT, Record, provenance, read_record
+from holder.studies.run.folder import FAILURE, StudyFolder
+from holder.studies.spec.trials import Trial
+from holder.support.errors import HolderError
+from holder.support.files import locked, write_json, write_text
+from holder.support.workers import Job, Report
+
+
+def trial_job(folder: StudyFolder, trial: Trial, roots: list[str], fits: list[str] | None = None) -> Job:
+    """The job for a trial, or for some fits of a training run. `roots` hold the user's modules."""
+    arguments = {"out": str(folder.path), "fields": asdict(trial), "roots": roots, "fits": fits}
+    return Job(f"{__name__}:run_trial", arguments, str(folder.trial_dir(trial) / "log.txt"))
+
+
+def run_trial(out: str, fields: dict[str, Any], roots: list[str], fits: list[str] | None, report: Report) -> bool:
+    """Do the job, and say whether the trial now has its record."""
+    sys.path.extend(root for root in roots if root not in sys.path)
+    config, logger = fields["config"] and from_dict(fields["config"]), LoggerConfig(**fields["logger"])
+    trial = Trial(**{**fields, "config": config, "logger": logger})
+    folder = StudyFolder(Path(out))
+    directory, path = folder.trial_dir(trial), folder.record_path(trial)
+    try:
+        if trial.measure is not None:
+            with locked(directory / "locks" / "measure.lock"):
+                record: Record | None = read_record(path) if path.exists() else _measure(trial, directory)
+                write_json(path, record)  # before the lock is free, or a second runner would measure again
+        else:
+            from holder.training.experiment import run_experiment
+
+            assert trial.config is not None
+            trial.config.run_dir, trial.config.jobs = str(directory), 1
+            if (record := run_experiment(trial.config, only=fits, report=report)) is not None:
+                write_json(path, record)
+    except Exception as error:
+        write_text(directory / FAILURE, f"{error}\n")
+        raise
+    if record is not None:
+        (directory / FAILURE).unlink(missing_ok=True)
+    return record is not None
+
+
+def _measure(trial: Trial, directory: Path) -> Record:
+    """Call function(folder=, seed=, [config=], **arguments), which returns `metric`, `mean` and what else it likes."""
+    import torch
+
+    from holder.training.build.datasets import load_data
+    from holder.training.tracking import tracked
+
+    assert trial.measure is not None
+    given: dict[str, Any] = {"folder": directory, "seed": trial.seed}
+    record = {"format": FORMAT, "kind": "measure", "seed": trial.seed, "settings": trial.settings}
+    if trial.config is not None:
+        trial.config.run_dir, trial.config.jobs, trial.config.logger = str(directory / "run"), 1, LoggerConfig()
+        given["config"] = trial.config
+        record["data_hash"] = load_data(trial.config).hash
+    torch.manual_seed(trial.seed)
+    start = time.perf_counter()
+    with tracked(trial.logger, trial.name, trial.settings, directory) as tracker:
+        measured = import_object(trial.measure)(**given, **trial.arguments)
+        if not isinstance(measured, dict) or not {"metric", "mean"} <= set(measured):
+            raise HolderError(f"{trial.measure} must return a dict with `metric` and `mean`.")
+        record |= {"sources": trial.sources, "seconds": round(time.perf_counter() - start, 3), **provenance()}
+        record |= {"std": None, "scores": [measured["mean"]], **measured}
+        tracker.finish(record)
+    return record

@@ -1,0 +1,90 @@
+"""From what a user types, a name or a file, to a dataset."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from holder.config.compose import compose
+from holder.config.locations import options, user_folders
+from holder.config.overrides import literal
+from holder.config.schema import Config
+from holder.data.dataset import GraphDataset
+from holder.data.describe import describe
+from holder.data.user.inputs import InputSpec
+from holder.data.user.readers.rows import read_rows
+from holder.data.user.readers.source import Row
+from holder.data.schema import Task
+from holder.data.user.dataset import UserGraphs, read_graphs
+from holder.support.errors import HolderError
+from holder.training.build.datasets import load_data
+
+UNLABELLED = Task("regression", "mae", ())  # the task of a file whose labels were not read
+LISTED_ROWS = 30
+_NEED_MORE = ("file", "ogb", "tu")  # configs that name no dataset by themselves
+
+
+def open_dataset(
+    name_or_file: str | Path, *, like: InputSpec | None = None, smiles_column: str | None = None
+) -> GraphDataset:
+    """A dataset by the name of its config, by its name in TU or OGB, or from a user's file or folder.
+
+    A file's labels are not read, and its graphs are encoded as for the model whose `blueprint.inputs` is `like`.
+    """
+    config = named_config(name_or_file)
+    if config is not None:
+        return load_data(config).dataset
+    path = Path(name_or_file).expanduser()
+    return _unlabelled(path, read_graphs(path, smiles_column=smiles_column, like=like))
+
+
+def description(name_or_file: str, overrides: Sequence[str] = ()) -> list[tuple[str, str]]:
+    """What `holder data` prints. A file's labels are described if `overrides` name them, or if it marks them itself."""
+    config, path = named_config(name_or_file, overrides), Path(name_or_file).expanduser()
+    if config is not None:
+        return _labelled_description(config)
+    config = compose(["dataset=file", f"dataset.path={literal(path)}", *overrides])
+    if config.dataset.targets:
+        return _labelled_description(config)
+    task = "not read; add dataset.targets=[…] to see it"
+    try:
+        if read_rows(path, smiles_column=config.dataset.smiles_column, labelled=True).targets:
+            return _labelled_description(config)
+    except HolderError as error:  # graphs that cannot be trained on may still be there to be predicted
+        task = f"none, since training would stop: {error}"
+    found = read_graphs(path, smiles_column=config.dataset.smiles_column, max_unreadable=1)
+    rows = [(label, task if label == "Task" else text) for label, text in describe(_unlabelled(path, found))]
+    return rows + _file_rows(found.columns, found.rows)
+
+
+def _labelled_description(config: Config) -> list[tuple[str, str]]:
+    data = load_data(config)
+    return describe(data.dataset) + (_file_rows(data.user.columns, data.user.skipped) if data.user else [])
+
+
+def _unlabelled(path: Path, found: UserGraphs) -> GraphDataset:
+    features = found.spec.node_features, found.spec.edge_features
+    return GraphDataset(path.resolve().name, replace(found.store, y=None), UNLABELLED, *features, notes=found.notes)
+
+
+def _file_rows(columns: Sequence[str], rows: Sequence[Row]) -> list[tuple[str, str]]:
+    unused = [(f"Not used: {row.counted} {row.line}", row.reason) for row in rows if row.reason]
+    more = [("Not used", f"{len(unused) - LISTED_ROWS:,} more rows")] * (len(unused) > LISTED_ROWS)
+    return [("Columns", ", ".join(columns)), *unused[:LISTED_ROWS], *more]
+
+
+def named_config(name_or_file: str | Path, overrides: Sequence[str] = ()) -> Config | None:
+    """The default config of the dataset of this name, or None if it is a file or folder."""
+    name, path = str(name_or_file), Path(name_or_file).expanduser()
+    configs = [config for config in options("dataset", user_folders()) if config not in _NEED_MORE]
+    if isinstance(name_or_file, str) and name in configs:
+        return compose([f"dataset={name}", *overrides])
+    if path.exists():
+        return None
+    if isinstance(name_or_file, Path) or path.suffix or path.name != name or name in _NEED_MORE:
+        raise HolderError(
+            f"There is no file {name}. Give a path, the name of a TU or OGB dataset, or one of: {', '.join(configs)}."
+        )
+    if name.lower().replace("-", "_") in configs:
+        return compose([f"dataset={name.lower().replace('-', '_')}", *overrides])
+    source = "ogb" if name.lower().startswith("ogb") else "tu"
+    return compose([f"dataset={source}", f"dataset.name={literal(name)}", *overrides])

@@ -1,0 +1,165 @@
+import hashlib
+import os
+import socket
+import subprocess
+import sys
+import threading
+
+import pytest
+import torch
+
+from holder.data.encodings import with_encoding
+from holder.data.io import cache, download
+from holder.data.io.archive import Archive
+from holder.data.io.cache import RemoteFile, cached, fetch
+from holder.data.sources.ogb import load_ogb
+from holder.data.sources.tu import load_tu
+from holder.support.errors import HolderError, MissingDataError
+
+
+def kept(folder):
+    return sorted(path.name for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock")
+
+
+def test_a_web_page_or_half_a_file_never_enters_the_cache(publisher, empty_cache, zipped):
+    whole = zipped({"a.txt": "data" * 100})
+    file = RemoteFile("a.zip", (f"{publisher.url}/a.zip",), check=lambda path: Archive(path).verify())
+    for answer, reason in [
+        (b"\n<!DOCTYPE html><p>Sign in", "It is a web page"),
+        (whole[:60], "a.zip is not a complete zip file"),
+        (lambda request: request.send(whole[:60], len(whole)), "broke off"),
+        (None, "404"),
+    ]:
+        publisher.files["a.zip"] = answer
+        with pytest.raises(MissingDataError, match=reason) as error:
+            fetch(file)
+        assert file.urls[0] in str(error.value) and str(empty_cache / "raw" / "a.zip") in str(error.value)
+        assert kept(empty_cache) == []
+    publisher.files["a.zip"] = whole
+    assert fetch(file).read_bytes() == fetch(file).read_bytes() == whole
+    assert len(publisher.requests) == 5
+
+
+def test_a_wrong_checksum_moves_on_from_the_mirror_to_the_publisher(publisher, monkeypatch):
+    monkeypatch.setenv("HOLDER_MIRROR", f"{publisher.url}/mirror/")
+    publisher.files.update({"mirror/a": b"old", "a": b"new"})
+    assert fetch(RemoteFile("a", (f"{publisher.url}/a",), hashlib.md5(b"new").hexdigest())).read_bytes() == b"new"
+    assert publisher.requests == ["mirror/a", "a"]
+
+
+def test_what_a_mirror_folder_gave_needs_no_mirror_again(publisher, tmp_path, monkeypatch):
+    (tmp_path / "mirror").mkdir()
+    (tmp_path / "mirror" / "once.txt").write_text("here")
+    monkeypatch.setenv("HOLDER_MIRROR", str(tmp_path / "mirror"))
+    fetch(RemoteFile("once.txt", (), read_again=True))
+    monkeypatch.delenv("HOLDER_MIRROR")
+    assert fetch(RemoteFile("once.txt", ())).read_text() == "here"
+
+
+def test_a_mirror_folder_is_searched_with_its_subfolders(publisher, tmp_path, monkeypatch):
+    path = tmp_path / "mirror" / "deep" / "a [1].txt"
+    monkeypatch.setenv("HOLDER_MIRROR", str(tmp_path / "mirror"))
+    with pytest.raises(MissingDataError, match="no such folder"):
+        fetch(RemoteFile(path.name, ()))
+    path.parent.mkdir(parents=True)
+    path.write_text("here")
+    assert fetch(RemoteFile(path.name, (publisher.url,))) == path
+    monkeypatch.setenv("HOLDER_DATA", str(path / "no folder"))
+    assert fetch(RemoteFile(path.name, (publisher.url,), read_again=True)) == path
+    assert publisher.requests == []
+
+
+def test_a_wrong_file_put_there_by_hand_is_refused_and_kept(publisher, empty_cache):
+    path = empty_cache / "raw" / "a"
+    path.parent.mkdir(parents=True)
+    path.write_text("mine")
+    with pytest.raises(HolderError, match=r"MD5 sum is .* Remove it"):
+        fetch(RemoteFile("a", (publisher.url,), "0" * 32))
+    assert path.read_text() == "mine"
+
+
+def test_a_silent_server_and_a_closed_port_are_given_up(publisher, monkeypatch):
+    monkeypatch.setattr(download, "TIMEOUT", 0.1)
+    done = threading.Event()
+    publisher.files["a"] = lambda _: done.wait(10)
+    with socket.socket() as closed, pytest.raises(MissingDataError) as error:
+        closed.bind(("127.0.0.1", 0))
+        fetch(RemoteFile("a", (f"{publisher.url}/a", f"http://127.0.0.1:{closed.getsockname()[1]}/a")))
+    done.set()
+    assert str(error.value).count("no answer within 0.1 s") == 2
+
+
+@pytest.mark.parametrize("length", [200_000, None])
+def test_an_oversized_download_is_stopped(publisher, empty_cache, monkeypatch, length):
+    monkeypatch.setattr(download, "MAX_BYTES", 100_000)
+    publisher.files["a"] = lambda request: request.send(bytes(200_000), length)
+    with pytest.raises(MissingDataError, match="the limit of a download"):
+        fetch(RemoteFile("a", (f"{publisher.url}/a",)))
+    assert kept(empty_cache) == []
+
+
+def test_values_come_back_bit_for_bit_from_narrow_files(empty_cache):
+    value = {
+        "small": torch.arange(100).repeat(1000),
+        "one_hot": torch.eye(100).repeat(10, 1),
+        "bounds": {str(n): torch.tensor([n]) for n in (127, 128, -129, 2**15, 2**31, -(2**40))},
+        "floats": {str(n): torch.tensor([1.0, n]) for n in (0.5, -0.0, torch.nan, torch.inf, 2.0**31)},
+        "empty": torch.empty(2, 0).long(),
+    }
+    cached({"name": "x"}, lambda: value)
+    again = cached({"name": "x"}, None)
+    torch.testing.assert_close(again, value, rtol=0, atol=0, equal_nan=True)
+    assert again["floats"]["-0.0"][1].signbit()
+    (path,) = empty_cache.rglob("*.pt")
+    assert path.stat().st_size < 210_000 and torch.load(path, weights_only=True)["format"] == cache.FORMAT
+
+
+def test_another_key_or_format_and_a_damaged_file_are_built_again(empty_cache, monkeypatch):
+    builds = iter(range(9))
+    assert cached({"name": "../x", "size": 1}, builds.__next__) == 0
+    (path,) = (empty_cache / "prepared").glob("*.pt")
+    for content, expected in [(path.read_bytes()[:200], 1), (b"", 2), (b"some text", 3)]:
+        path.write_bytes(content)
+        assert cached({"name": "../x", "size": 1}, builds.__next__) == expected
+    assert [cached({"name": "../x", "size": size}, builds.__next__) for size in (2, 1)] == [4, 3]
+    monkeypatch.setattr(cache, "FORMAT", cache.FORMAT + 1)
+    assert cached({"name": "../x", "size": 1}, builds.__next__) == 5
+
+
+def test_a_cache_that_cannot_be_written_names_the_way_out(empty_cache):
+    empty_cache.write_text("a file, not a folder")
+    with pytest.raises(HolderError, match="Set HOLDER_DATA"):
+        cached({"name": "x"}, lambda: 1)
+
+
+CHILD = """
+import sys, time
+for name in ("pandas", "pooch", "requests", "ogb", "rdkit", "scipy", "sklearn", "joblib", "torch_geometric"):
+    sys.modules[name] = None
+from holder.data.sources import peptides
+from holder.data import splits
+from holder.data.sources import synthetic
+from holder.data.sources import tu
+from holder.data.sources import zinc
+from holder.data.io.cache import cached
+from holder.data.encodings import with_encoding
+from holder.data.sources.ogb import load_ogb
+tu.URL = sys.argv[1]
+
+def build():
+    print("building", flush=True)
+    time.sleep(0.5)
+    return with_encoding(tu.load_tu("MUTAG"), "rwse", 4).store.digest() + load_ogb("ogbg-molesol").store.digest()
+
+print(cached({"name": "shared"}, build))
+"""
+
+
+def test_two_processes_build_once_and_prepared_data_needs_no_source_or_reader(mirror, publisher):
+    expected = with_encoding(load_tu("MUTAG"), "rwse", 4).store.digest() + load_ogb("ogbg-molesol").store.digest()
+    environment = os.environ | {"HOLDER_MIRROR": publisher.url, "PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-c", CHILD, publisher.url]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as child:
+        assert child.stdout.readline() == "building\n"
+        assert cached({"name": "shared"}, lambda: "built twice") == expected == child.stdout.read().strip()
+    assert publisher.requests == []
