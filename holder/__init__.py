@@ -6,6 +6,8 @@ Importing this package loads nothing else: each name is imported when it is firs
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from holder import _moved
+
 if TYPE_CHECKING:
     from holder import distances, nn, stability, testing
     from holder.inference.api import Model, fit, load
@@ -20,6 +22,7 @@ _HOMES = {
     "keep_freed_memory": "holder.kernels.allocator",
     **dict.fromkeys(("Model", "fit", "load"), "holder.inference.api"),
 }
+_moved.install()
 
 
 def __getattr__(name: str) -> Any:
