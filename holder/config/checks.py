@@ -79,13 +79,14 @@ _CHOICES = {
     "trainer.precision": ("32-true", "32", "bf16-mixed", "16-mixed"),
     "trainer.profiler": ("simple", "advanced", "pytorch"),
     "logger.name": ("csv", "wandb"),
+    "share_trees": ("auto", True, False),
 }
 _POSITIVE = (
     *("batch_size", "jobs", "optimizer.lr", "encoding.size", "encoding.width", "stability.pairs"),
     *("model.width", "model.budget", "model.head_layers", "model.head_ratio", "model.heads"),
     *("model.max_degree", "model.max_nodes", "schedule.every", "schedule.graph_budget"),
     *("protocol.patience", "protocol.trials"),
-    *("trainer.max_epochs", "trainer.devices", "trainer.gradient_clip_val", "trainer.accumulate_grad_batches"),
+    *("trainer.max_epochs", "trainer.num_nodes", "trainer.gradient_clip_val", "trainer.accumulate_grad_batches"),
 )
 _NOT_NEGATIVE = (
     *("model.depth", "optimizer.weight_decay", "stability.every", "esan.hops", "esan.set_layers"),
@@ -121,6 +122,7 @@ def _check_ranges(values: dict[str, Any]) -> None:
     require(_POSITIVE, lambda value: 0 < value < float("inf"), "above 0")
     require(_NOT_NEGATIVE, lambda value: value >= 0, "0 or more")
     require(["seed", "protocol.split_seed"], lambda value: 0 <= value < 2**32, "from 0 to 2^32 - 1")
+    require(["trainer.devices"], _names_devices, "a count above 0, or a list of different GPU numbers such as [2,3]")
     require(["protocol.folds"], lambda value: value >= 2, "at least 2")
     require(["model.dropout"], lambda value: 0 <= value < 1, "at least 0 and below 1")
     require(["protocol.inner_fraction", "schedule.factor"], lambda value: 0 < value < 1, "between 0 and 1")
@@ -134,6 +136,12 @@ def _check_ranges(values: dict[str, Any]) -> None:
         lambda value: (type(value) is int and value > 0) or (type(value) is float and 0 < value <= 1),
         "a count of batches, or a share above 0 and up to 1.0",
     )
+
+
+def _names_devices(value: Any) -> bool:
+    if not isinstance(value, list):
+        return type(value) is int and value > 0
+    return bool(value) and all(type(gpu) is int and gpu >= 0 for gpu in value) and len(set(value)) == len(value)
 
 
 def _refuse(values: dict[str, Any], keys: Iterable[str], reason: str) -> None:

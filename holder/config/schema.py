@@ -157,7 +157,8 @@ class TrainerConfig:
 
     max_epochs: int = 100
     accelerator: str = "auto"  # auto, cpu, gpu, cuda or mps
-    devices: int = 1  # more than one runs DDP, on one machine
+    devices: Any = 1  # on each node: a count, or a list of GPU numbers; more than one in all runs DDP
+    num_nodes: int = 1
     strategy: str = "auto"  # auto or ddp
     precision: str = "32-true"  # 32-true, bf16-mixed or 16-mixed
     gradient_clip_val: float | None = None  # the largest gradient norm
@@ -170,15 +171,22 @@ class TrainerConfig:
     profiler: str | None = None
     enable_progress_bar: bool = True
 
+    @property
+    def device_count(self) -> int:
+        """How many devices each node uses."""
+        return len(self.devices) if isinstance(self.devices, list) else self.devices
+
 
 @dataclass
 class LoggerConfig:
     """metrics.csv is always written."""
 
     name: str = "csv"  # csv or wandb
-    project: str = "holder"
+    project: str | None = None  # wandb: null takes your wandb settings, or else "holder"
     entity: str | None = None
     group: str | None = None
+    run_name: str | None = None  # wandb: null takes the name of the run folder
+    tags: list[str] = field(default_factory=list)  # wandb
     offline: bool = False
 
 
@@ -208,6 +216,7 @@ class Config:
     seed: int = 0
     jobs: int = 1  # folds side by side
     compile: bool = False  # use torch.compile
+    share_trees: Any = "auto"  # auto, true or false: compute nodes with equal neighbourhoods once
     run_dir: str | None = None  # null is a folder in outputs/ that is named after the experiment
     recipe: str | None = None  # where the settings come from; set by the recipe's file
     scale: str | None = None  # what a recipe cuts from the published one; set by the recipe's file

@@ -51,7 +51,7 @@ def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report
         keep_freed_memory()
     if hasattr(model.backbone, "check_memory"):
         graphs = min(config.batch_size, len(parts["train"])) * (2 if dataset.task.kind == "alignment" else 1)
-        model.backbone.check_memory(math.ceil(graphs / config.trainer.devices), blueprint.max_nodes, device=device)
+        model.backbone.check_memory(math.ceil(graphs / config.trainer.device_count), blueprint.max_nodes, device=device)
 
     y = getattr(dataset.store, "y", None)
     store = replace(dataset.store, y=standardised(blueprint, y)) if blueprint.scale and y is not None else dataset.store
