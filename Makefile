@@ -8,8 +8,20 @@ TOOLS := .venv/.installed-dev
 endif
 BASE_PYTHON ?= python3
 WORKERS ?= 2
+# The index that torch comes from when .venv is made: the --index-url that PyTorch's instructions give for your CUDA
+# version, or for the CPU. Empty takes pip's default build.
+TORCH_INDEX ?=
+LOWEST_VENV ?= build/lowest
+PIP_INSTALL = $(PYTHON) -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 
-.PHONY: help setup demo test pytest lint format bench gpu-check sweeps results
+# Two builds of torch overwrite each other's CUDA libraries, so an environment keeps the build that it began with.
+ifneq ($(and $(READY),$(TORCH_INDEX),$(wildcard .venv/.installed)),)
+ifneq ($(TORCH_INDEX),$(shell cat .venv/.torch-index 2>/dev/null))
+$(error .venv holds another build of torch. Remove .venv, and run this again)
+endif
+endif
+
+.PHONY: help setup demo test pytest test-lowest lint format bench gpu-check sweeps results
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / {sub(/%/, "NAME", $$1); printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -19,7 +31,8 @@ define install
 @$(BASE_PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "holder needs Python 3.11 or later. Name one: make BASE_PYTHON=python3.12 …")'
 test -x $(PYTHON) || $(BASE_PYTHON) -m venv .venv
 @echo 'Installing into .venv: a few minutes and 2 GB, or more with a GPU build of torch.'
-$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt --editable '$(1)'
+$(if $(TORCH_INDEX),$(PIP_INSTALL) --no-deps --index-url '$(TORCH_INDEX)' torch && echo '$(TORCH_INDEX)' >.venv/.torch-index)
+$(PIP_INSTALL) --editable '$(1)'
 @$(PYTHON) -W ignore -m compileall -qq -j 0 -x '/tests?/' .venv/lib holder || true  # some files are for later Pythons
 endef
 
@@ -44,6 +57,12 @@ test: $(TOOLS) ## Run the linters and every test, side by side
 
 pytest: $(TOOLS) ## Run every test; pytest's options go in ARGS="…"
 	$(PYTHON) -m pytest --numprocesses $(WORKERS) --dist loadfile --quiet $(ARGS)
+
+test-lowest: ## Run the tests with the lowest version of each dependency that pyproject.toml allows
+	test -x $(LOWEST_VENV)/bin/uv || { $(BASE_PYTHON) -m venv $(LOWEST_VENV) && $(LOWEST_VENV)/bin/pip install --quiet uv; }
+	$(LOWEST_VENV)/bin/uv pip compile --quiet --python $(LOWEST_VENV) --resolution lowest-direct pyproject.toml >$(LOWEST_VENV)/lowest.txt
+	$(LOWEST_VENV)/bin/uv pip install --quiet --python $(LOWEST_VENV) --constraint $(LOWEST_VENV)/lowest.txt --editable '.[dev]'
+	$(MAKE) --no-print-directory pytest PYTHON=$(LOWEST_VENV)/bin/python
 
 lint: $(TOOLS) ## Run ruff, mypy and the check that imports go one way
 	$(PYTHON) -m ruff check .

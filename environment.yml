@@ -19,6 +19,8 @@ dependencies:
   - networkx>=3.2
   - matplotlib-base>=3.8
   - openpyxl>=3.1
+  - pyarrow>=16
+  - jinja2>=3.1
   - rich>=13
   - typer>=0.15
   - pooch>=1.8
