@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from holder.support.destinations import check_destination
+from holder.support.destinations import check_destination, check_not_input
 
 
 def export(
@@ -17,8 +17,10 @@ def export(
     from holder.inference.trained import load_models, write_export
 
     trained = load_models(*runs)
-    write_export(trained, check_destination(out, ".zip", trained.training_files))
+    check_not_input(out, trained.training_files)
+    write_export(trained, out)
     count = len(trained.members)
-    typer.echo(f"{count} model{'s' * (count > 1)} written to {out} ({out.stat().st_size / 1e6:.2f} MB)")
+    models = "1 model" if count == 1 else f"{count} models"
+    typer.echo(f"{models} written to {out} ({out.stat().st_size / 1e6:.2f} MB)")
     for name in dict.fromkeys(name for member in trained.members for name in member.sources):
         typer.echo(f"Hand over the module of {name} too: the model needs it, and the file holds no code.")

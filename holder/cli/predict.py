@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from holder.support.destinations import check_destination
+from holder.support.destinations import check_destination, check_not_input
 from holder.support.errors import HolderError
 
 
@@ -19,14 +19,14 @@ def predict(
     """Apply a trained model. Every row is kept, in order: one that cannot be read gets the reason instead."""
     if not source.expanduser().exists():
         raise HolderError(f"There is no file {source}. Check the path; a relative one starts at {Path.cwd()}.")
-    records = [model / f"{name}.csv" for model in models for name in ("metrics", "predictions", "skipped")]
-    out = check_destination(out, ".csv", [source, *models, *records])
+    out = check_destination(out, ".csv", [source, *models])
     embeddings = embeddings and check_destination(embeddings, ".npy", [source, *models])
     from holder.inference.ensemble import Ensemble
     from holder.inference.prediction import predict_file
     from holder.inference.trained import load_models
 
     trained = load_models(*models)
-    check_destination(out, ".csv", trained.training_files)
+    for path in filter(None, (out, embeddings)):
+        check_not_input(path, trained.training_files)
     for line in predict_file(Ensemble(trained), source, out, embeddings=embeddings, smiles_column=smiles_column):
         typer.echo(line)

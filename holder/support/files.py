@@ -1,30 +1,54 @@
 """Writes that a kill cannot leave half done, and locks between processes."""
 
 import csv
+import errno
+import fcntl
 import json
 import os
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """Yield a temporary path with the same suffix, which replaces `path` once the block has succeeded."""
+    """Yield a temporary file with the same suffix, which replaces `path` once the block has succeeded.
+
+    The writer holds a lock on its temporary file. One that nobody holds was left by a killed process, and the next
+    write in that folder removes it.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
+    remove_abandoned(path.parent)
     temporary = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
     try:
-        yield temporary
-        temporary.replace(path)
+        with temporary.open("wb") as claim:
+            with suppress(OSError):  # on a file system without locks, nothing is removed either
+                fcntl.flock(claim, fcntl.LOCK_EX)
+            yield temporary
+            temporary.replace(path)
+    except OSError as error:
+        if error.filename == str(temporary) or (error.errno in _NO_SPACE and error.filename is None):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Remove the temporary files of writers that were killed."""
+    for path in folder.glob(".partial-" + "[0-9a-f]" * 8 + "*"):
+        with suppress(OSError), path.open("r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            path.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
