@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import Module, Parameter
 
 from holder.kernels.products import linear_sum
+from holder.kernels.twins import needs_twin
 from holder.nn.init import INITS, fan_in_, sphere_
 from holder.support.errors import check_choice
 
@@ -37,7 +38,7 @@ class LinearCombination(Combine):
         torch.nn.init.uniform_(self.alpha, -1, 1)
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        large = not torch.compiler.is_compiling() and x.is_cpu and x.numel() >= 2**14
+        large = not needs_twin() and x.is_cpu and x.numel() >= 2**14
         if large and x.shape == y.shape and x.dtype == y.dtype == self.alpha.dtype:
             return _ScaledSum.apply(self.alpha, x, y)
         return torch.addcmul(y, self.alpha, x)
@@ -83,8 +84,6 @@ class Concat(Combine):
 class ConcatProject(Combine):
     """W[x, y], computed without joining x and y."""
 
-    blocks = False  # products in blocks are faster, but have first derivatives only
-
     def __init__(self, in_channels: int, message_channels: int, out_channels: int, init: str) -> None:
         super().__init__(out_channels)
         self.init, self.widths = init, [in_channels, message_channels]
@@ -96,7 +95,7 @@ class ConcatProject(Combine):
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         own, message = self.weight.split(self.widths, dim=1)
-        return linear_sum(x, own, y, message, self.blocks)
+        return linear_sum(x, own, y, message)
 
 
 def make_combine(

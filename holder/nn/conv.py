@@ -8,9 +8,10 @@ from torch.nn import Linear, Module
 from torch_geometric.nn.aggr import Aggregation
 
 from holder.kernels.graph import PreparedGraph
-from holder.nn.aggr import FUSED, AdaptiveReLUAggregation, FSWAggregation, ProjectedAggregation, SortAggregation
+from holder.nn.aggr import AdaptiveReLUAggregation, FSWAggregation, ProjectedAggregation, SortAggregation
 from holder.nn.aggr.base import arrange_edge_attr, check_count, check_features
-from holder.nn.combine import ConcatProject, make_combine
+from holder.nn.combine import make_combine
+from holder.nn.edges import EdgeFeatures, multiplied_out
 from holder.support.errors import HolderError
 
 Channels = int | tuple[int, int]  # a pair is (sources, targets) of a bipartite graph
@@ -50,9 +51,12 @@ class MultisetConv(Module):
         message_channels = aggregated_channels(aggregation, self.source_channels)
         out_channels = check_count("out_channels", out_channels)
         self.combine = make_combine(combine, self.target_channels, message_channels, out_channels, init=init)
-        if isinstance(self.combine, ConcatProject):
-            self.combine.blocks = isinstance(aggregation, FUSED)  # which has no second derivatives to lose
         self.out_channels = self.combine.out_channels
+
+    @property
+    def can_fuse(self) -> bool:
+        """Whether a fast path may compute this layer from its parameters, without calling it or its parts."""
+        return not has_hooks(self, self.aggregation, self.combine)
 
     def reset_parameters(self) -> None:
         for module in (self.aggregation, self.edge_linear, self.combine):
@@ -63,7 +67,7 @@ class MultisetConv(Module):
         self,
         x: Tensor | tuple[Tensor, Tensor],
         edge_index: Tensor | PreparedGraph,
-        edge_attr: Tensor | None = None,
+        edge_attr: EdgeFeatures | None = None,
         *,
         blank: Tensor | None = None,
     ) -> Tensor:
@@ -103,7 +107,7 @@ class MultisetConv(Module):
         messages = x if graph.source is None else x.index_select(-2, graph.source)
         edge_attr = arrange_edge_attr(edge_attr, self.edge_dim, graph, x)
         if self.edge_linear is not None:
-            messages = messages + self.edge_linear(edge_attr)
+            messages = messages + self.edge_linear(multiplied_out(edge_attr))
         return self.aggregation(messages, graph.index, dim_size=graph.num_groups, dim=-2)
 
     def _sparse_edges(
@@ -186,6 +190,14 @@ def aggregated_channels(aggregation: Aggregation, in_channels: int) -> int:
         out = aggregation.eval()(rows, torch.arange(2, device=rows.device), dim_size=2)
     aggregation.train(training)
     return out.size(-1)
+
+
+def has_hooks(*modules: Module) -> bool:
+    """Whether a call of any of these modules would run one of torch's hooks, global ones included."""
+    for name in ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"):
+        if getattr(torch.nn.modules.module, "_global" + name) or any(getattr(module, name) for module in modules):
+            return True
+    return False
 
 
 def _sides(in_channels: Channels) -> tuple[int, int]:

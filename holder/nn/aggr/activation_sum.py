@@ -9,11 +9,14 @@ from torch.nn import Parameter
 
 from holder.kernels.graph import PreparedGraph
 from holder.nn.aggr.base import ProjectedAggregation
+from holder.nn.edges import EdgeFeatures
 from holder.support.errors import HolderError
 
 
 class ActivationSum(ProjectedAggregation):
     """Channel c is Σ_j σ(a_c·x_j − b_c), with a_c drawn from the unit sphere and b_c from U(±bias_range)."""
+
+    reads_factored_edges = True
 
     def __init__(
         self, in_channels: int, out_channels: int, *, bias_range: float = 2.0, edge_dim: int | None = None
@@ -32,7 +35,9 @@ class ActivationSum(ProjectedAggregation):
     def activate(self, p: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def aggregate(self, x: Tensor, graph: PreparedGraph, edge_attr: Tensor | None, blank: Tensor | None) -> Tensor:
+    def aggregate(
+        self, x: Tensor, graph: PreparedGraph, edge_attr: EdgeFeatures | None, blank: Tensor | None
+    ) -> Tensor:
         p, edge = F.linear(x, self.weight, -self.threshold), self.project_edges(edge_attr)
         terms = graph.gather(self.activate(p)) if edge is None else self.activate(graph.gather(p) + edge)
         out = self.weight.new_zeros(graph.num_groups, self.out_channels)

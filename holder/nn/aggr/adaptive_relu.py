@@ -11,6 +11,7 @@ from holder.kernels.graph import PreparedGraph
 from holder.kernels.ops import adaptive_relu
 from holder.kernels.products import linear
 from holder.nn.aggr.base import ProjectedAggregation
+from holder.nn.edges import EdgeFeatures
 from holder.nn.init import INITS, fan_in_, sphere_
 from holder.support.errors import check_choice
 
@@ -29,6 +30,8 @@ class AdaptiveReLUAggregation(ProjectedAggregation):
         t_init: "uniform" or "linspace"; by default "linspace" under init="lrgb" and "esan", else "uniform".
         init: a scheme of `holder.nn.init`.
     """
+
+    reads_factored_edges = True
 
     def __init__(
         self,
@@ -84,7 +87,9 @@ class AdaptiveReLUAggregation(ProjectedAggregation):
             self.t.detach().clamp_(0, 1)
         return self.t
 
-    def aggregate(self, x: Tensor, graph: PreparedGraph, edge_attr: Tensor | None, blank: Tensor | None) -> Tensor:
+    def aggregate(
+        self, x: Tensor, graph: PreparedGraph, edge_attr: EdgeFeatures | None, blank: Tensor | None
+    ) -> Tensor:
         t = self.thresholds().clone()  # a second call before the backward pass overwrites self.t again
         mix = self.mix_weight if self.add_sum else F.pad(self.mix_weight, (0, 0, 0, 1))
         values = linear(x, self.weight, self.bias)

@@ -5,12 +5,12 @@ from numbers import Integral
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Parameter
 from torch_geometric.nn.aggr import Aggregation
 
 from holder.kernels.graph import PreparedGraph
+from holder.nn.edges import EdgeFeatures, checked_features, map_rows, multiplied_out, project
 from holder.nn.init import sphere_
 from holder.support.errors import HolderError
 
@@ -21,6 +21,8 @@ class ProjectedAggregation(Aggregation):
     The rows a_c are `weight` [channels, in_channels] beside `edge_weight` [channels, edge_dim]. A subclass writes
     `aggregate`, which gets plain matrices and a prepared graph.
     """
+
+    reads_factored_edges = False  # whether `aggregate` reads its edge features only through `project_edges`
 
     def __init__(self, in_channels: int, out_channels: int, edge_dim: int | None, rows: int | None = None) -> None:
         super().__init__()
@@ -43,7 +45,7 @@ class ProjectedAggregation(Aggregation):
         dim_size: int | None = None,
         dim: int = -2,
         *,
-        edge_attr: Tensor | None = None,
+        edge_attr: EdgeFeatures | None = None,
         blank: Tensor | None = None,
     ) -> Tensor:
         """Aggregate along `dim`: [..., elements, ..., in_channels] -> [..., groups, ..., out_channels].
@@ -59,15 +61,19 @@ class ProjectedAggregation(Aggregation):
         check_features(x, self.in_channels, self.weight)
         graph = _prepare(x, index, ptr, dim_size, dim)
         edge_attr = arrange_edge_attr(edge_attr, self.edge_dim, graph, self.weight)
+        if not self.reads_factored_edges:
+            edge_attr = multiplied_out(edge_attr)
         if x.dim() == 2:
             return self.aggregate(x, graph, edge_attr, blank)
         x = x.movedim(dim, -2)
         copies = math.prod(x.shape[:-2])  # heads and batches are aggregated as disjoint copies of the graph
-        edge_attr = None if edge_attr is None else edge_attr.repeat(copies, 1)
+        edge_attr = map_rows(edge_attr, lambda rows: rows.repeat(copies, 1))
         out = self.aggregate(x.flatten(0, -2), graph.repeat(copies), edge_attr, blank)
         return out.view(*x.shape[:-2], graph.num_groups, self.out_channels).movedim(-2, dim).contiguous()
 
-    def aggregate(self, x: Tensor, graph: PreparedGraph, edge_attr: Tensor | None, blank: Tensor | None) -> Tensor:
+    def aggregate(
+        self, x: Tensor, graph: PreparedGraph, edge_attr: EdgeFeatures | None, blank: Tensor | None
+    ) -> Tensor:
         """[sources, in_channels] -> [groups, out_channels]. `edge_attr` is in the order of the graph's elements."""
         raise NotImplementedError
 
@@ -75,8 +81,8 @@ class ProjectedAggregation(Aggregation):
         """[out_channels]: the aggregate of the empty multiset."""
         return self.weight.new_zeros(self.out_channels)
 
-    def project_edges(self, edge_attr: Tensor | None) -> Tensor | None:
-        return None if edge_attr is None or self.edge_weight is None else F.linear(edge_attr, self.edge_weight)
+    def project_edges(self, edge_attr: EdgeFeatures | None) -> Tensor | None:
+        return None if edge_attr is None or self.edge_weight is None else project(edge_attr, self.edge_weight)
 
     @property
     def fan_in(self) -> int:
@@ -121,23 +127,10 @@ def check_features(x: Tensor, channels: int, parameter: Tensor | None = None) ->
 
 
 def arrange_edge_attr(
-    edge_attr: Tensor | None, edge_dim: int | None, graph: PreparedGraph, like: Tensor | None
-) -> Tensor | None:
+    edge_attr: EdgeFeatures | None, edge_dim: int | None, graph: PreparedGraph, like: Tensor
+) -> EdgeFeatures | None:
     """Check edge features against `edge_dim`; return them in the order of the elements and the dtype of `like`."""
-    if edge_attr is None:
-        if edge_dim is not None:
-            raise HolderError(f"The layer was built with edge_dim={edge_dim} but got no edge_attr. Pass it.")
-        return None
-    if edge_attr.dim() == 1:
-        edge_attr = edge_attr.unsqueeze(1)
-    if edge_dim is None or like is None:
-        raise HolderError(
-            f"The layer got edge features or weights but has no edge_dim. Build it with edge_dim={edge_attr.size(-1)}, "
-            "or leave them out."
-        )
-    if edge_attr.shape != (graph.index.numel(), edge_dim):
-        raise HolderError(f"edge_attr must have shape {[graph.index.numel(), edge_dim]}; got {list(edge_attr.shape)}.")
-    return graph.arrange(edge_attr.to(like.dtype))
+    return map_rows(checked_features(edge_attr, edge_dim, graph.index.numel(), like.dtype), graph.arrange)
 
 
 def _prepare(

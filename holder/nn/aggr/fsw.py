@@ -11,6 +11,7 @@ from holder.kernels.graph import PreparedGraph
 from holder.kernels.ops import sorted_sum
 from holder.kernels.tables import size_blocks
 from holder.nn.aggr.base import ProjectedAggregation, check_count
+from holder.nn.edges import EdgeFeatures, project
 
 
 class FSWAggregation(ProjectedAggregation):
@@ -21,6 +22,8 @@ class FSWAggregation(ProjectedAggregation):
     That cannot tell {a, b} from {a, a, b, b}, so the last output is the size r. The other m = out_channels − 1 have
     learnable directions and frequencies; channel k starts at ξ = u/(1 − u), u = (k + ½)/m. The empty multiset gives 0.
     """
+
+    reads_factored_edges = True
 
     def __init__(self, in_channels: int, out_channels: int, *, edge_dim: int | None = None) -> None:
         rows = check_count("FSW's out_channels (one is the size)", out_channels, least=2) - 1
@@ -35,13 +38,15 @@ class FSWAggregation(ProjectedAggregation):
         k = torch.arange(count, dtype=torch.float64) + 0.5
         self.frequency.copy_(k / (count - k))
 
-    def aggregate(self, x: Tensor, graph: PreparedGraph, edge_attr: Tensor | None, blank: Tensor | None) -> Tensor:
+    def aggregate(
+        self, x: Tensor, graph: PreparedGraph, edge_attr: EdgeFeatures | None, blank: Tensor | None
+    ) -> Tensor:
         # The size is one more channel, in which every element and every weight is 1. That saves joining the outputs.
         zeros = self.empty()
         values = F.linear(x, F.pad(self.weight, (0, 0, 0, 1)), F.pad(zeros[1:], (0, 1), value=1.0))
         edge = None
         if edge_attr is not None and self.edge_weight is not None:
-            edge = F.linear(edge_attr, F.pad(self.edge_weight, (0, 0, 0, 1)))
+            edge = project(edge_attr, F.pad(self.edge_weight, (0, 0, 0, 1)))
 
         blocks = size_blocks(graph)
         xi = self.frequency.abs().to(torch.promote_types(zeros.dtype, torch.float32))

@@ -13,6 +13,7 @@ from holder.kernels.ops import sorted_sum
 from holder.kernels.products import linear
 from holder.kernels.tables import size_blocks
 from holder.nn.aggr.base import ProjectedAggregation, check_count
+from holder.nn.edges import EdgeFeatures
 from holder.nn.init import INITS, fan_in_, sphere_
 from holder.support.errors import HolderError, check_choice
 
@@ -34,6 +35,8 @@ class SortAggregation(ProjectedAggregation):
         oversize: what a group of r > n elements gets: an "error", or "stretch", which spreads the n weights evenly
             over its r ranks (see `stretch`). The attribute may be changed on a trained module.
     """
+
+    reads_factored_edges = True
 
     def __init__(
         self,
@@ -87,7 +90,9 @@ class SortAggregation(ProjectedAggregation):
         if self.collapse_bias is not None:
             fan_in_(self.collapse_bias, n)
 
-    def aggregate(self, x: Tensor, graph: PreparedGraph, edge_attr: Tensor | None, blank: Tensor | None) -> Tensor:
+    def aggregate(
+        self, x: Tensor, graph: PreparedGraph, edge_attr: EdgeFeatures | None, blank: Tensor | None
+    ) -> Tensor:
         # b·sort(p, z, …, z) = z·Σb + b·sort(p − z, 0, …, 0), and blanks of value 0 need no memory.
         shift, base = self._blank_terms(blank)
         weights: Tensor = self.collapse_weight
