@@ -44,9 +44,14 @@ def find_file(group: str, name: str) -> Path:
     raise unknown("study" if group == "paper" else group, name, files)
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def as_yaml(content: dict[str, Any]) -> str:
+    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+
+
+def read_yaml(path: Path, *, stored: bool = False) -> dict[str, Any]:
+    """A file that a user wrote, or with `stored` one from `as_yaml`, in which a bare 1e3 is text: a column's name."""
     try:
-        content = yaml.load(read_text(path), _Loader)
+        content = yaml.load(read_text(path), _Loader if stored else _UsersLoader)
     except yaml.YAMLError as error:
         raise HolderError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(content, dict):
@@ -67,5 +72,9 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-# PyYAML reads 1e-3 as text. Hydra reads it as a number, as people mean it.
-_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), "-+0123456789")
+class _UsersLoader(_Loader):
+    """Reads 1e-3 as a number, as Hydra does and as people mean it. PyYAML reads it as text."""
+
+
+_EXPONENT = re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$")
+_UsersLoader.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, "-+0123456789")

@@ -2,7 +2,7 @@
 
 config.yaml        the resolved settings
 run.json           what identifies the experiment
-fits/NAME/         last.ckpt to resume from, model.ckpt to use, outputs.pt, and fit.json once the fit has ended
+fits/NAME/         last.ckpt (and previous.ckpt) to resume from; model.ckpt, outputs.pt and fit.json once it has ended
 metrics.csv        a row for each fit and epoch
 curves.png
 predictions.csv    each graph's split and held-out prediction; parity.png, roc.png or confusion.png draws them
@@ -13,14 +13,13 @@ result.json        written last
 from dataclasses import asdict
 from pathlib import Path
 
-import yaml
-
 from holder.config.compose import from_dict
 from holder.config.identity import differences, folder_name, settings_of, sources_of
-from holder.config.locations import read_yaml
+from holder.config.locations import as_yaml, read_yaml
 from holder.config.overrides import literal
 from holder.config.schema import Config
-from holder.runs.records import FORMAT, Record, read_record
+from holder.runs.records import FORMAT, Record, read_record, read_result
+from holder.support.destinations import check_not_input
 from holder.support.errors import HolderError
 from holder.support.files import locked, write_json, write_text
 
@@ -50,8 +49,11 @@ class RunFolder:
             ]
             if changes:
                 raise HolderError(f"{folder.path} holds a different experiment: {'; '.join(changes[:4])}. {_ELSEWHERE}")
+            if "config.yaml" in names:
+                folder.config()  # refuses an edited one
         elif {*names} - {*_BOOKKEEPING} or ("config.yaml" in names and "locks" not in names):
             raise HolderError(f"{folder.path} is not empty, and is not a run folder. {_ELSEWHERE}")
+        check_not_input(folder.skipped, map(Path, filter(None, (config.dataset.path, config.dataset.test_path))))
         return folder
 
     def begin(self, config: Config, data_hash: str) -> None:
@@ -62,26 +64,38 @@ class RunFolder:
             raise HolderError(f"Cannot create {self.path}: {error.strerror}. Choose another run_dir.") from None
         with lock:
             RunFolder.of(config)  # another process may have begun here meanwhile
-            if not (self.path / "run.json").exists():
-                write_text(
-                    self.path / "config.yaml", yaml.safe_dump(asdict(config), sort_keys=False, allow_unicode=True)
-                )
+            begun = (self.path / "run.json").exists()
+            if begun and self.identity()["data_hash"] != data_hash:
+                raise HolderError(f"{self.path} was begun on other data than the cache holds now. {_ELSEWHERE}")
+            if not begun or not (self.path / "config.yaml").exists():
+                write_text(self.path / "config.yaml", as_yaml(asdict(config)))
+            if not begun:
                 identity = {"settings": settings_of(config), "sources": sources_of(config), "data_hash": data_hash}
                 write_json(self.path / "run.json", {"format": FORMAT, **identity})
-            elif self.identity()["data_hash"] != data_hash:
-                raise HolderError(f"{self.path} was begun on other data than the cache holds now. {_ELSEWHERE}")
 
     def identity(self) -> Record:
         return read_record(self.path / "run.json")
 
     def config(self) -> Config:
+        """The stored settings. An edit of config.yaml that would have changed the result is refused."""
         if not (self.path / "run.json").is_file():
             raise HolderError(f"{self.path} is not a run folder: it has no run.json. Give the run_dir of a run.")
-        return from_dict(read_yaml(self.path / "config.yaml"))
+        path = self.path / "config.yaml"
+        way_out = "Restore it, or remove it and repeat the run's command, which writes it again."
+        if not path.exists():
+            raise HolderError(f"{path} is missing. Restore it, or repeat the run's command, which writes it again.")
+        try:
+            config = from_dict(read_yaml(path, stored=True))
+        except HolderError as error:
+            raise HolderError(f"Cannot use {path}. {error} {way_out}") from None
+        if changed := differences(self.identity()["settings"], settings_of(config)):
+            edits = [f"{key} was {literal(old)} and is now {literal(new)}" for key, (old, new) in changed.items()]
+            raise HolderError(f"{path} was edited after the run began: {'; '.join(edits[:4])}. {way_out}")
+        return config
 
     def result(self) -> Record | None:
         path = self.path / "result.json"
-        return read_record(path) if path.exists() else None
+        return read_result(path) if path.exists() else None
 
     @property
     def skipped(self) -> Path:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import platform
 import subprocess
+from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -16,6 +17,26 @@ from holder.support.errors import HolderError
 FORMAT = 1
 LOWER_IS_BETTER = ("mae", "rmse", "seconds", "ratio", "exponent")
 Record = dict[str, Any]
+
+# The keys that a stored file must have, with their types.
+_NUMBER = int | float
+_KEYS_BY_FILE: dict[str, dict[str, Any]] = {
+    "run.json": {"data_hash": str},
+    "study.json": {"study": str, "cells": dict},
+    "fit.json": {
+        **{"metric": str, "epoch": int, "scores": dict, "history": list, "parameters": int, "width": object},
+        **{"backend": str, "code": str, "commit": object, "versions": dict, "device": str, "threads": int},
+    },
+}
+_RESULT_KEYS: dict[str, Any] = {
+    **{"kind": str, "metric": str, "mean": _NUMBER | None, "std": _NUMBER | None, "scores": list},
+    **{"seed": int, "seconds": _NUMBER, "code": str, "commit": object, "device": str},
+}
+_TRAINING_KEYS: dict[str, Any] = {
+    **{"model": str, "dataset": str, "data_hash": str, "protocol": str, "fits": list, "epochs": object},
+    **{"validation": object, "parameters": int, "width": object, "seconds_per_epoch": _NUMBER},
+    **{"backend": str, "threads": int, "recipe": object, "scale": object},
+}
 
 _PACKAGE = Path(holder.__file__).parent
 
@@ -30,16 +51,41 @@ def check_format(content: Any, path: object) -> dict[str, Any]:
 
 def read_versioned(path: Path) -> dict[str, Any]:
     try:
-        return check_format(json.loads(path.read_bytes()), path)
+        content = check_format(json.loads(path.read_bytes()), path)
     except (OSError, UnicodeDecodeError, json.JSONDecodeError) as error:
-        raise HolderError(f"{path} cannot be read ({error}). Restore it, or remove it to have it made again.") from None
+        raise HolderError(f"{path} cannot be read ({error}). {_way_out(path)}") from None
+    _check_keys(content, _KEYS_BY_FILE.get(path.name, {}), path)
+    return content
 
 
 def read_record(path: Path) -> Record:
+    """A file that identifies a trial: run.json, or a result."""
     record = read_versioned(path)
-    if not {"settings", "sources"} <= set(record):
-        raise HolderError(f"{path} is not a trial's record. Move it elsewhere.")
+    _check_keys(record, {"settings": dict, "sources": dict}, path)
     return {**record, "settings": migrate(record["settings"])}
+
+
+def read_result(path: Path) -> Record:
+    """The record of a finished trial, with every key that reports read."""
+    record = read_record(path)
+    _check_keys(record, _RESULT_KEYS, path)
+    if record["kind"] == "train":
+        _check_keys(record, _TRAINING_KEYS, path)
+    return record
+
+
+def _check_keys(content: dict[str, Any], types: Mapping[str, Any], path: Path) -> None:
+    for key, kind in types.items():
+        if key not in content:
+            raise HolderError(f"{path} lacks the key {key!r}. {_way_out(path)}")
+        if not isinstance(content[key], kind):
+            raise HolderError(f"{path} has a value of the wrong type under {key!r}. {_way_out(path)}")
+
+
+def _way_out(path: Path) -> str:
+    if path.name == "run.json":  # nothing else says what the folder's checkpoints were trained on
+        return "Restore it, or train again in another run_dir."
+    return "Restore it, or remove it and repeat the command that made it."
 
 
 @cache

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from holder.config.identity import key_of
-from holder.runs.records import FORMAT, Record, read_record, read_versioned
+from holder.runs.records import FORMAT, Record, read_result, read_versioned
 from holder.studies.spec.trials import Trial
 from holder.support.errors import HolderError
 from holder.support.files import is_locked, locked, write_json
@@ -94,5 +94,5 @@ class StudyFolder:
         return sum(key not in ours for key in wanted)
 
     def _files(self) -> dict[str, tuple[Path, Record]]:
-        records = {path: read_record(path) for path in sorted(self.path.glob("records/[!.]*.json"))}
+        records = {path: read_result(path) for path in sorted(self.path.glob("records/[!.]*.json"))}
         return {key_of(record["settings"], record["sources"]): (path, record) for path, record in records.items()}
