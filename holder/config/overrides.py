@@ -1,6 +1,6 @@
 """Overrides as people and wandb's agent type them, and as Hydra's grammar wants them."""
 
-import csv
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -22,8 +22,14 @@ TEXT_KEYS = (
     "dataset.split_column",
     "protocol.search",
 )
+# Keys whose values are lists of such names.
+LIST_KEYS = ("dataset.targets",)
 # Keys under which the user adds keys of their own.
 OPEN_KEYS = ("aggregation.options.",)
+
+_LIST_ITEM = re.compile(r"""\s*(?:('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")\s*|((?:\\,|[^,])+))(?:,|$)""")
+# Outside quotes, Hydra's grammar needs a backslash before these. Any other backslash is text.
+_HYDRA_ESCAPE = re.compile(r"\\([,()\[\]:= ])")
 
 
 def literal(value: Any) -> str:
@@ -69,7 +75,7 @@ def normalise(override: str, *, multirun: bool = False) -> str:
         value = "null"
     elif name in TEXT_KEYS and not is_quoted and not (multirun and _parses(override)):
         value = _quoted(value)
-    elif name == "dataset.targets" and not (multirun and "],[" in value):
+    elif name in LIST_KEYS and not (multirun and "],[" in value):
         value = "[" + ",".join(map(_quoted, _column_names(value))) + "]"
     override = f"++{name}={value}" if name.startswith(OPEN_KEYS) else f"{key}{equals}{value}"
     if not _parses(override):
@@ -80,7 +86,11 @@ def normalise(override: str, *, multirun: bool = False) -> str:
 
 def parse(override: str) -> tuple[str, Any]:
     """The key of an override and its Python value; a list of the choices, for `a=1,2`."""
-    parsed = _parsed(normalise(override))
+    return parse_normalised(normalise(override))
+
+
+def parse_normalised(override: str) -> tuple[str, Any]:
+    parsed = _parsed(override)
     value = list(parsed.sweep_iterator()) if parsed.is_sweep_override() else parsed.value()
     return parsed.key_or_group, value
 
@@ -90,9 +100,12 @@ def is_sweep(override: str) -> bool:
 
 
 def _column_names(value: str) -> list[str]:
+    """The names in `[a, 'b, c']`, or in the same without brackets."""
     inner = value[1:-1] if value.startswith("[") and value.endswith("]") else value
-    quote = "'" if inner.lstrip().startswith("'") or ",'" in inner.replace(", ", ",") else '"'
-    return [name.strip() for name in next(csv.reader([inner], quotechar=quote, escapechar="\\", skipinitialspace=True))]
+    names = []
+    for quoted, bare in _LIST_ITEM.findall(inner):
+        names.append(_parsed(f"name={quoted}").value() if quoted else _HYDRA_ESCAPE.sub(r"\1", bare))
+    return [str(name).strip() for name in names]
 
 
 def _quoted(text: str) -> str:
