@@ -1,41 +1,60 @@
-"""Users' files as text, whatever their encoding and line ends, gzipped or not."""
+"""Users' files as text: unpacking, decoding, lines and separators. Every reader of text goes through here."""
 
 import gzip
+import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
 from charset_normalizer import from_bytes
 
 from holder.support.errors import HolderError
 
 MAX_BYTES = 1 << 30
+SAMPLE_LINES = 200  # enough to tell a file's separator
+
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_FENCE = re.compile(r"^[ \t]*```[\w+-]{0,20}[ \t]*$", re.MULTILINE)
+_QUOTED = re.compile(r'"[^"]*"')
 
 
 def read_bytes(path: Path) -> bytes:
     """The contents of a file, unpacked if it is gzipped. More than MAX_BYTES are refused."""
-    too_large = HolderError(f"{path} holds more than the limit of {MAX_BYTES / 2**30:g} GiB. Split it into parts.")
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise too_large
+        check_size(path.stat().st_size, path, MAX_BYTES)
         with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            chunks, size = [], 0
-            while chunk := stream.read(1 << 24):
-                chunks.append(chunk)
-                size += len(chunk)
-                if size > MAX_BYTES:
-                    raise too_large
+            content = read_limited(file, path, MAX_BYTES)
     except FileNotFoundError:
         raise HolderError(f"There is no file {path}. Check the path; a relative one starts at {Path.cwd()}.") from None
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise HolderError(f"{path} is a damaged gzip file ({error}). Copy or pack it again.") from None
     except OSError as error:
         raise HolderError(f"{path} cannot be read: {error.strerror}.") from None
-    return b"".join(chunks)
+    return gunzipped(content, path, MAX_BYTES) if content.startswith(b"\x1f\x8b") else content
+
+
+def gunzipped(content: bytes, name: object, limit: int = MAX_BYTES) -> bytes:
+    try:
+        return read_limited(gzip.GzipFile(fileobj=io.BytesIO(content)), name, limit)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise HolderError(f"{name} is a damaged gzip file ({error}). Copy or pack it again.") from None
+
+
+def read_limited(stream: IO[bytes] | gzip.GzipFile, name: object, limit: int) -> bytes:
+    """All of a stream. It stops with an error as soon as there are more than `limit` bytes."""
+    content = io.BytesIO()
+    while chunk := stream.read(1 << 22):
+        content.write(chunk)
+        check_size(content.tell(), name, limit)
+    return content.getvalue()
+
+
+def check_size(size: int, name: object, limit: int) -> None:
+    if size > limit:
+        raise HolderError(
+            f"{name} unpacks to more than the limit for one file, {limit / 2**30:.3g} GiB. Split it into parts."
+        )
 
 
 def decode(data: bytes, name: object) -> str:
@@ -46,7 +65,13 @@ def decode(data: bytes, name: object) -> str:
     ).best()
     if match is None or "\0" in (text := str(match))[:4]:
         raise HolderError(f"{name} is not text in UTF-8, UTF-16 with a byte-order mark, or Latin-1. Save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return _without_fences(text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def _without_fences(text: str) -> str:
+    """Blank the code fences of text that was copied from Markdown. The lines keep their numbers."""
+    fenced = text[:1000].lstrip().startswith("```") or text[-1000:].rstrip().endswith("```")
+    return _FENCE.sub("", text) if fenced else text
 
 
 def read_text(path: Path) -> str:
@@ -56,3 +81,20 @@ def read_text(path: Path) -> str:
 def lines(text: str) -> Iterator[str]:
     """The lines one at a time, with their ends. Unlike `str.splitlines`, it counts them as an editor does."""
     return (match.group() for match in _LINE.finditer(text))
+
+
+def content_lines(text: str, comments: tuple[str, ...] = ("#",)) -> Iterator[tuple[int, str]]:
+    """The number and the stripped text of each line that is neither blank nor a comment."""
+    stripped = enumerate(map(str.strip, lines(text)), 1)
+    return ((number, line) for number, line in stripped if line and not line.startswith(comments))
+
+
+def guess_separator(sample: Iterable[str], choices: str) -> str:
+    """Of the characters in `choices`, the one that most lines have outside quotes. The earlier one wins a tie.
+
+    Names and titles hold spaces too, so a space wins only if no other choice is in half of the lines.
+    """
+    bare = [_QUOTED.sub("x", line).strip(" \n") for line in sample if line.strip()]
+    counts = {choice: sum(choice in line for line in bare) for choice in choices}
+    common = [choice for choice in choices if choice != " " and 2 * counts[choice] >= len(bare)]
+    return max(common or choices, key=counts.__getitem__)

@@ -1,15 +1,13 @@
 """A folder or a zip file, read in place. Nothing is ever extracted, so no member's name can lead anywhere."""
 
-import gzip
-import io
 import itertools
 import os
 import zipfile
 import zlib
 from pathlib import Path
-from typing import IO
 
 from holder.support.errors import HolderError
+from holder.support.text import check_size, gunzipped, read_limited
 
 MAX_FILE_BYTES = 2 * 10**9  # of one file, unpacked
 MAX_FILES = 100_000
@@ -58,38 +56,16 @@ class Archive:
         try:
             if self._zipped:
                 with zipfile.ZipFile(self.path) as zipped, zipped.open(member) as stream:
-                    _check_size(zipped.getinfo(member).file_size, place)
-                    content = _limited(stream, place)
+                    check_size(zipped.getinfo(member).file_size, place, MAX_FILE_BYTES)
+                    content = read_limited(stream, place, MAX_FILE_BYTES)
             else:
-                _check_size((self.path / member).stat().st_size, place)
+                check_size((self.path / member).stat().st_size, place, MAX_FILE_BYTES)
                 content = (self.path / member).read_bytes()
         except _DAMAGE as error:
             raise HolderError(f"{place} cannot be read: {error}.") from None
-        return gunzipped(content, place) if name.lower().endswith(".gz") else content
+        return gunzipped(content, place, MAX_FILE_BYTES) if name.lower().endswith(".gz") else content
 
     def verify(self) -> None:
         """Refuse a zip with a damaged or oversized member."""
         for name in self._members:
             self.read(name)
-
-
-def gunzipped(content: bytes, place: object) -> bytes:
-    try:
-        return _limited(gzip.GzipFile(fileobj=io.BytesIO(content)), place)
-    except _DAMAGE as error:
-        raise HolderError(f"{place} is not a complete gzip file: {error}.") from None
-
-
-def _limited(stream: IO[bytes] | gzip.GzipFile, place: object) -> bytes:
-    content = io.BytesIO()
-    while chunk := stream.read(2**22):
-        content.write(chunk)
-        _check_size(content.tell(), place)
-    return content.getvalue()
-
-
-def _check_size(size: int, place: object) -> None:
-    if size > MAX_FILE_BYTES:
-        raise HolderError(
-            f"{place} unpacks to more than {MAX_FILE_BYTES / 1e9:g} GB, the limit for one file. Use fewer graphs."
-        )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from holder.support.errors import HolderError
-from holder.support.text import lines
+from holder.support.text import content_lines
 
 SUFFIXES = (".g6", ".graph6")
 HEADER = ">>graph6<<"
@@ -15,10 +15,7 @@ _CODE = re.compile(r"[?-~]+")
 
 def graph6_codes(text: str) -> Iterator[tuple[int, str]]:
     """The line number and code of each graph. Blank lines and comments are passed over."""
-    for number, line in enumerate(lines(text), 1):
-        code = line.strip().removeprefix(HEADER)
-        if code and not code.startswith("#") and code != "```":
-            yield number, code
+    return ((number, line.removeprefix(HEADER)) for number, line in content_lines(text) if line != HEADER)
 
 
 def decode_graph6(code: str) -> tuple[int, np.ndarray]:

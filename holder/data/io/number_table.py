@@ -3,6 +3,7 @@
 import io
 import re
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -11,9 +12,10 @@ from torch import Tensor
 
 from holder.data.io.archive import Archive
 from holder.data.io.numbers import is_missing
+from holder.support import text as texts
 from holder.support.errors import HolderError
 from holder.support.resources import require_memory
-from holder.support.text import decode
+from holder.support.text import decode, guess_separator
 
 BLANK = ' \t,;"'  # all that a line with no value holds
 
@@ -100,11 +102,11 @@ def read_table(
     if not text.strip():
         return NumberTable(place, np.empty((0, 1)))
     text = _QUOTED_DECIMAL.sub(r"\1.\2", text) if '"' in text and holds != "integers" else text
-    gapped = holds != "integers" and _tabs_mark_empty_cells(text)
-    if gapped or ";" in text or ("," in text and "\t" in text and _TABBED.search(text)):
+    separator = _separator(text, holds)
+    if separator in ";\t":
         if "." in text and "," in text:
             raise HolderError(f"{place} has both points and commas in its numbers. Use one of them, for decimals only.")
-        text = text.replace(",", ".").replace(";" if ";" in text else "\t", ",")
+        text = text.replace(",", ".").replace(separator, ",")
     elif "," in text and holds != "integers" and _is_one_column(text, holds, usual, place):
         text = text.replace(",", ".")
     delimiter = "," if "," in text else None
@@ -114,6 +116,15 @@ def read_table(
         if not empty[:, -1].all() and (len(values) == rows or not empty.all(axis=1).any()):
             return NumberTable(place, values)
     return _line_by_line(numbered_rows(text, rows), delimiter, place)
+
+
+def _separator(text: str, holds: Holds) -> str:
+    """A semicolon, a tab, or else a comma. Tabs that merely stand for spaces are no separator."""
+    tabs_divide = "\t" in text and (
+        ("," in text and bool(_TABBED.search(text))) or (holds != "integers" and _tabs_mark_empty_cells(text))
+    )
+    choices = [choice for choice, possible in ((";", ";" in text), ("\t", tabs_divide)) if possible]
+    return guess_separator(islice(texts.lines(text), texts.SAMPLE_LINES), "".join(choices) or ",")
 
 
 def _tabs_mark_empty_cells(text: str) -> bool:

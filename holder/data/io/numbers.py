@@ -8,6 +8,7 @@ from functools import lru_cache
 from holder.support.errors import HolderError
 
 SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[A-Z/0]+[!?]|#NV|#{3,}|Err:\d+|=.+")
+MAX_NUMBERED_CLASSES = 20  # more distinct whole numbers are taken for a quantity
 
 _MISSING = frozenset({"", "na", "n/a", "n.a.", "nan", "#n/a", "<na>", "null"})
 _MISSING_NUMBER = _MISSING | {"none", "-", "–", "—", "?", "."}  # among words these may be names of classes
@@ -29,6 +30,11 @@ _PLAIN = {
 
 def is_missing(cell: str, *, among_numbers: bool = False) -> bool:
     return cell != "Na" and cell.casefold() in (_MISSING_NUMBER if among_numbers else _MISSING)
+
+
+def look_like_names(distinct: int, rows: int) -> bool:
+    """Whether there are too many different texts in these rows for them to be classes."""
+    return distinct > max(MAX_NUMBERED_CLASSES, rows / 2)
 
 
 @lru_cache(maxsize=4096)

@@ -22,11 +22,10 @@ from holder.data.io.number_table import (
     require_lines,
     uses_decimal_comma,
 )
-from holder.data.io.numbers import SPREADSHEET_ERROR, is_missing
+from holder.data.io.numbers import SPREADSHEET_ERROR, is_missing, look_like_names
 from holder.data.schema import Features, Task
 from holder.data.sources.tu_features import CONSTANT, Columns, columns_of, laid_out
 from holder.data.store import GraphStore
-from holder.data.user.targets import look_like_names
 from holder.support.errors import HolderError, MissingDataError
 
 URL = "https://www.chrsmrrs.com/graphkerneldatasets/{name}.zip"

@@ -8,13 +8,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from holder.data.io.numbers import SPREADSHEET_ERROR, is_missing, marks_of, not_a_number, parse_numbers
+from holder.data.io.numbers import (
+    MAX_NUMBERED_CLASSES,
+    SPREADSHEET_ERROR,
+    is_missing,
+    look_like_names,
+    marks_of,
+    not_a_number,
+    parse_numbers,
+)
 from holder.data.schema import Task, TaskKind
 from holder.support.errors import HolderError, check_choice
 
 TASKS = ("binary", "multiclass", "multilabel", "classification", "regression")
 DECIMALS = {"point": ".", "comma": ","}
-MAX_NUMBERED_CLASSES = 20  # more distinct whole numbers are taken for a quantity
 
 _METRICS = {"binary": "auroc", "multilabel": "auroc", "multiclass": "accuracy", "regression": "rmse"}
 _POSITIVE = re.compile(r"true|t|yes|y|active|pos|positive|hit|toxic|.*\+|wahr|ja|vrai|oui")
@@ -97,11 +104,6 @@ def check_options(task: str | None, decimal: str | None) -> None:
         check_choice("task", task, TASKS)
     if decimal is not None:
         check_choice("decimal mark", decimal, DECIMALS)
-
-
-def look_like_names(distinct: int, rows: int) -> bool:
-    """Whether there are too many different texts in these rows for them to be classes."""
-    return distinct > max(MAX_NUMBERED_CLASSES, rows / 2)
 
 
 def _read(

@@ -7,19 +7,19 @@ from itertools import islice
 from pathlib import Path
 
 from holder.support.errors import HolderError
-from holder.support.text import lines
+from holder.support.text import SAMPLE_LINES, guess_separator, lines
 
 Line = tuple[int, list[str]]
 
-_COMMENT = re.compile(r"#|%|//|```|sep=.$")
+_COMMENT = re.compile(r"#|%|//|sep=.$")
 _NO_NAME = re.compile(r"#N/A|#[A-Z/0]+[!?]")  # a spreadsheet's errors
+_QUOTED = re.compile(r'"[^"]*"')
 _WEIGHT = re.compile(r"weights?|score|strength", re.IGNORECASE)
 _NUMBER = re.compile(r"[+\-−]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _ENDS = (
     re.compile(r"(source|src|from|start|head|bait|origin|parent)(node|vertex)?(id|name)?|node(from|source)"),
     re.compile(r"(target|tgt|dst|dest|destination|to|end|tail|prey|child)(node|vertex)?(id|name)?|node(to|target)"),
 )
-_SAMPLE = 200
 
 
 def parse_edge_list(text: str, path: Path) -> tuple[list[list[str]], list[str]]:
@@ -75,7 +75,7 @@ def _split(text: str, path: Path, notes: list[str]) -> list[Line]:
             f"Lines that start with # or % are comments: {len(commented):,}, such as line {commented[0]}. If a node's"
             " name starts so, quote it."
         )
-    separator = _separator([line for _, line in kept[:_SAMPLE]])
+    separator = _separator([line for _, line in kept])
     rows = []
     for number, line in kept:
         try:
@@ -100,19 +100,23 @@ def _cells(line: str, separator: str) -> list[str]:
     return cells
 
 
-def _separator(sample: list[str]) -> str:
-    """The first of tab, semicolon and comma that most lines have between their names, or else a space."""
+def _separator(content: list[str]) -> str:
+    """What divides the names. A space stands for any white space."""
     # In `a b 0,5` the comma belongs to the weight.
     weighted = re.compile(rf"\s*[^\s,;]+ +[^\s,;]+\s+({_NUMBER.pattern}|\{{.*\}})\s*")
-    bare = [re.sub(r'"[^"]*"', "x", line).strip() for line in sample]
-    if all(weighted.fullmatch(line) for line in bare[1:] or bare):
+    sample = content[:SAMPLE_LINES]
+    if all(weighted.fullmatch(_QUOTED.sub("x", line)) for line in sample[1:] or sample):
         return " "
-    for separator in "\t;,":
-        having = sum(separator in line for line in bare)
-        others_are_pairs = separator == "\t" and having < len(bare) and all(len(line.split()) <= 2 for line in bare)
-        if 2 * having >= len(bare) and not others_are_pairs:
-            return separator
-    return " "
+    separator = guess_separator(sample, "\t;, ")
+    if separator != "\t":
+        return separator
+    # Somebody may have typed a space where the other lines have a tab. That is clear if no name holds a space.
+    bare = [_QUOTED.sub("x", line).strip() for line in content]
+    spaces_divide = any(" " in line for line in bare if "\t" not in line)
+    tabs_matter = any(
+        not name or " " in name for line in bare if "\t" in line for name in map(str.strip, line.split("\t"))
+    )
+    return " " if spaces_divide and not tabs_matter else "\t"
 
 
 def _find_header(rows: list[Line]) -> tuple[int, list[int]] | None:
@@ -143,7 +147,9 @@ def _twin_columns(words: list[str], below: list[list[str]]) -> list[int]:
         stem, twin = word[:-1], {"1": "2", "a": "b", "u": "v", "i": "j"}.get(word[-1:])
         if twin is None or stem + twin not in words or not stem.isalpha() or len(stem) < 2:
             continue
-        if not any(re.sub(r"[\W_]", "", cell).casefold().startswith(stem) for row in below[:_SAMPLE] for cell in row):
+        if not any(
+            re.sub(r"[\W_]", "", cell).casefold().startswith(stem) for row in below[:SAMPLE_LINES] for cell in row
+        ):
             return [column, words.index(stem + twin)]
     return []
 

@@ -21,14 +21,14 @@ MAX_CELLS = 20_000_000  # in a workbook
 
 @dataclass(frozen=True)
 class Grid:
-    """One way to read a file: with one separator, or one of its sheets. Blank rows are left out."""
+    """The rows of a text file, or of one sheet of a workbook. Blank rows are left out."""
 
     rows: Callable[[], Iterator[Line]]
     sheet: str | None = None
 
 
-def text_grids(text: str, path: Path, separators: str) -> list[Grid]:
-    return [Grid(partial(_delimited, text, path, separator)) for separator in separators]
+def text_grid(text: str, path: Path, separator: str) -> Grid:
+    return Grid(partial(_delimited, text, path, separator))
 
 
 def _delimited(text: str, path: Path, separator: str) -> Iterator[Line]:
@@ -45,7 +45,7 @@ def _delimited(text: str, path: Path, separator: str) -> Iterator[Line]:
             if len(record) > 1:  # a stray quote would swallow the rows below it
                 next(csv.reader(record, delimiter=separator, skipinitialspace=True, strict=True))
             # pandas writes "" for the empty cell of a table with one column.
-            if (any(map(str.strip, cells)) or record[0].strip() == '""') and not record[0].startswith("```"):
+            if any(map(str.strip, cells)) or record[0].strip() == '""':
                 yield number, cells
             number += len(record)
             record.clear()

@@ -10,7 +10,7 @@ import numpy as np
 from holder.data.user.readers.columns import distinct, folded
 from holder.data.user.readers.source import MAX_NODES, Graph, Row, Source, both_directions
 from holder.support.errors import HolderError
-from holder.support.text import lines
+from holder.support.text import content_lines
 
 _GRAPH_KEYS = {
     **{folded(key): key for key in ("nodes", "edges", "node_features", "edge_features", "node_labels", "edge_labels")},
@@ -54,11 +54,9 @@ def open_jsonl(path: Path, text: str) -> Source:
 
 
 def _objects(text: str) -> Iterator[tuple[int, dict[str, Any], str | None]]:
-    for number, line in enumerate(lines(text), 1):
-        if not line.strip() or line.lstrip().startswith(("#", "//", "```")):
-            continue
+    for number, line in content_lines(text, ("#", "//")):
         try:
-            record = json.loads(line.rstrip().removesuffix(","))
+            record = json.loads(line.removesuffix(","))
         except (ValueError, RecursionError) as error:
             cause = f"{error.msg} at character {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
             yield number, {}, f"The line is not valid JSON: {cause}."

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from holder.data.io import graph6
-from holder.data.user.readers.grid import text_grids, workbook_grids
+from holder.data.user.readers.grid import workbook_grids
 from holder.data.user.readers.jsonl import open_jsonl
 from holder.data.user.readers.sdf import open_sdf
 from holder.data.user.readers.source import Graph, Layout, Row, Source, both_directions
-from holder.data.user.readers.table import has_header, open_smi, open_table
+from holder.data.user.readers.table import has_header, open_delimited, open_smi, open_table
 from holder.support.errors import HolderError
 from holder.support.text import read_text
 
@@ -65,9 +65,7 @@ def _open_text(path: Path, suffix: str, text: str, smiles_column: str | None, us
         return _open_graph6(path, text)
     if suffix in _SMILES and smiles_column in (None, "smiles") and not has_header(text):
         return open_smi(path, text)
-    return open_table(
-        path, text_grids(text, path, "\t;,|" if suffix in _TABLES else "\t;,| "), smiles_column, usual_column
-    )
+    return open_delimited(path, text, "\t;,|" if suffix in _TABLES else "\t;,| ", smiles_column, usual_column)
 
 
 def _open_graph6(path: Path, text: str) -> Source:

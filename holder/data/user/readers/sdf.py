@@ -47,7 +47,7 @@ def _records(text: str) -> Iterator[tuple[int, list[str]]]:
         if any(map(str.strip, record)):
             yield start, record
         start, record = number + 1, []
-    if any(line.strip(" \t`") for line in record):
+    if any(map(str.strip, record)):
         yield start, record
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from holder.data.user.readers.chemistry import is_smiles, molecular_graph
 from holder.data.user.readers.columns import distinct, find_column, folded
-from holder.data.user.readers.grid import Grid, Line
+from holder.data.user.readers.grid import Grid, text_grid
 from holder.data.user.readers.source import Row, Source
 from holder.support.errors import HolderError
-from holder.support.text import lines
+from holder.support.text import SAMPLE_LINES, content_lines, guess_separator, lines
 
 MAX_TITLE_ROWS = 100
 _SAMPLE = 30
@@ -27,23 +27,37 @@ class _Header:
     named: int  # 2 if a cell is the SMILES column's name, 1 if one only contains "smiles"
 
     @property
-    def fit(self) -> tuple[bool, bool, int, int]:
-        """How much it looks like a header. A title has fewer cells, and a wrong separator gives ragged rows."""
-        agreeing = sum(len(cells) == len(self.cells) for cells in self.below)
-        splits = len(self.cells) > 1 and 2 * agreeing >= len(self.below)
-        if self.grid.sheet is not None:
-            return self.named > 0, bool(self.below), self.named, 0
-        return self.named > 0, splits or self.named == 2, self.named, _filled(self.cells)
+    def fit(self) -> tuple[bool, bool, int]:
+        """How much its sheet looks like a table of molecules."""
+        return self.named > 0, bool(self.below), self.named
+
+
+def open_delimited(
+    path: Path, text: str, separators: str, smiles_column: str | None, usual_column: str | None
+) -> Source:
+    """Read text whose cells are divided by one of `separators`."""
+    top = list(islice(filter(str.strip, lines(text)), SAMPLE_LINES))
+
+    def named(line: str, separator: str) -> int:
+        return _named([cell.strip().strip('"') for cell in line.split(separator)], smiles_column or usual_column)
+
+    # The header tells most: titles above it do not count, nor do separators that leave the column's name uncut.
+    above = top[:MAX_TITLE_ROWS]
+    choices = "".join(s for s in separators if any(named(line, s) == 2 for line in above)) or separators
+    levels = [max(named(line, separator) for separator in choices) for line in above]
+    start = levels.index(max(levels)) if levels else 0
+    grid = text_grid(text, path, guess_separator(top[start:], choices))
+    return open_table(path, [grid], smiles_column, usual_column)
 
 
 def open_table(path: Path, grids: Sequence[Grid], smiles_column: str | None, usual_column: str | None) -> Source:
-    """Read the grid that looks most like a table. `usual_column` is taken for the SMILES if the table has it."""
+    """Read the grid, or the sheet that looks most like a table. `usual_column` is taken for the SMILES if the table has it."""
     header = _best_header(path, grids, smiles_column or usual_column)
     holding = [] if header.named else _smiles_columns(header)
     if len(holding) == 1:
         header = _top_of(header, holding[0])
     notes = []
-    if len(grids) > 1 and header.grid.sheet is not None:
+    if len(grids) > 1:
         others = ", ".join(repr(grid.sheet) for grid in grids if grid is not header.grid)
         notes.append(f"Only the sheet {header.grid.sheet!r} was read, not {others}.")
     if header.position:
@@ -82,28 +96,21 @@ def open_table(path: Path, grids: Sequence[Grid], smiles_column: str | None, usu
 
 
 def has_header(text: str) -> bool:
-    return any(_named(line.replace(",", " ").replace(";", " ").split(), None) for line in islice(_smi_lines(text), 1))
+    """Whether the first line of a SMILES file names its columns."""
+    _, first = next(content_lines(text), (0, ""))
+    return _named(first.replace(",", " ").replace(";", " ").split(), None) > 0
 
 
 def open_smi(path: Path, text: str) -> Source:
     """A SMILES file with no header: a molecule a line, and after white space its name."""
 
     def records() -> Iterator[Row]:
-        for number, line in enumerate(lines(text), 1):
-            if _is_smi_line(line):
-                smiles, *name = line.strip().split(None, 1)
-                yield Row(str(path), number, (smiles, "".join(name)), smiles)
+        for number, line in content_lines(text):
+            smiles, *name = line.split(None, 1)
+            yield Row(str(path), number, (smiles, "".join(name)), smiles)
 
-    count = sum(1 for _ in _smi_lines(text))
+    count = sum(1 for _ in content_lines(text))
     return Source(path, "molecules", ("smiles", "name"), count, records, molecular_graph, smiles_column="smiles")
-
-
-def _is_smi_line(line: str) -> bool:
-    return bool(line.strip()) and not line.lstrip().startswith(("#", "```"))
-
-
-def _smi_lines(text: str) -> Iterator[str]:
-    return filter(_is_smi_line, lines(text))
 
 
 def _filled(cells: list[str]) -> int:
@@ -118,12 +125,7 @@ def _named(cells: list[str], wanted: str | None) -> int:
 def _best_header(path: Path, grids: Sequence[Grid], wanted: str | None) -> _Header:
     headers: list[_Header] = []
     for grid in grids:
-        top: list[Line] = []
-        try:
-            top.extend(islice(grid.rows(), MAX_TITLE_ROWS + _SAMPLE))
-        except HolderError:  # perhaps only under this separator; under the right one it is raised again
-            if not top and len(headers) == 0 and grid is grids[-1]:
-                raise
+        top = list(islice(grid.rows(), MAX_TITLE_ROWS + _SAMPLE))
         if not any(_filled(cells) for _, cells in top):
             continue
         rows = [cells for _, cells in top]
