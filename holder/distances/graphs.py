@@ -41,8 +41,8 @@ def edges_of(graph: Data, place: int) -> np.ndarray:
 
 
 def feature_rows(graph: Data, name: str, rows: int, place: int) -> np.ndarray | None:
-    """`x` or `edge_attr` as int64 or float64 [rows, width]; None if it is absent or there are no rows."""
-    if (values := getattr(graph, name)) is None:
+    """An attribute such as `x` as int64 or float64 [rows, width]; None if it is absent or there are no rows."""
+    if (values := getattr(graph, name, None)) is None:
         return None
     if len(values) != rows:
         raise HolderError(f"Graph {place} has {len(values)} rows in {name}, where {rows} are needed.")
@@ -87,6 +87,48 @@ def node_features(graphs: Sequence[Data], categorical: bool | None = None) -> tu
         one_hot = x.shape[1] > 1 and bool(np.isin(x, (0, 1)).all() and (x.sum(axis=1) == 1).all())
         categorical = integers == {True} and not one_hot
     return x, bool(categorical)
+
+
+def edge_rows(graphs: Sequence[Data]) -> tuple[np.ndarray, bool]:
+    """The `edge_attr` of all edges as float64 [E, width], and whether they are integers, and so categories."""
+    blocks = _blocks(graphs, "edge_attr", [edges_of(graph, place).shape[1] for place, graph in enumerate(graphs)])
+    integers = {block.dtype.kind == "i" for block in blocks.values()}
+    if len(integers) > 1:
+        raise HolderError("Some graphs have integers (categories) in edge_attr and some floats. Give them one dtype.")
+    return _joined(blocks, "edge_attr"), integers == {True}
+
+
+def encoding_rows(graphs: Sequence[Data], names: Sequence[str]) -> np.ndarray:
+    """These attributes of all nodes side by side, as float64 [N, width]. NaN, a missing eigenvalue, counts as 0."""
+    columns = []
+    for name in names:
+        blocks = _blocks(graphs, name, [graph.num_nodes or 0 for graph in graphs])
+        columns.append(_joined({place: np.where(np.isnan(rows), 0, rows) for place, rows in blocks.items()}, name))
+    return np.hstack(columns)
+
+
+def _blocks(graphs: Sequence[Data], name: str, lengths: Sequence[int]) -> dict[int, np.ndarray]:
+    """The rows of an attribute, by the place of each graph that has nodes, or edges."""
+    blocks = {}
+    for place, (graph, length) in enumerate(zip(graphs, lengths, strict=True)):
+        if (rows := feature_rows(graph, name, length, place)) is not None:
+            blocks[place] = rows
+        elif length:
+            raise HolderError(f"Graph {place} has no {name}. Give it to every graph, or compare them without it.")
+    return blocks
+
+
+def _joined(blocks: dict[int, np.ndarray], name: str) -> np.ndarray:
+    width = next((rows.shape[1] for rows in blocks.values()), 0)
+    for place, rows in blocks.items():
+        if rows.shape[1] != width:
+            raise HolderError(
+                f"Graph {place} has {rows.shape[1]} columns in {name}, and those before it {width}. "
+                "Give all graphs the same columns."
+            )
+        if not np.isfinite(rows).all():
+            raise HolderError(f"Graph {place} has a NaN or infinite value in {name}. Replace that value.")
+    return np.concatenate([np.zeros((0, width)), *blocks.values()]) + 0.0  # adding 0 turns -0 into 0
 
 
 def relabelled(graph: Data, generator: torch.Generator) -> Data:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holder.distances.forest import Forest
+from holder.distances.forest import Features, Forest, Lists
 from holder.kernels.numba.runtime import inlined, kernel
 
 
@@ -16,7 +16,7 @@ class Scratch(NamedTuple):
     """Room for matching up to n trees with as many."""
 
     cost: np.ndarray  # [n · n]
-    nodes: np.ndarray  # [2, n], int64: the trees on each side that are left to match
+    nodes: np.ndarray  # [2, n], int64: the places on each side that are left to match
     reals: np.ndarray  # [3, n]: the solver's potentials and path lengths
     links: np.ndarray  # [4, n], int64: the solver's matching and paths
 
@@ -68,43 +68,82 @@ def _assign(cost: np.ndarray, rows: int, columns: int, reals: np.ndarray, links:
 
 
 @inlined
+def _feature_distance(features: Features, a: int, b: int) -> float:
+    if len(features.table):
+        return features.table[a, b]
+    rows, p, total = features.rows, features.p, 0.0
+    for c in range(features.categories):
+        if rows[a, c] != rows[b, c]:
+            total = 1.0 if p == np.inf else total + 2.0  # two one-hot vectors differ by 1 in two places
+    for c in range(features.categories, rows.shape[1]):
+        gap = abs(rows[a, c] - rows[b, c])
+        if p == np.inf:
+            total = max(total, gap)
+        else:
+            total += gap * gap if p == 2 else gap if p == 1 else gap**p
+    return np.sqrt(total) if p == 2 else total if p == 1 or p == np.inf else total ** (1 / p)
+
+
+@kernel
+def fill_features(features: Features, out: np.ndarray) -> None:
+    """out[a, b] = the distance between the features a and b."""
+    for a in range(len(out)):
+        for b in range(a + 1):
+            out[a, b] = out[b, a] = _feature_distance(features, a, b)
+
+
+@inlined
+def _cost(
+    a: int, b: int, node: np.ndarray, edge: np.ndarray, edges: Features, table: np.ndarray, index: np.ndarray
+) -> float:
+    """The cost of matching the places a and b of some lists: the distance of their trees, plus that of their edges."""
+    trees = table[index[node[a]], index[node[b]]]
+    if len(edges.rows) < 2:
+        return trees
+    return trees + _feature_distance(edges, edge[a], edge[b])
+
+
+@inlined
 def _transport(
-    first: np.ndarray,
-    second: np.ndarray,
-    kind: np.ndarray,
-    mass: np.ndarray,
+    lists: Lists,
+    k: int,
+    first: int,
+    second: int,
+    edges: Features,
     table: np.ndarray,
     index: np.ndarray,
     scratch: Scratch,
 ) -> float:
-    """The padded Wasserstein distance between the trees at two lists of nodes, each in ascending `kind`.
+    """The padded Wasserstein distance between the lists `first` and `second` at depth k.
 
-    The trees at u and v are table[index[u], index[v]] apart.
+    The trees at the nodes u and v are table[index[u], index[v]] apart. Swapping the lists changes no bit of the result.
     """
-    cost, nodes, reals, links = scratch
+    cost, places, reals, links = scratch
+    node, edge, kind, mass = lists.node[k], lists.edge[k], lists.kind[k], lists.mass[k]
     # By the triangle inequality, some optimal plan matches equal trees with each other.
-    i = j = left = right = 0
-    while i < len(first) or j < len(second):
-        if j == len(second) or (i < len(first) and kind[first[i]] < kind[second[j]]):
-            nodes[0, left] = first[i]
+    i, i_end, j, j_end = lists.ptr[first], lists.ptr[first + 1], lists.ptr[second], lists.ptr[second + 1]
+    left = right = 0
+    while i < i_end or j < j_end:
+        if j == j_end or (i < i_end and kind[i] < kind[j]):
+            places[0, left] = i
             i, left = i + 1, left + 1
-        elif i == len(first) or kind[second[j]] < kind[first[i]]:
-            nodes[1, right] = second[j]
+        elif i == i_end or kind[j] < kind[i]:
+            places[1, right] = j
             j, right = j + 1, right + 1
         else:
             i, j = i + 1, j + 1
     if left == 1 and right == 1:
-        return table[index[nodes[0, 0]], index[nodes[1, 0]]]
+        return _cost(places[0, 0], places[1, 0], node, edge, edges, table, index)
 
     # The shorter side gives the rows. A column that stays free goes to a blank, so matching it saves its mass.
-    short = 1 if right < left else 0
+    short = 1 if right < left or (right == left > 0 and kind[places[1, 0]] < kind[places[0, 0]]) else 0
     rows, columns = min(left, right), max(left, right)
     for j in range(columns):
-        v = nodes[1 - short, j]
+        v = places[1 - short, j]
         saved = mass[v] if rows < columns else 0.0
         for i in range(rows):
-            u = nodes[short, i]
-            cost[i * columns + j] = (table[index[v], index[u]] if short else table[index[u], index[v]]) - saved
+            u = places[short, i]
+            cost[i * columns + j] = _cost(v if short else u, u if short else v, node, edge, edges, table, index) - saved
     if rows <= 2 and columns <= 4:  # most neighbourhoods of a molecule: try every assignment
         one, two, lowest = 0, -1, np.inf
         for i in range(columns if rows else 0):
@@ -118,27 +157,13 @@ def _transport(
         _assign(cost, rows, columns, reals, links)
     total = 0.0  # from the table, not from `cost`, where small distances were rounded against large masses
     for j in range(columns):
-        v = nodes[1 - short, j]
+        v = places[1 - short, j]
         if links[1, j] < 0:
             total += mass[v]
         else:
-            u = nodes[short, links[1, j]]
-            total += table[index[v], index[u]] if short else table[index[u], index[v]]
+            u = places[short, links[1, j]]
+            total += _cost(v if short else u, u if short else v, node, edge, edges, table, index)
     return total
-
-
-@inlined
-def _feature_distance(features: np.ndarray, a: int, b: int, p: float, categorical: bool) -> float:
-    total = 0.0
-    for c in range(features.shape[1]):
-        gap = abs(features[a, c] - features[b, c])
-        if p == np.inf:
-            total = max(total, 1.0 if categorical and gap > 0 else gap)
-        elif categorical:
-            total += 2.0 if gap > 0 else 0.0  # two one-hot vectors differ by 1 in two places
-        else:
-            total += gap * gap if p == 2 else gap if p == 1 else gap**p
-    return np.sqrt(total) if p == 2 else total if p == 1 or p == np.inf else total ** (1 / p)
 
 
 @kernel
@@ -147,7 +172,6 @@ def fill_table(
     k: int,
     first: np.ndarray,
     second: np.ndarray,
-    roots: np.ndarray,
     below: np.ndarray,
     index: np.ndarray,
     out: np.ndarray,
@@ -155,26 +179,17 @@ def fill_table(
 ) -> None:
     """out[i, j] = the distance between the trees of depth k at the nodes first[i] and second[j].
 
-    `below` is the table of depth k − 1, which `index` [N] leads into. `roots` is the shared table of depth 0, or empty.
+    `below` is the table of depth k − 1, which `index` [N] leads into.
     """
-    ptr, feature, kind, weight = forest.child_ptr, forest.kind[0], forest.kind[k], forest.weights[k]
+    feature, kind, weight = forest.kind[0], forest.kind[k], forest.weights[k]
     for i, u in enumerate(first):
         for j, v in enumerate(second):
-            if kind[u] == kind[v]:
-                out[i, j] = 0.0
-            elif len(roots):
-                out[i, j] = roots[feature[u], feature[v]]
-            else:
-                out[i, j] = _feature_distance(forest.features, feature[u], feature[v], forest.p, forest.categorical)
+            out[i, j] = 0.0 if kind[u] == kind[v] else _feature_distance(forest.nodes, feature[u], feature[v])
     if k == 0:
         return
-    children, kind_below, mass = forest.children[k - 1], forest.kind[k - 1], forest.mass[k - 1]
     for i, u in enumerate(first):
-        own = children[ptr[u] : ptr[u + 1]]
         for j, v in enumerate(second):
-            out[i, j] += weight * _transport(
-                own, children[ptr[v] : ptr[v + 1]], kind_below, mass, below, index, scratch
-            )
+            out[i, j] += weight * _transport(forest.children, k - 1, u, v, forest.edges, below, index, scratch)
 
 
 @kernel
@@ -182,7 +197,6 @@ def compare_graphs(
     forest: Forest,
     first: np.ndarray,
     second: np.ndarray,
-    roots: np.ndarray,
     shared: np.ndarray,
     shared_depth: int,
     tables: np.ndarray,
@@ -195,18 +209,18 @@ def compare_graphs(
     `shared` is the table of depth `shared_depth`, which is −1 if there is none. `tables` [2, s, s] and `kinds` [2, s]
     are room for graphs of up to s slots.
     """
-    depth, ptr = len(forest.weights) - 1, forest.node_ptr
+    depth, ptr, edges = len(forest.weights) - 1, forest.members.ptr, forest.edges
+    no_edges = Features(edges.rows[:0], 0, edges.p, edges.mass, edges.table)  # a root has no parent
     for pair in range(len(out)):
         g, h = first[pair], second[pair]
         table, index = shared, forest.kind[max(shared_depth, 0)]
         for k in range(shared_depth + 1, depth + 1):
-            members, slot = forest.members[k], forest.slot[k]
+            members, slot = forest.members.node[k], forest.slot[k]
             rows = columns = 0
             for node in members[ptr[g] : ptr[g + 1]]:
                 kinds[0, slot[node]], rows = node, slot[node] + 1
             for node in members[ptr[h] : ptr[h + 1]]:
                 kinds[1, slot[node]], columns = node, slot[node] + 1
-            fill_table(forest, k, kinds[0, :rows], kinds[1, :columns], roots, table, index, tables[k % 2], scratch)
+            fill_table(forest, k, kinds[0, :rows], kinds[1, :columns], table, index, tables[k % 2], scratch)
             table, index = tables[k % 2], slot
-        own, other = forest.members[depth, ptr[g] : ptr[g + 1]], forest.members[depth, ptr[h] : ptr[h + 1]]
-        out[pair] = _transport(own, other, forest.kind[depth], forest.mass[depth], table, index, scratch)
+        out[pair] = _transport(forest.members, depth, g, h, no_edges, table, index, scratch)

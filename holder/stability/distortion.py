@@ -9,22 +9,35 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from holder.distances import tmd_pairs
+from holder.distances.tree_mover import Options
 from holder.support.errors import HolderError
 
 
 class FixedPairs:
     """Up to `count` pairs of graphs, drawn once, on which to follow the distortion while a model trains.
 
-    Pairs with a TMD of 0 are left out. `pairs` [P, 2] holds the others, and `distances` [P] their TMD.
+    Pairs with a TMD of 0 are left out. `pairs` [P, 2] holds the others, and `distances` [P] their TMD. Give
+    `edge_features` and `encodings`, as to `tmd`, if the model reads them.
     """
 
-    def __init__(self, graphs: Sequence[Data], *, depth: int, count: int = 256, seed: int = 0) -> None:
+    def __init__(
+        self,
+        graphs: Sequence[Data],
+        *,
+        depth: int,
+        count: int = 256,
+        seed: int = 0,
+        edge_features: bool = False,
+        encodings: str | Sequence[str] = (),
+    ) -> None:
         self.num_graphs = len(graphs)
         pairs = sample_pairs(self.num_graphs, count, np.random.default_rng(seed))
         used, places = np.unique(pairs, return_inverse=True)
         distances = np.zeros(0)
         if len(pairs):
-            distances = tmd_pairs([graphs[int(place)] for place in used], places.reshape(-1, 2), depth=depth)
+            chosen = [graphs[int(place)] for place in used]
+            inputs: Options = {"edge_features": edge_features, "encodings": encodings}
+            distances = input_distances(chosen, places.reshape(-1, 2), depth, inputs)
         apart = distances > 0
         if apart.sum() < 2:
             raise HolderError(
@@ -42,6 +55,19 @@ class FixedPairs:
             raise HolderError(f"Expected one row for each of {self.num_graphs} graphs, not {list(embeddings.shape)}.")
         ratios = embedding_distances(torch.as_tensor(embeddings), self.pairs) / self.distances
         return math.inf if ratios.min() == 0 else float(ratios.max() / ratios.min())
+
+
+def input_distances(graphs: Sequence[Data], pairs: np.ndarray, depth: int, options: Options) -> np.ndarray:
+    """The TMD of each pair, and 0 where it comes only from the rounding of encodings.
+
+    An encoding that is computed in float32 differs in its last bits between two numberings of one graph.
+    """
+    if not options.get("encodings"):
+        return tmd_pairs(graphs, pairs, depth=depth, **options)
+    to_empty = np.stack([np.arange(len(graphs)), np.full(len(graphs), len(graphs))], axis=1)
+    found = tmd_pairs([*graphs, Data(num_nodes=0)], np.concatenate([pairs, to_empty]), depth=depth, **options)
+    distances, sizes = np.split(found, [len(pairs)])
+    return np.where(distances > np.finfo(np.float32).eps * sizes[pairs].sum(axis=1), distances, 0)
 
 
 def sample_pairs(size: int, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -5,22 +5,25 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier
 from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
 
 from holder.data.sources.synthetic import eps_tree_pair, relu_blind_pair
 from holder.data.sources.tu import load_tu
-from holder.distances import BlankFeatureWarning, tmd, tmd_matrix, tmd_pairs, tree_mover
+from holder.distances import BlankFeatureWarning, tmd, tmd_matrix, tmd_nearest, tmd_pairs, tree_mover
+from holder.distances.bounds import signatures
 from holder.distances.tmd_kernels import Scratch, _assign
 from holder.distances.tmd_plain import plain_tmd
 from holder.distances.wl import wl_classes
 from holder.support.errors import HolderError
 
 seeds = st.integers(0, 10**6)
+norms = st.sampled_from([1, 2, 3, np.inf])
 
 
 def graph(network, feature=1.0):
@@ -35,6 +38,11 @@ def random_graphs(seed, count, few_features):
     for size in rng.integers(1, 8, count):
         x = rng.integers(1, 3, (size, 2)).astype(float) if few_features else rng.normal(size=(size, 2))
         graphs.append(Data(torch.tensor(x), torch.tensor(rng.integers(size, size=(2, rng.integers(3 * size))))))
+    for g in graphs:
+        shape = (g.num_edges, 2)
+        g.edge_attr = torch.tensor(
+            rng.integers(2, size=shape).astype(float) if few_features else rng.normal(size=shape)
+        )
     return graphs
 
 
@@ -50,40 +58,129 @@ def test_the_solver_finds_scipys_optimum(seed, rows, extra, ties):
     assert cost[np.arange(rows), columns].sum() == pytest.approx(cost[linear_sum_assignment(cost)].sum(), abs=1e-9)
 
 
-@given(
-    seeds, st.integers(0, 3), st.booleans(), st.sampled_from([1, 2, 3, np.inf]), st.sampled_from([0, 20, 200, 10**6])
-)
-def test_equals_the_plain_version_whichever_tables_are_shared(seed, depth, few_features, p, largest_table):
+@pytest.mark.parametrize("edges", [False, True])
+@given(seeds, st.integers(0, 3), st.booleans(), norms, st.sampled_from([0, 20, 200, 10**6]))
+def test_equals_the_plain_version_whichever_tables_are_shared(edges, seed, depth, few_features, p, largest_table):
     graphs = random_graphs(seed, 4, few_features)
-    options = {"depth": depth, "p": p, "weights": [0.5, 2, 1.25][:depth], "blank": [0.25, -1]}
+    options = {"depth": depth, "p": p, "weights": [0.5, 2, 1.25][:depth], "blank": [0.25, -1], "edge_features": edges}
     expected = [[plain_tmd(g, h, **options) for h in graphs] for g in graphs]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tree_mover, "_LARGEST_SHARED_TABLE", largest_table)
+        patch.setattr(tree_mover, "_LARGEST_FEATURE_TABLE", largest_table)
         patch.setattr(tree_mover, "_TASK", 30)
         np.testing.assert_allclose(tmd_matrix(graphs, **options), expected, rtol=0, atol=1e-9)
         np.testing.assert_allclose(tmd_matrix(graphs[:1], graphs, **options), expected[:1], rtol=0, atol=1e-9)
         assert tmd(graphs[2], graphs[1], **options) == pytest.approx(expected[2][1], abs=1e-9)
 
 
-def test_equals_the_plain_version_on_molecules(mirror):
+@pytest.mark.parametrize("edges", [False, True])
+def test_equals_the_plain_version_on_molecules(mirror, edges):
     store = load_tu("MUTAG").store
     graphs = [store.graph(place) for place in range(len(store))]
-    matrix = tmd_matrix(graphs, depth=3)
-    for i, j in np.random.default_rng(0).integers(len(graphs), size=(12, 2)):
-        assert matrix[i, j] == pytest.approx(plain_tmd(graphs[i], graphs[j], depth=3), abs=1e-9)
+    matrix = tmd_matrix(graphs, depth=3, edge_features=edges)
+    for i, j in np.random.default_rng(0).integers(len(graphs), size=(6, 2)):
+        assert matrix[i, j] == pytest.approx(plain_tmd(graphs[i], graphs[j], depth=3, edge_features=edges), abs=1e-9)
 
 
-@given(seeds, st.integers(0, 3))
-def test_is_a_pseudometric_that_is_zero_exactly_where_wl_fails(seed, depth):
+@given(seeds, st.integers(0, 3), st.booleans())
+def test_is_a_pseudometric_that_is_zero_exactly_where_wl_fails(seed, depth, edges):
     graphs = random_graphs(seed, 12, few_features=True)
     graphs += [g.subgraph(torch.arange(g.num_nodes).flip(0)) for g in graphs[:3]]
-    d = tmd_matrix(graphs, depth=depth)
-    classes = wl_classes(graphs, depth=depth)
+    graphs += [Data(g.x, g.edge_index, g.edge_attr.flip(0)) for g in graphs[:3]]
+    d = tmd_matrix(graphs, depth=depth, edge_features=edges)
+    classes = wl_classes(graphs if edges else [Data(g.x, g.edge_index) for g in graphs], depth=depth)
     assert d.dtype == np.float64
     assert (d == d.T).all()
     assert (d >= 0).all()
     assert ((d == 0) == (classes[:, None] == classes)).all()
     assert (d[:, None] <= d[:, :, None] + d + 1e-9).all()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64])
+def test_edge_features_of_zeros_change_nothing(dtype):
+    graphs = [Data(g.x, g.edge_index, torch.zeros(g.num_edges, 3, dtype=dtype)) for g in random_graphs(0, 8, False)]
+    assert (tmd_matrix(graphs, depth=3, edge_features=True) == tmd_matrix(graphs, depth=3)).all()
+
+
+def test_an_edge_counts_once_in_each_tree_that_holds_it():
+    def bond(value):
+        return Data(torch.ones(2, 1), torch.tensor([[0, 1], [1, 0]]), torch.tensor([value, value]))
+
+    assert [tmd(bond(1.0), bond(4.0), depth=depth, edge_features=True) for depth in range(3)] == [0, 6, 12]
+    assert tmd(bond(4.0), Data(torch.ones(2, 1)), depth=1, edge_features=True) == 2 * (1 + 4)
+
+
+@pytest.mark.parametrize("p", [1, 2, 3, np.inf])
+def test_categories_of_edges_are_compared_one_hot_and_the_blank_is_category_0(p):
+    codes = [Data(g.x, g.edge_index, (g.edge_attr.abs() * 2).long() % 3) for g in random_graphs(0, 5, False)]
+    blank = F.one_hot(torch.tensor(0), 3)
+    one_hot = [Data(g.x, g.edge_index, (F.one_hot(g.edge_attr, 3) - blank).flatten(1).float()) for g in codes]
+    options = {"depth": 2, "p": p, "edge_features": True}
+    np.testing.assert_allclose(tmd_matrix(codes, **options), tmd_matrix(one_hot, **options))
+
+
+@pytest.mark.parametrize("p", [1, 2, np.inf])
+def test_encodings_are_further_coordinates_beside_categories(p):
+    torch.manual_seed(0)
+    graphs = [Data(g.x.long(), g.edge_index, pe=torch.rand(g.num_nodes, 2, 2)) for g in random_graphs(0, 5, True)]
+    graphs[0].pe[0, 1, 1] = torch.nan
+    joined = [Data(torch.cat([F.one_hot(g.x, 3), g.pe.nan_to_num()], 2).flatten(1), g.edge_index) for g in graphs]
+    np.testing.assert_allclose(tmd_matrix(graphs, depth=2, p=p, encodings="pe"), tmd_matrix(joined, depth=2, p=p))
+
+
+@settings(max_examples=60)
+@given(seeds, st.sampled_from([0, 1, 2, 3, 7]), st.sampled_from(["floats", "few", "categories"]), st.booleans(), norms)
+def test_the_nearest_are_those_of_the_matrix_and_no_bound_is_too_high(seed, depth, features, edges, p):
+    graphs = random_graphs(seed, 20, features != "floats")
+    graphs += [*graphs[:4], Data(num_nodes=0)]
+    if features == "categories":
+        graphs[:-1] = [
+            Data((g.x * torch.arange(g.num_nodes)[:, None]).long(), g.edge_index, g.edge_attr.long())
+            for g in graphs[:-1]
+        ]
+    options = {"p": p, "weights": [0.5, 2, 0.1, 1, 3, 0, 1][:depth], "edge_features": edges}
+    matrix = tmd_matrix(graphs, depth=depth, **options)
+    points = signatures(tree_mover.Comparison(graphs, depth, 0, **options).forest)
+    assert (cdist(points, points, "cityblock") <= matrix + 1e-11 * matrix.max()).all()
+
+    k = 1 + seed % 18
+    np.fill_diagonal(matrix, np.inf)
+    searches = [
+        (matrix, [graphs]),
+        (tmd_matrix(graphs[:7], graphs[7:], depth=depth, **options), [graphs[:7], graphs[7:]]),
+    ]
+    for full, inputs in searches:
+        found = tmd_nearest(*inputs, k=k, depth=depth, **options)
+        assert (found.indices == full.argsort(axis=1, kind="stable")[:, :k]).all()
+        assert (found.distances == np.sort(full, axis=1)[:, :k]).all()
+
+
+def test_the_bounds_spare_most_pairs_of_molecules(mirror, monkeypatch):
+    store = load_tu("MUTAG").store
+    graphs = [store.graph(place) for place in range(len(store))]
+    compared, compare = [], tree_mover.Comparison.compare
+    monkeypatch.setattr(tree_mover.Comparison, "compare", lambda self, g, h: compared.extend(g) or compare(self, g, h))
+    tmd_nearest(graphs[:40], graphs[40:], k=5, depth=3, edge_features=True)
+    assert 40 * 5 <= len(compared) < 0.12 * 40 * 148
+    with pytest.raises(HolderError, match="187 graphs to choose from"):
+        tmd_nearest(graphs, k=188, depth=3)
+
+
+@pytest.mark.parametrize(
+    ("edge_attr", "message"),
+    [
+        (None, "Graph 1 has no edge_attr"),
+        (torch.ones(3, 1), "3 rows in edge_attr, where 2"),
+        (torch.ones(2, 2), "2 columns in edge_attr"),
+        (torch.ones(2, 1).long(), "one dtype"),
+        (torch.full((2, 1), torch.nan), "Graph 1 has a NaN"),
+    ],
+)
+def test_bad_edge_features(edge_attr, message):
+    first, second = graph(nx.path_graph(2)), graph(nx.path_graph(2))
+    first.edge_attr, second.edge_attr = torch.ones(2, 1), edge_attr
+    with pytest.raises(HolderError, match=message):
+        tmd(first, second, depth=1, edge_features=True)
 
 
 @pytest.mark.parametrize("eps", [0.3, 1e-9])

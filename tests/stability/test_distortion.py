@@ -36,6 +36,17 @@ def test_pairs_are_distinct_and_follow_the_seed():
     assert first.distances.tolist() == np.diff(first.pairs).ravel().tolist()
 
 
+def test_edge_features_and_encodings_count_but_their_rounding_does_not():
+    def bond(order, pe):
+        edges = torch.tensor([[0, 1], [1, 0]])
+        return Data(torch.ones(2, 1), edges, torch.full((2, 1), order), pe=torch.full((2, 1), pe))
+
+    graphs = [bond(1.0, 0.5), bond(2.0, 0.5), bond(1.0, 0.25), bond(1.0, 0.5 + 6e-8)]
+    fixed = FixedPairs(graphs, depth=1, edge_features=True, encodings="pe")
+    assert fixed.distances[:3].tolist() == [2, 1, 3]
+    assert fixed.pairs[3:].tolist() == [[1, 3], [2, 3]]
+
+
 def test_bad_input():
     for graphs in (points(1), points(1, 1, 1)):
         with pytest.raises(HolderError, match="two pairs of graphs with a positive TMD"):
