@@ -65,6 +65,52 @@ def test_distance_of_a_named_dataset_with_weights(tmp_path, capsys):
     assert ".npy" in refused(capsys, "distance", "eps_trees", "--depth", 1, "--out", tmp_path / "d.csv")
 
 
+def table(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_nearest_of_a_library_are_those_of_the_matrix(tmp_path, capsys):
+    (queries := tmp_path / "q.csv").write_text("\n".join(["name,smiles", "=a,C=CO", "b,no(", *["c,CCN"] * 20]))
+    (library := tmp_path / "l.smi").write_text("\n".join([*MOLECULES, "OC=C"]))
+    arguments = ["distance", queries, "--to", library, "--edge-features"]
+    succeed(*arguments, "--out", tmp_path / "d.npy")
+    succeed(*arguments, "--nearest", 3, "--out", tmp_path / "n.csv")
+    matrix, rows = np.load(tmp_path / "d.npy"), table(tmp_path / "n.csv")
+    assert matrix.shape == (21, len(table(tmp_path / "d.columns.csv")))
+    assert [int(row["neighbour"]) for row in rows if row["rank"]] == matrix.argsort(kind="stable")[
+        :, :3
+    ].ravel().tolist()
+    assert [rows[0][key] for key in ("query_name", "neighbour_smiles", "distance")] == ["'=a", "OC=C", "0.0"]
+    assert (rows[3]["query_line"], rows[3]["neighbour"], bool(rows[3]["error"])) == ("3", "", True)
+    capsys.readouterr()
+    succeed(*arguments, "--nearest", 3)
+    assert capsys.readouterr().out == (tmp_path / "n.csv").read_text()
+    assert "would overwrite" in refused(capsys, "distance", library, "--to", queries, "--nearest", 1, "--out", queries)
+    assert "22 graphs to choose from" in refused(capsys, *arguments, "--nearest", 23)
+    assert "different node features" in refused(capsys, "distance", queries, "--to", "eps_trees", "--nearest", 1)
+    assert "no edge features" in refused(capsys, "distance", "eps_trees", "--edge-features", "--nearest", 1)
+    assert "--out" in refused(capsys, *arguments)
+
+
+@pytest.mark.parametrize("form", ["jsonl", "tu"])
+def test_a_label_means_the_same_in_the_queries_and_the_library(tmp_path, form):
+    def saved(name, labels):
+        if form == "jsonl":
+            lines = [json.dumps({"edges": [[0, 1]], "node_labels": [label, label]}) for label in labels]
+            (tmp_path / f"{name}.jsonl").write_text("\n".join(lines))
+            return tmp_path / f"{name}.jsonl"
+        (folder := tmp_path / name).mkdir()
+        nodes = range(2 * len(labels))
+        (folder / f"{name}_A.txt").write_text("".join(f"{n + 1}, {(n ^ 1) + 1}\n" for n in nodes))
+        (folder / f"{name}_graph_indicator.txt").write_text("".join(f"{n // 2 + 1}\n" for n in nodes))
+        (folder / f"{name}_node_labels.txt").write_text("".join(f"{labels[n // 2]}\n" for n in nodes))
+        return folder
+
+    succeed("distance", saved("q", [2, 9]), "--to", saved("l", [1, 2]), "--depth", 0, "--out", tmp_path / "d.npy")
+    np.testing.assert_allclose(np.load(tmp_path / "d.npy"), 2 * 2**0.5 * np.array([[1, 0], [1, 1]]))
+
+
 def test_audit_of_a_factory(factories, tmp_path, capsys):
     arguments = ["--data", "eps_trees", "--out", tmp_path, "--max-pairs", 500]
     succeed("audit", "audited_models:pooled", "--depth", 2, *arguments)
