@@ -13,16 +13,24 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def publisher(empty_cache):
-    """A loopback server. `files` maps a name to its bytes, or to a function of the request that answers it."""
+def publisher(empty_cache, monkeypatch):
+    """A loopback server. `files` maps a name to its bytes, to a function of the request that answers it, or to a list
+    of answers that are given in turn. A number is an HTTP status, and may come in a pair with its Retry-After."""
+    monkeypatch.setattr("holder.data.io.download.FIRST_WAIT", 0.01)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             name = self.path.lstrip("/")
             server.requests.append(name)
-            answer = server.files.get(name)
-            if answer is None:
-                self.send_error(404)
+            answer = server.files.get(name) or 404
+            if isinstance(answer, list):
+                answer = answer.pop(0)
+            if isinstance(answer, int):
+                self.send_error(answer)
+            elif isinstance(answer, tuple):
+                self.send_response(answer[0])
+                self.send_header("Retry-After", answer[1])
+                self.end_headers()
             elif callable(answer):
                 answer(self)
             else:

@@ -11,25 +11,34 @@ import torch
 from torch import Tensor
 
 from holder.data.dataset import PARTS, GraphDataset, cached_dataset, checked_split
-from holder.data.io.archive import gunzipped
-from holder.data.io.cache import RemoteFile, fetch
+from holder.data.io.cache import RemoteFile, cache_dir, fetch
 from holder.data.io.unpickle import NUMPY_ARRAYS, unpickle
 from holder.data.molecules import ATOM_FEATURES, BOND_FEATURES, smiles_store
 from holder.data.schema import Task
 from holder.support.console import say
-from holder.support.errors import HolderError, check_choice
+from holder.support.errors import HolderError, MissingDataError, check_choice
+from holder.support.text import read_text
 
 
-def _published(name: str, key: str, md5: str) -> RemoteFile:
-    return RemoteFile(name, (f"https://www.dropbox.com/s/{key}/{name}?dl=1",), md5)
+def _addresses(name: str, dropbox_key: str) -> tuple[str, ...]:
+    return (
+        f"https://www.dropbox.com/s/{dropbox_key}/{name}?dl=1",
+        f"https://zenodo.org/records/6975830/files/{name}?download=1",
+    )
 
 
+def _published(name: str, dropbox_key: str, md5: str, other_md5: str | None = None) -> RemoteFile:
+    return RemoteFile(name, _addresses(name, dropbox_key), md5, other_md5=other_md5)
+
+
+# The struct table was published twice: with standardised targets, and earlier in physical units. Either is read under
+# either name.
+_STANDARDISED, _PHYSICAL = "c240c1c15466b5c907c63e180fa8aa89", "9786061a34298a0684150f2e4ff13f47"
 # The two datasets have the same molecules and the same split.
 FILES = {
     "func": _published("peptide_multi_class_dataset.csv.gz", "ol2v01usvaxbsr8", "701eb743e899f4d793f0e13c8fa5a1b4"),
-    "struct": _published(
-        "peptide_structure_normalized_dataset.csv.gz", "0d4aalmq4b4e2nh", "c240c1c15466b5c907c63e180fa8aa89"
-    ),
+    "struct": _published("peptide_structure_normalized_dataset.csv.gz", "0d4aalmq4b4e2nh", _STANDARDISED, _PHYSICAL),
+    "earlier struct": _published("peptide_structure_dataset.csv.gz", "464u3303eu2u4zp", _PHYSICAL, _STANDARDISED),
     "split": _published(
         "splits_random_stratified_peptide.pickle", "j4zcnx2eipuo0xz", "5a0114bdadc80b94fc7ae974f13ef061"
     ),
@@ -64,32 +73,55 @@ def load_peptides(which: str) -> GraphDataset:
     name, table, split = f"peptides_{which}", FILES[which], FILES["split"]
 
     def build() -> GraphDataset:
-        table_path, split_path = fetch(table), fetch(split)
+        table_path, split_path = _fetch_struct() if which == "struct" else fetch(table), fetch(split)
         smiles, y = _read_table(table_path, which)
         parts = _read_split(split_path, len(smiles))
+        notes: tuple[str, ...] = ()
+        if which == "struct" and not _is_standardised(y):
+            y = _standardised(y)
+            notes = (f"The targets of {table_path.name} are in physical units, and have been standardised.",)
         say(f"Preparing {name} ({len(smiles):,} molecules), once.")
-        store = replace(smiles_store(smiles), y=y)
-        return GraphDataset(name, store, TASKS[which], ATOM_FEATURES, BOND_FEATURES, parts)
+        store = replace(smiles_store(smiles), y=y.float())
+        return GraphDataset(name, store, TASKS[which], ATOM_FEATURES, BOND_FEATURES, parts, notes=notes)
 
     return cached_dataset({"name": name, "table": table.md5, "split": split.md5}, build)
 
 
+def _fetch_struct() -> Path:
+    """The standardised table, or else the earlier one."""
+    standardised, earlier = FILES["struct"], FILES["earlier struct"]
+    if (cache_dir() / "raw" / earlier.name).is_file() and not (cache_dir() / "raw" / standardised.name).is_file():
+        return fetch(earlier)
+    try:
+        return fetch(standardised)
+    except MissingDataError as first:
+        try:
+            return fetch(earlier)
+        except MissingDataError as second:
+            raise MissingDataError(f"{first}\nThe earlier form of that file would do as well. {second}") from None
+
+
 def _read_table(path: Path, which: str) -> tuple[list[str], Tensor]:
-    rows = list(csv.DictReader(io.StringIO(gunzipped(path.read_bytes(), path).decode("utf-8-sig"))))
+    rows = list(csv.DictReader(io.StringIO(read_text(path))))
     try:
         smiles = [row["smiles"] for row in rows]
         if which == "func":
             return smiles, torch.tensor([json.loads(row["labels"]) for row in rows], dtype=torch.float32)
-        y = np.array([[float(row[name] or "nan") for name in PROPERTIES] for row in rows])
+        y = [[float(row[name] or "nan") for name in PROPERTIES] for row in rows]
+        return smiles, torch.tensor(y, dtype=torch.float64)
     except KeyError as error:
         raise HolderError(f"{path} has no column {error}. Replace it with {FILES[which].urls[0]}") from None
-    for name, mean, std in zip(PROPERTIES, np.nanmean(y, axis=0), np.nanstd(y, axis=0), strict=True):
-        if not (abs(mean) < 0.1 and abs(std - 1) < 0.1):
-            raise HolderError(
-                f"In {path}, {name} has mean {mean:.3g} and standard deviation {std:.3g}. Published scores are on "
-                f"standardised targets. Replace the file with {FILES[which].urls[0]}"
-            )
-    return smiles, torch.from_numpy(y).float()
+
+
+def _is_standardised(y: Tensor) -> bool:
+    means, deviations = np.nanmean(y.numpy(), axis=0), np.nanstd(y.numpy(), axis=0)
+    return np.allclose(means, 0, atol=0.1) and np.allclose(deviations, 1, atol=0.1)
+
+
+def _standardised(y: Tensor) -> Tensor:
+    """Each target with mean 0 and standard deviation 1 over all molecules, the scale of every published MAE."""
+    values = y.numpy()
+    return torch.from_numpy((values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0))
 
 
 def _read_split(path: Path, count: int) -> dict[str, Tensor]:

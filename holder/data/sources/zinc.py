@@ -18,6 +18,7 @@ from holder.data.sources.tu import read_tu
 from holder.data.store import GraphStore
 from holder.support.console import progress
 from holder.support.errors import HolderError, MissingDataError
+from holder.support.text import read_text
 
 MOLECULES_URL = "https://www.dropbox.com/s/feo9qle74kg48gy/molecules.zip?dl=1"
 INDEX_URL = "https://raw.githubusercontent.com/graphdeeplearning/benchmarking-gnns/master/data/molecules/{part}.index"
@@ -85,7 +86,7 @@ def _check_pickles(path: Path) -> None:
 
 
 def _indices(path: Path, count: int) -> list[int]:
-    cells = path.read_text(encoding="utf-8-sig", errors="replace").replace(",", " ").split()
+    cells = read_text(path).replace(",", " ").split()
     if not all(cell.isascii() and cell.isdigit() for cell in cells):
         raise HolderError("It is not a list of molecule numbers.")
     if len(cells) != count:

@@ -1,9 +1,14 @@
 import hashlib
 import os
+import resource
 import socket
 import subprocess
 import sys
 import threading
+import time
+from contextlib import contextmanager
+from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -37,7 +42,7 @@ def test_a_web_page_or_half_a_file_never_enters_the_cache(publisher, empty_cache
         assert kept(empty_cache) == []
     publisher.files["a.zip"] = whole
     assert fetch(file).read_bytes() == fetch(file).read_bytes() == whole
-    assert len(publisher.requests) == 5
+    assert len(publisher.requests) == 4 + download.TRIES  # only the download that broke off is tried again
 
 
 def test_a_wrong_checksum_moves_on_from_the_mirror_to_the_publisher(publisher, monkeypatch):
@@ -76,6 +81,85 @@ def test_a_wrong_file_put_there_by_hand_is_refused_and_kept(publisher, empty_cac
     with pytest.raises(HolderError, match=r"MD5 sum is .* Remove it"):
         fetch(RemoteFile("a", (publisher.url,), "0" * 32))
     assert path.read_text() == "mine"
+
+
+@pytest.fixture
+def waits(publisher, monkeypatch):
+    """The seconds of each wait between tries, which pass at once."""
+    waited = []
+    monkeypatch.setattr(download, "FIRST_WAIT", 1.0)
+    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=waited.append, monotonic=lambda: sum(waited)))
+    return waited
+
+
+@pytest.mark.parametrize(
+    ("answers", "expected"),
+    [([503, 500, 429], [1, 2, 4]), ([(429, "30"), 502], [30, 2]), ([(429, "soon")], [1]), ([(503, "0")], [1])],
+)
+def test_a_busy_server_is_tried_again_later_and_later_and_no_sooner_than_it_asks(publisher, waits, answers, expected):
+    publisher.files["a"] = [*answers, b"data"]
+    assert fetch(RemoteFile("a", (f"{publisher.url}/a",))).read_bytes() == b"data"
+    assert waits == expected
+
+
+def test_retry_after_may_be_a_date(publisher, waits):
+    publisher.files["a"] = [(429, formatdate(time.time() + 100, usegmt=True)), b"data"]
+    fetch(RemoteFile("a", (f"{publisher.url}/a",)))
+    assert waits == [pytest.approx(90, abs=10)]
+
+
+def test_every_address_is_tried_before_any_wait_and_each_is_given_up_in_the_end(publisher, waits):
+    publisher.files.update({"busy": 503, "later": (429, "3600")})
+    with pytest.raises(MissingDataError, match=r"(?s)busy: .*503.*later: .*a wait of 60 minutes.*absent: .*404"):
+        fetch(RemoteFile("a", tuple(f"{publisher.url}/{name}" for name in ("busy", "later", "absent"))))
+    assert publisher.requests == ["busy", "later", "absent", "busy", "busy", "busy"]
+
+
+@pytest.mark.parametrize("md5", [None, hashlib.md5(b"1,2,3").hexdigest()])
+@pytest.mark.parametrize("source", ["publisher", "mirror folder"])
+def test_a_damaged_raw_file_is_fetched_again_and_kept_aside(publisher, tmp_path, monkeypatch, capsys, md5, source):
+    publisher.files["a.csv"] = b"1,2,3"
+    file = RemoteFile("a.csv", (f"{publisher.url}/a.csv",), md5)
+    path = fetch(file)
+    path.write_bytes(b"1,2,7")
+    if source == "mirror folder":
+        (tmp_path / "mirror").mkdir()
+        (tmp_path / "mirror" / "a.csv").write_bytes(publisher.files.pop("a.csv"))
+        monkeypatch.setenv("HOLDER_MIRROR", str(tmp_path / "mirror"))
+    assert fetch(file) == fetch(file) == path and path.read_bytes() == b"1,2,3"
+    assert capsys.readouterr().err.count("is damaged, and is fetched again") == 1
+    assert path.with_name("a.csv.damaged").read_bytes() == b"1,2,7"
+
+
+def test_a_raw_file_with_no_checksum_beside_it_is_used(empty_cache):
+    (empty_cache / "raw").mkdir(parents=True)
+    (empty_cache / "raw" / "a.csv").write_text("by hand")
+    assert fetch(RemoteFile("a.csv", ())).read_text() == "by hand"
+
+
+@contextmanager
+def room_for(size):
+    """The system refuses to write past this size of any file, as it does on a full disk."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_full_disk_gives_one_message_and_leaves_no_partial_file(publisher, empty_cache):
+    publisher.files["a"] = bytes(3_000_000)
+    file = RemoteFile("a", (f"{publisher.url}/a", f"{publisher.url}/second"))
+    for write in (lambda: fetch(file), lambda: cached({"name": "x"}, lambda: torch.rand(1_000_000))):
+        with room_for(2_000_000), pytest.raises(HolderError) as error:
+            write()
+        assert str(error.value) == (
+            f"Cannot write to the cache {empty_cache} (File too large). "
+            "Set HOLDER_DATA to a writable folder with free space."
+        )
+        assert not isinstance(error.value, MissingDataError) and kept(empty_cache) == []
+    assert publisher.requests == ["a"] and fetch(file).stat().st_size == 3_000_000
 
 
 def test_a_silent_server_and_a_closed_port_are_given_up(publisher, monkeypatch):
@@ -124,6 +208,29 @@ def test_another_key_or_format_and_a_damaged_file_are_built_again(empty_cache, m
     assert [cached({"name": "../x", "size": size}, builds.__next__) for size in (2, 1)] == [4, 3]
     monkeypatch.setattr(cache, "FORMAT", cache.FORMAT + 1)
     assert cached({"name": "../x", "size": 1}, builds.__next__) == 5
+
+
+def test_no_damaged_byte_of_a_prepared_file_changes_its_values(empty_cache, capsys):
+    value = {"x": torch.rand(8, generator=torch.Generator().manual_seed(0)), "name": "text"}
+    cached({"name": "x"}, lambda: value)
+    (path,) = empty_cache.rglob("*.pt")
+    whole = path.read_bytes()
+    for place in [*range(0, len(whole), 7), *range(whole.index(b"PK\x01\x02"), len(whole))]:  # all of the directory
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0xFF]) + whole[place + 1 :])
+        loaded = cache._load(path, '{"name": "x"}')
+        assert loaded is None or (loaded["value"]["x"].equal(value["x"]) and loaded["value"]["name"] == "text"), place
+    path.write_bytes(whole.replace(value["x"].numpy().tobytes(), bytes(32)))
+    assert cached({"name": "x"}, lambda: value)["x"].equal(value["x"])
+    assert "is damaged, and is prepared again" in capsys.readouterr().err
+
+
+def test_a_prepared_file_of_format_1_is_read(empty_cache):
+    key = '{"name": "x"}'
+    value = {"y": {"narrow tensor": torch.tensor([3], dtype=torch.int8), "dtype": torch.int64}}
+    (empty_cache / "prepared").mkdir(parents=True)
+    name = f"x-{hashlib.sha256(key.encode()).hexdigest()[:16]}-v1.pt"
+    torch.save({"format": 1, "key": key, "value": value}, empty_cache / "prepared" / name)
+    torch.testing.assert_close(cached({"name": "x"}, None), {"y": torch.tensor([3])})
 
 
 def test_a_cache_that_cannot_be_written_names_the_way_out(empty_cache):

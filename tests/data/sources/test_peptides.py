@@ -31,11 +31,11 @@ def lines(mirror, monkeypatch):
 def publish(publisher, monkeypatch):
     """Serve stand-ins for the publisher's files, and expect their checksums."""
     for key, file in peptides.FILES.items():
-        monkeypatch.setitem(peptides.FILES, key, replace(file, urls=(f"{publisher.url}/{key}",)))
+        monkeypatch.setitem(peptides.FILES, key, replace(file, urls=(f"{publisher.url}/{key.replace(' ', '_')}",)))
 
     def serve(key, lines, split=SPLIT, trusted=True):
         for name, content in [(key, gzip.compress("\n".join(lines).encode())), ("split", pickle.dumps(split, 4))]:
-            publisher.files[name] = content
+            publisher.files[name.replace(" ", "_")] = content
             if trusted:
                 file = replace(peptides.FILES[name], md5=hashlib.md5(content).hexdigest())
                 monkeypatch.setitem(peptides.FILES, name, file)
@@ -58,6 +58,28 @@ def test_struct_from_download_to_encoding(lines, publish, publisher):
     assert dataset.store.encoding.isfinite().all()
     assert load_peptides("struct").store.digest() == dataset.store.digest()
     assert publisher.requests == ["struct", "split"]
+
+
+@pytest.mark.parametrize("key", ["struct", "earlier struct"])
+@pytest.mark.parametrize("physical", [False, True])
+def test_either_struct_file_under_either_name_gives_targets_on_the_published_scale(lines, publish, key, physical):
+    publish(key, struct_table(lines, STAND_IN * np.logspace(-1, 6, 11) + 1000 if physical else STAND_IN))
+    dataset = load_peptides("struct")
+    assert dataset.store.y.numpy() == pytest.approx(STAND_IN, abs=1e-6)
+    assert any("have been standardised" in note for note in dataset.notes) == physical
+
+
+def test_an_earlier_struct_file_saved_under_the_later_name_passes_the_checksum(
+    lines, publish, publisher, empty_cache, monkeypatch
+):
+    assert peptides.FILES["struct"].other_md5 == peptides.FILES["earlier struct"].md5
+    publish("earlier struct", struct_table(lines, STAND_IN * 300))
+    file = replace(peptides.FILES["struct"], other_md5=peptides.FILES["earlier struct"].md5)
+    monkeypatch.setitem(peptides.FILES, "struct", file)
+    (empty_cache / "raw").mkdir(parents=True)
+    (empty_cache / "raw" / file.name).write_bytes(publisher.files["earlier_struct"])
+    assert load_peptides("struct").store.y.numpy() == pytest.approx(STAND_IN, abs=1e-6)
+    assert publisher.requests == ["split"]
 
 
 def test_func_labels(lines, publish):
@@ -83,7 +105,6 @@ def test_a_missing_or_other_struct_file_says_what_to_put_where(lines, publish, e
 @pytest.mark.parametrize(
     ("targets", "split", "message"),
     [
-        (STAND_IN * 300 + 1000, SPLIT, "standardised targets"),
         (STAND_IN, SPLIT | {"test": np.arange(15, 20)}, "names graph 15 twice"),
         (STAND_IN, SPLIT | {"test": np.arange(16, 21)}, "names graph 20"),
         (STAND_IN, SPLIT | {"test": np.arange(16, 19)}, "divides 19 molecules"),
@@ -95,7 +116,9 @@ def test_look_alikes_are_refused(lines, publish, targets, split, message):
         load_peptides("struct")
 
 
-def test_struct_trains_from_the_command_line(lines, publish, tmp_path, holder_command):
+def test_struct_trains_from_the_command_line_when_the_first_address_fails_and_the_second_is_busy_once(
+    lines, publish, publisher, tmp_path, holder_command, monkeypatch
+):
     command = [
         "train",
         "model=sortmpnn",
@@ -106,6 +129,10 @@ def test_struct_trains_from_the_command_line(lines, publish, tmp_path, holder_co
     status, printed = holder_command(*command)
     assert status == 1 and "peptide_structure_normalized_dataset.csv.gz" in printed and not (tmp_path / "run").exists()
     publish("struct", struct_table(lines, STAND_IN))
+    publisher.files.update(first=404, second=[(429, "1"), publisher.files["struct"]])
+    urls = (f"{publisher.url}/first", f"{publisher.url}/second")
+    monkeypatch.setitem(peptides.FILES, "struct", replace(peptides.FILES["struct"], urls=urls))
     status, printed = holder_command(*command)
+    assert publisher.requests[-4:] == ["first", "second", "second", "split"] and "429" in printed
     result = json.loads((tmp_path / "run" / "result.json").read_text())
     assert (status, result["metric"]) == (0, "mae") and 0 < result["mean"] < 10 and "published" not in printed
