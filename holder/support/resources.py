@@ -1,7 +1,10 @@
 """What this machine offers, and refusing work that cannot fit."""
 
+import math
 import os
 import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -9,19 +12,48 @@ import psutil
 
 from holder.support.errors import HolderError
 
+OWN_CGROUPS, CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# In cgroup v2 and v1: the files of the limit and of the use, and the prefix of the group's totals in memory.stat.
+_MEMORY_FILES = (("memory.max", "memory.current", ""), ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"))
+
 
 def cpu_count() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within a container's quota or a Slurm job's share."""
+    counts = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    if allocated := os.environ.get("SLURM_CPUS_ON_NODE"):
+        counts.append(int(allocated))
+    for group in _cgroups("cpu"):
+        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+            with suppress(OSError, ValueError):  # the other version's files, or "max"
+                quota, period = (int(word) for name in names for word in (group / name).read_text().split())
+                if quota > 0:
+                    counts.append(math.ceil(quota / period))
+    return min(counts)
 
 
 def available_memory() -> int:
     """Bytes that can still be allocated, within a container's or a Slurm job's limit if there is one."""
-    available = int(psutil.virtual_memory().available)
-    try:
-        return min(available, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    except (OSError, ValueError):
-        return available
+    available = [int(psutil.virtual_memory().available)]
+    for group in _cgroups("memory"):
+        for limit_file, use_file, prefix in _MEMORY_FILES:
+            with suppress(OSError, ValueError):  # the other version's files, or "max"
+                limit = int((group / limit_file).read_text())
+                available.append(limit)
+                counters = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
+                # The kernel gives up cached files before it kills a process.
+                cached = sum(int(counters.get(f"{prefix}{kind}", 0)) for kind in ("active_file", "inactive_file"))
+                available.append(limit - int((group / use_file).read_text()) + cached)
+    return max(0, min(available))
+
+
+def _cgroups(controller: str) -> Iterator[Path]:
+    """The folders of this process's cgroup and of all above it. Slurm sets a job's limit some levels above a task."""
+    lines = OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []
+    for line in lines:
+        _, controllers, path = line.split(":", 2)
+        if controllers == "" or controller in controllers.split(","):
+            root, own = CGROUP_ROOT / controller if controllers else CGROUP_ROOT, Path(path.lstrip("/"))
+            yield from (root / group for group in (own, *own.parents))
 
 
 def require_memory(needed: float, what: str, way_out: str, *, available: int | None = None) -> None:
@@ -34,16 +66,23 @@ def require_memory(needed: float, what: str, way_out: str, *, available: int | N
 
 
 def visible_gpus() -> list[str]:
-    """The NVIDIA GPUs that this process may use, as CUDA_VISIBLE_DEVICES names them. It does not load torch."""
+    """The NVIDIA GPUs that this process may see, as CUDA_VISIBLE_DEVICES names them. It does not load torch.
+
+    Whether torch can use them is decided in `holder.support.gpus`.
+    """
     if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         return [gpu for gpu in listed.replace(" ", "").split(",") if gpu not in ("", "-1", "NoDevFiles")]
     return [str(number) for number in range(_installed_gpus())]
 
 
+def nvidia_smi(*arguments: str) -> str:
+    """What the driver's tool prints; nothing where it is missing or fails."""
+    try:
+        return subprocess.run(["nvidia-smi", *arguments], capture_output=True, text=True, timeout=30, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return ""
+
+
 @cache
 def _installed_gpus() -> int:
-    try:
-        found = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=30, check=True).stdout
-    except (OSError, subprocess.SubprocessError):
-        return 0
-    return sum(line.startswith("GPU ") for line in found.splitlines())
+    return sum(line.startswith("GPU ") for line in nvidia_smi("-L").splitlines())
