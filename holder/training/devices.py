@@ -6,6 +6,7 @@ import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import pytorch_lightning as pl
 import torch
@@ -15,32 +16,48 @@ from pytorch_lightning.strategies import DDPStrategy
 from holder.config.schema import TrainerConfig
 from holder.runs.records import provenance
 from holder.support.errors import HolderError
+from holder.support.gpus import gpu_problem, usable_gpus
 from holder.support.resources import visible_gpus
 
 
 def choose_accelerator(trainer: TrainerConfig) -> str:
-    """cpu, cuda or mps. A job that was given a GPU does not quietly run without it."""
-    wanted, cuda, mps = trainer.accelerator, torch.cuda.is_available(), torch.backends.mps.is_available()
-    given = wanted == "auto" and "CUDA_VISIBLE_DEVICES" in os.environ and bool(visible_gpus())
-    if wanted == "cpu" or (wanted == "auto" and not (cuda or mps or given)):
-        return "cpu"
-    if cuda and wanted != "mps":
-        found, count = "cuda", torch.cuda.device_count()
-    elif mps and wanted != "cuda":
-        found, count = "mps", 1
+    """cpu, cuda or mps. A run that was given a GPU stops if it cannot use it; any other says why it takes the CPU."""
+    wanted, has_mps = trainer.accelerator, torch.backends.mps.is_available()
+    if wanted == "cpu":
+        found = "cpu"
+    elif wanted == "mps" or (has_mps and wanted != "cuda"):
+        if not has_mps:
+            raise HolderError("trainer.accelerator is mps, and torch finds no Apple GPU. Set it to auto or cpu.")
+        found = "mps"
+    elif (problem := gpu_problem()) is None:
+        found = "cuda"
+    elif wanted == "auto" and not ("CUDA_VISIBLE_DEVICES" in os.environ and visible_gpus()):
+        usable_gpus()  # says why, if there is one
+        found = "cpu"
     else:
-        asked = "CUDA_VISIBLE_DEVICES names a GPU" if given else f"trainer.accelerator is {wanted}"
-        raise HolderError(
-            f"{asked}, but torch {torch.__version__} cannot use one here. Install a build of torch that fits the "
-            "driver, or set trainer.accelerator=cpu."
-        )
-    if trainer.devices > count:
-        raise HolderError(f"trainer.devices is {trainer.devices}, and torch sees {count}. Lower it.")
+        asked = "CUDA_VISIBLE_DEVICES names a GPU" if wanted == "auto" else f"trainer.accelerator is {wanted}"
+        raise HolderError(f"{asked}, but {problem} To train on the CPU, set trainer.accelerator=cpu.")
+    _check_devices(trainer.devices, found)
     return found
 
 
+def _check_devices(devices: int | list[int], accelerator: str) -> None:
+    if accelerator == "cpu":
+        if isinstance(devices, list):
+            raise HolderError(
+                f"trainer.devices lists the GPUs {devices}, and this run is on the CPU. "
+                f"For CPU processes, give a count: trainer.devices={len(devices)}."
+            )
+        return
+    count = torch.cuda.device_count() if accelerator == "cuda" else 1
+    if isinstance(devices, list) and max(devices) >= count:
+        raise HolderError(f"trainer.devices names GPU {max(devices)}, and torch sees {count}, numbered from 0.")
+    if isinstance(devices, int) and devices > count:
+        raise HolderError(f"trainer.devices is {devices}, and torch sees {count}. Lower it.")
+
+
 def has_ranks(trainer: TrainerConfig) -> bool:
-    return trainer.devices > 1 or trainer.strategy == "ddp"
+    return trainer.device_count * trainer.num_nodes > 1 or trainer.strategy == "ddp"
 
 
 def device_name(device: torch.device) -> str:
@@ -91,28 +108,31 @@ class OwnSignals(pl.Callback):
                 signal.signal(number, handler)
 
 
-def make_trainer(settings: TrainerConfig, callbacks: list[pl.Callback], folder: str) -> pl.Trainer:
+def make_trainer(settings: TrainerConfig, callbacks: list[pl.Callback], folder: str, **overrides: Any) -> pl.Trainer:
+    """`overrides` replace the arguments that holder would give the Trainer."""
     several = has_ranks(settings)
-    return pl.Trainer(
-        max_epochs=settings.max_epochs,
-        accelerator=choose_accelerator(settings),
-        devices=settings.devices,
+    arguments: dict[str, Any] = {
+        "max_epochs": settings.max_epochs,
+        "accelerator": choose_accelerator(settings),
+        "devices": settings.devices,
+        "num_nodes": settings.num_nodes,
         # Some parameters, such as an edge term in a batch with no edges, are unused in some steps.
-        strategy=DDPStrategy(find_unused_parameters=True, broadcast_buffers=False) if several else "auto",
-        plugins=[LightningEnvironment()],  # inside a Slurm job too, Lightning starts the ranks itself
-        precision=settings.precision,  # type: ignore[arg-type]
-        accumulate_grad_batches=settings.accumulate_grad_batches,
-        limit_train_batches=settings.limit_train_batches,
-        deterministic=settings.deterministic,
-        detect_anomaly=settings.detect_anomaly,
-        profiler=settings.profiler,
-        callbacks=callbacks,
-        default_root_dir=folder,
-        logger=False,
-        enable_checkpointing=False,
-        enable_progress_bar=False,
-        enable_model_summary=False,
-        num_sanity_val_steps=0,
-        use_distributed_sampler=False,
-        inference_mode=False,
-    )
+        "strategy": DDPStrategy(find_unused_parameters=True, broadcast_buffers=False) if several else "auto",
+        "plugins": [LightningEnvironment()],  # inside a Slurm job too, Lightning starts the ranks itself
+        "precision": settings.precision,
+        "accumulate_grad_batches": settings.accumulate_grad_batches,
+        "limit_train_batches": settings.limit_train_batches,
+        "deterministic": settings.deterministic,
+        "detect_anomaly": settings.detect_anomaly,
+        "profiler": settings.profiler,
+        "callbacks": callbacks,
+        "default_root_dir": folder,
+        "logger": False,
+        "enable_checkpointing": False,
+        "enable_progress_bar": False,
+        "enable_model_summary": False,
+        "num_sanity_val_steps": 0,
+        "use_distributed_sampler": False,
+        "inference_mode": False,
+    }
+    return pl.Trainer(**(arguments | overrides))
