@@ -21,7 +21,7 @@ $(error .venv holds another build of torch. Remove .venv, and run this again)
 endif
 endif
 
-.PHONY: help setup demo test pytest test-lowest lint format bench gpu-check sweeps results
+.PHONY: help setup demo test pytest test-slurm test-lowest lint format bench gpu-check sweeps results
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / {sub(/%/, "NAME", $$1); printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -57,6 +57,9 @@ test: $(TOOLS) ## Run the linters and every test, side by side
 
 pytest: $(TOOLS) ## Run every test; pytest's options go in ARGS="…"
 	$(PYTHON) -m pytest --numprocesses $(WORKERS) --dist loadfile --quiet $(ARGS)
+
+test-slurm: $(TOOLS) ## Run the Slurm tests on a real one-node cluster; needs root and Debian's Slurm packages
+	scripts/one_node_slurm.sh $(PYTHON) -m pytest --quiet -m slurm tests/slurm $(ARGS)
 
 test-lowest: ## Run the tests with the lowest version of each dependency that pyproject.toml allows
 	test -x $(LOWEST_VENV)/bin/uv || { $(BASE_PYTHON) -m venv $(LOWEST_VENV) && $(LOWEST_VENV)/bin/pip install --quiet uv; }

@@ -22,7 +22,7 @@ def reproduce(
     slurm: Annotated[Pairs, Option(metavar="KEY=VALUE", help="A submitit parameter: slurm_partition=gpu.")] = None,
     quick: Annotated[bool, Option("--quick", help="A labelled smoke run of minutes.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="List the trials with a cost estimate.")] = False,
-    status: Annotated[bool, Option("--status", help="Show what is done, running, failed and left.")] = False,
+    status: Annotated[bool, Option("--status", help="Show what is done, running, queued and left.")] = False,
     rerun: Annotated[bool, Option("--rerun", help="Run finished trials again; the old ones are kept.")] = False,
     render: Annotated[bool, Option("--render", help="Draw the result from the records, and run nothing.")] = False,
     merge: Annotated[list[Path] | None, Option(metavar="DIR", help="Add a folder's records, then --render.")] = None,
@@ -36,6 +36,7 @@ def reproduce(
     from holder.config.paper import read_study
     from holder.studies.reproduction import Reproduction
     from holder.studies.run.folder import StudyFolder
+    from holder.studies.run.slurm_options import withholds_gpus
     from holder.studies.spec.grids import without_meaningless
     from holder.studies.spec.trials import check_reach, picks
 
@@ -51,10 +52,13 @@ def reproduce(
     settings = dict(map(parse, overrides or []))
     check_reach(studies, settings)
     picked = picks(list(map(without_meaningless, studies)), only) if only else {}
-    root = out or Path("outputs") / (("all" if every else studies[0].name) + "-quick" * quick)
+    folder_name = "all" if every else studies[0].name
+    root = out or Path("outputs") / (f"{folder_name}-quick" if quick else folder_name)
     render = render or bool(merge) or export is not None
     if rerun and (render or status or dry_run):
         raise HolderError("--rerun runs trials. Leave out --render, --merge, --export, --status and --dry-run.")
+    slurm_options = dict(map(parse, slurm or []))
+    on_gpu = not withholds_gpus(slurm_options) if launcher == "slurm" else None
     reproductions = []
     for study in studies:
         part = study.name if every else ""
@@ -64,6 +68,7 @@ def reproduce(
                 echo(f"{added} new records from {source / part}", err=True)
         as_before = (render or status) and not settings and not quick
         choice = {"only": picked, "overrides": settings, "quick": quick, "as_before": as_before}
+        choice |= {"on_gpu": on_gpu, "read_only": render or status}
         reproductions.append(Reproduction(study, root / part, **choice))  # type: ignore[arg-type]
     reproductions = [reproduction for reproduction in reproductions if reproduction.trials]
     seeds = {str(each.seed) for reproduction in reproductions for each in reproduction.trials.values()}
@@ -81,7 +86,7 @@ def reproduce(
             if export is not None:
                 reproduction.export(export / reproduction.study.name if every else export).render()
     else:
-        _run(reproductions, jobs, launcher, dict(map(parse, slurm or [])), rerun)
+        _run(reproductions, jobs, launcher, slurm_options, rerun)
 
 
 def placed(overrides: Pairs, jobs: int | None, out: Path | None) -> tuple[list[str], int | None, Path | None]:
@@ -101,17 +106,23 @@ def placed(overrides: Pairs, jobs: int | None, out: Path | None) -> tuple[list[s
 
 
 def _run(reproductions: list["Reproduction"], jobs: int | None, launcher: str, slurm: dict, rerun: bool) -> None:
-    from holder.studies.run.runner import gpus_per_trial, local_pool
+    from holder.studies.run.runner import local_pool
+    from holder.support.workers import Pool
 
-    with local_pool(jobs, [trial for each in reproductions for trial in each.trials.values()]) as pool:
+    trials = [trial for each in reproductions for trial in each.trials.values()]
+    for trainer in (trial.config.trainer for trial in trials if trial.config):
+        if trainer.num_nodes > 1:
+            raise HolderError("A study's trial runs on one node. Leave out trainer.num_nodes, or use `holder train`.")
+        if launcher == "slurm" and isinstance(trainer.devices, list):
+            raise HolderError(f"Slurm chooses a job's GPUs. Give their count: trainer.devices={trainer.device_count}.")
+    # With Slurm, this machine only prepares the data, and --jobs caps the jobs that run at once.
+    with Pool([{}]) if launcher == "slurm" else local_pool(jobs, trials) as pool:
         for reproduction in reproductions:
             cluster = None
             if launcher != "local":
                 from holder.studies.run.slurm import SlurmLauncher
 
                 limit = {"slurm_array_parallelism": jobs} if jobs else {}
-                if launcher == "slurm":
-                    limit["gpus_per_node"] = gpus_per_trial(list(reproduction.trials.values()))
                 cluster = SlurmLauncher(reproduction.folder.path, limit | slurm, launcher.removeprefix("submitit_"))
             reproduction.run(pool, cluster, rerun=rerun)
             _show(reproduction)

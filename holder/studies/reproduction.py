@@ -2,22 +2,27 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from holder.config.paper import Study
+from holder.config.paper import Cell, Study
 from holder.runs.records import code_hash
 from holder.studies.report.study import write_report
 from holder.studies.report.study_comparison import check_shared_splits
 from holder.studies.results import Result, summarise
 from holder.studies.run.folder import FAILURE, StudyFolder
-from holder.studies.run.jobs import run_trial, trial_job
+from holder.studies.run.jobs import gpus_of, run_trial, trial_job
 from holder.studies.run.runner import Launcher, Outcome, run_trials
+from holder.studies.run.slurm_queue import SLURM_FOLDER, queued_trials
 from holder.studies.spec.cost import duration, estimate
 from holder.studies.spec.grids import level, without_meaningless
-from holder.studies.spec.trials import Trial, matches, plan, python_path
+from holder.studies.spec.trials import Plan, Trial, matches, plan, python_path
 from holder.studies.tables import Table
+from holder.support.errors import HolderError
 from holder.support.files import locked
+from holder.support.gpus import usable_gpus
+from holder.support.resources import visible_gpus
 from holder.support.workers import Pool, ignore
 from holder.training.tracking import announce, tracked
 
@@ -26,11 +31,34 @@ def trial_label(cell: str, seed: int) -> str:
     return f"{cell} seed {seed}"
 
 
+def _plan_for(
+    study: Study, cell: Cell, overrides: Mapping[str, Any], quick: bool = False, on_gpu: bool | None = None
+) -> Plan:
+    """The cell's trials as a machine with or without a GPU would plan them. None is this machine."""
+    here = plan(study, cell, overrides, quick)
+    if (config := here.trials[0].config) is None:
+        return here
+    if config.trainer.accelerator != "auto":
+        on_gpu = config.trainer.accelerator in ("gpu", "cuda")
+    if on_gpu is None or (not on_gpu and not visible_gpus()):
+        return here
+    accelerator = "gpu" if on_gpu else "cpu"
+    key = "train.trainer.accelerator" if "measure" in cell.settings else "trainer.accelerator"
+    others = {name: value for name, value in overrides.items() if name != "trainer.accelerator"}
+    there = plan(study, replace(cell, settings={**cell.settings, key: accelerator}), others, quick)
+    # Most cells are the same everywhere, and keep trainer.accelerator=auto.
+    is_same = (there.trials[0].key, there.cuts) == (here.trials[0].key, here.cuts)
+    return here if is_same else replace(there, cell=cell)
+
+
 class Reproduction:
     """`only` picks cells and seeds; `overrides` and `quick` apply to the picked cells.
 
     The others, and with `as_before` all, keep the overrides that they last ran with in this folder. So one table can
     be filled piece by piece, and a folder of records is drawn again with no further arguments.
+
+    Some recipes have a smaller budget on a CPU. `on_gpu` says where the trials will run, if not on this machine. The
+    folder remembers it, so that with `read_only` another machine, such as a login node, finds the same trials.
     """
 
     def __init__(
@@ -42,6 +70,8 @@ class Reproduction:
         overrides: Mapping[str, Any] | None = None,
         quick: bool = False,
         as_before: bool = False,
+        on_gpu: bool | None = None,
+        read_only: bool = False,
     ) -> None:
         study = without_meaningless(study)
         self.study, self.folder = study, StudyFolder(out)
@@ -56,9 +86,17 @@ class Reproduction:
         picked = [cell for cell in picked if not cell.optional or by_row or all(c.optional for c in picked)]
         choice = {"overrides": dict(overrides or {}), "quick": quick}
         earlier = self.folder.choices(study.name)
-        self.choices = {cell.name: earlier.get(cell.name, choice) if as_before else choice for cell in picked}
+        self.choices = {}
+        for cell in picked:
+            before = earlier.get(cell.name, {})
+            if as_before and before:
+                self.choices[cell.name] = before
+            else:
+                where = before.get("on_gpu") if on_gpu is None and read_only else on_gpu
+                self.choices[cell.name] = choice | {"on_gpu": where}
         choices = earlier | self.choices
-        self.plans = level(study, [plan(study, cell, **choices.get(cell.name, {"overrides": {}})) for cell in cells])
+        plans = [_plan_for(study, cell, **choices.get(cell.name, {"overrides": {}})) for cell in cells]
+        self.plans = level(study, plans)
         check_shared_splits(study, self.plans)
         self.trials: dict[str, Trial] = {
             label: trial
@@ -88,6 +126,10 @@ class Reproduction:
                 run_trial(**trial_job(self.folder, trial, python_path(self.study)).arguments, report=ignore)
 
     def _begin(self, rerun: bool) -> None:
+        on_gpu = any(map(gpus_of, self.trials.values())) and bool(usable_gpus())
+        for choice in self.choices.values():
+            if choice.get("on_gpu") is None:
+                choice["on_gpu"] = on_gpu
         self.folder.remember(self.study.name, self.choices)
         if rerun:
             self.folder.set_aside(list(self.trials.values()))
@@ -113,23 +155,32 @@ class Reproduction:
     def remarks(self) -> list[str]:
         """The study's notes, which count a grid's dropped cells, and how many cells run as another one."""
         same = sum(entry.cell.same_as is not None for entry in self.plans)
-        return [*self.study.notes, *[f"Cells that are the same as another, and run once: {same}."] * (same > 0)]
+        return [*self.study.notes, *([f"Cells that are the same as another, and run once: {same}."] if same else [])]
 
     def status(self) -> Table:
         """Each picked trial with its state and its cost."""
-        records, rows, left = self.folder.records(), [], {}
+        records, rows, left, notes = self.folder.records(), [], {}, self.remarks()
+        try:
+            in_queue = queued_trials(self.folder.path / SLURM_FOLDER)
+        except HolderError as error:
+            in_queue, notes = {}, [f"{error} Trials that are shown as left may be queued.", *notes]
         for label, trial in self.trials.items():
             if record := records.get(trial.key):
                 remark = "" if record["code"] == code_hash() else "made by other holder code"
                 rows.append([label, "done", duration(record["seconds"]), remark])
-            else:
-                state, left[trial.key] = self.folder.state(trial), estimate(trial)
-                failure = self.folder.trial_dir(trial) / FAILURE
-                remark = failure.read_text(encoding="utf-8").strip() if state == "failed" else ""
-                rows.append([label, state, f"about {duration(left[trial.key])}", remark])
+                continue
+            state, remark, left[trial.key] = self.folder.state(trial), "", estimate(trial)
+            if state == "failed":
+                remark = (self.folder.trial_dir(trial) / FAILURE).read_text(encoding="utf-8").strip()
+            elif trial.name in in_queue:
+                job_id, slurm_state = in_queue[trial.name]
+                state = "running" if slurm_state in ("RUNNING", "COMPLETING") else "queued"
+                remark = f"Slurm job {job_id} is {slurm_state.lower()}"
+            rows.append([label, state, f"about {duration(left[trial.key])}", remark])
         counts = Counter(row[1] for row in rows)
-        summary = ", ".join(f"{counts[state]} {state}" for state in ("done", "running", "failed", "left"))
+        shown = ["done", "running", *(["queued"] if counts["queued"] else []), "failed", "left"]
+        summary = ", ".join(f"{counts[state]} {state}" for state in shown)
         note = (
             f"{len(rows)} trials: {summary}. Estimate for the unfinished: {duration(sum(left.values()))} of one core."
         )
-        return Table(self.study.title or self.study.name, ["trial", "state", "time", ""], rows, [note, *self.remarks()])
+        return Table(self.study.title or self.study.name, ["trial", "state", "time", ""], rows, [note, *notes])

@@ -39,7 +39,7 @@ class Job:
 
 
 def ignore(message: dict[str, Any]) -> None:
-    """The report that nobody reads."""
+    """A progress callback that does nothing."""
 
 
 def slot_environments(jobs: int, gpus: Sequence[str], gpus_per_job: int = 1) -> list[dict[str, str]]:

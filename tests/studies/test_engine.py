@@ -99,12 +99,6 @@ def test_a_failure_and_missing_data_stop_no_other_cell_and_rerun_loses_nothing(t
     assert json.loads(old.read_text())["scores"] == json.loads(new.read_text())["scores"]
 
 
-def test_a_slurm_job_that_is_stopped_is_queued_again_as_it_was():
-    from holder.studies.run.slurm import _Call
-
-    assert _Call().checkpoint("the job").args == ("the job",)
-
-
 def test_a_local_sweep_ends_with_a_ranking(tiny, tmp_path, holder_command):
     parameters = {"model": {"values": ["smoothmpnn", "sortmpnn"]}, "optimizer.lr": {"values": [1e-9, 0.03]}}
     parameters["model.width"] = {"values": [4, 16]}  # the command line pins it
@@ -214,15 +208,6 @@ def test_a_trial_whose_worker_was_killed_shows_as_failed(tmp_path):
     reproduction = Reproduction(read_study("figure5"), tmp_path)
     reproduction.run(Killing())
     assert {(row[1], row[3]) for row in reproduction.status().rows} == {("failed", "status -9")}
-
-
-@pytest.mark.parametrize(("override", "asked"), [("seed=0", 1), ("trainer.devices=4", 4), ("trainer=cpu", None)])
-def test_slurm_is_asked_for_the_gpus_that_a_trial_uses(override, asked, tmp_path, monkeypatch, holder_command):
-    launchers = []
-    monkeypatch.setattr("submitit.SlurmExecutor.affinity", classmethod(lambda cls: 2))
-    monkeypatch.setattr(Reproduction, "run", lambda self, pool, launcher, rerun: launchers.append(launcher))
-    assert holder_command("reproduce", "zinc_common", override, "--launcher", "slurm", "--out", tmp_path)[0] == 0
-    assert launchers[0].executor._executor.parameters.get("gpus_per_node") == asked
 
 
 def test_a_quick_run_still_names_the_overrides(tmp_path):

@@ -9,6 +9,8 @@ from typing import Any
 from holder.config.compose import from_dict
 from holder.config.outside import import_object
 from holder.config.schema import LoggerConfig
+from holder.runs.fits import fits_of
+from holder.runs.folder import RunFolder
 from holder.runs.records import FORMAT, Record, provenance, read_record
 from holder.studies.run.folder import FAILURE, StudyFolder
 from holder.studies.spec.trials import Trial
@@ -23,12 +25,35 @@ def trial_job(folder: StudyFolder, trial: Trial, roots: list[str], fits: list[st
     return Job(f"{__name__}:run_trial", arguments, str(folder.trial_dir(trial) / "log.txt"))
 
 
+def trial_of(fields: dict[str, Any]) -> Trial:
+    """The trial that `trial_job` was given."""
+    config, logger = fields["config"] and from_dict(fields["config"]), LoggerConfig(**fields["logger"])
+    return Trial(**{**fields, "config": config, "logger": logger})
+
+
+def gpus_of(trial: Trial) -> int:
+    """How many GPUs the trial would use. A measurement with no training config uses none."""
+    if trial.config is None or trial.config.trainer.accelerator == "cpu":
+        return 0
+    return trial.config.trainer.device_count
+
+
+def is_finished(folder: StudyFolder, trial: Trial, fits: list[str] | None) -> bool:
+    """Whether the job for these fits has nothing left to do."""
+    if folder.record_path(trial).exists():
+        return True
+    if fits is None or trial.config is None:
+        return False
+    run, names = RunFolder(folder.trial_dir(trial)), list(fits_of(trial.config))
+    if all(map(run.is_done, names)):  # only the record is missing, and the job of the first fit writes it
+        return names[0] not in fits
+    return all(map(run.is_done, fits))
+
+
 def run_trial(out: str, fields: dict[str, Any], roots: list[str], fits: list[str] | None, report: Report) -> bool:
     """Do the job, and say whether the trial now has its record."""
     sys.path.extend(root for root in roots if root not in sys.path)
-    config, logger = fields["config"] and from_dict(fields["config"]), LoggerConfig(**fields["logger"])
-    trial = Trial(**{**fields, "config": config, "logger": logger})
-    folder = StudyFolder(Path(out))
+    trial, folder = trial_of(fields), StudyFolder(Path(out))
     directory, path = folder.trial_dir(trial), folder.record_path(trial)
     try:
         if trial.measure is not None:

@@ -9,12 +9,12 @@ from holder.config.identity import data_key
 from holder.runs.fits import fits_of
 from holder.runs.records import describe_score, read_record
 from holder.studies.run.folder import FAILURE, StudyFolder
-from holder.studies.run.jobs import trial_job
+from holder.studies.run.jobs import gpus_of, trial_job
 from holder.studies.spec.trials import Trial
 from holder.support.console import progress, say
 from holder.support.errors import HolderError, MissingDataError
 from holder.support.files import write_text
-from holder.support.resources import visible_gpus
+from holder.support.gpus import usable_gpus
 from holder.support.workers import Job, Pool, Report, slot_environments
 from holder.training.tracking import announce
 
@@ -34,14 +34,15 @@ class Outcome:
 def local_pool(jobs: int | None, trials: Sequence[Trial] = ()) -> Pool:
     """`jobs` workers; by default one for each GPU, or one that has every core."""
     per_job = gpus_per_trial(trials)
-    gpus = visible_gpus() if per_job else []
+    # A trial that lists its GPUs by number must see them all.
+    listed = any(isinstance(trial.config.trainer.devices, list) for trial in trials if trial.config)
+    gpus = usable_gpus() if per_job and not listed else []
     return Pool(slot_environments(jobs or max(1, len(gpus) // (per_job or 1)), gpus, per_job))
 
 
 def gpus_per_trial(trials: Sequence[Trial]) -> int:
     """The most GPUs that one of the trials would use."""
-    trainers = [trial.config.trainer for trial in trials if trial.config]
-    return max((0 if trainer.accelerator == "cpu" else trainer.devices for trainer in trainers), default=1)
+    return max(map(gpus_of, trials), default=1)
 
 
 def prepare_data(folder: StudyFolder, trials: Sequence[Trial], pool: Pool) -> dict[str, str | HolderError]:
@@ -118,5 +119,5 @@ def _note(folder: StudyFolder, outcome: Outcome, trial: Trial, label: str, error
     if trial.key not in reasons and not (lacking and str(error) in reasons.values()):
         say(f"{label} {'lacks its data' if lacking else 'failed'}: {error}")
     reasons[trial.key] = str(error)
-    if not lacking:  # a worker that was killed, or that could not read the data, has left no word for --status
+    if not lacking:  # a worker that was killed, or that could not read the data, has written no reason for --status
         write_text(folder.trial_dir(trial) / FAILURE, f"{error}\n")
