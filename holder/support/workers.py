@@ -177,6 +177,8 @@ def _serve() -> None:
         except HolderError as error:
             kind = MissingDataError if isinstance(error, MissingDataError) else HolderError
             answer(error=kind.__name__, message=str(error))
+        except OSError as error:  # the disk may be too full for a traceback
+            answer(error="HolderError", message=f"{error}. Check the path, its permissions and the free space.")
         except Exception as error:
             traceback.print_exc()
             answer(error="crash", message=f"{type(error).__name__}: {error} (the traceback is in {job.log})")

@@ -13,6 +13,7 @@ from holder.runs.fits import fits_of
 from holder.runs.folder import RunFolder
 from holder.runs.records import FORMAT, Record, provenance, read_record
 from holder.studies.run.folder import FAILURE, StudyFolder
+from holder.studies.run.sources import check_unchanged
 from holder.studies.spec.trials import Trial
 from holder.support.errors import HolderError
 from holder.support.files import locked, write_json, write_text
@@ -56,9 +57,11 @@ def run_trial(out: str, fields: dict[str, Any], roots: list[str], fits: list[str
     trial, folder = trial_of(fields), StudyFolder(Path(out))
     directory, path = folder.trial_dir(trial), folder.record_path(trial)
     try:
+        check_unchanged(trial, roots)
         if trial.measure is not None:
             with locked(directory / "locks" / "measure.lock"):
                 record: Record | None = read_record(path) if path.exists() else _measure(trial, directory)
+                check_unchanged(trial, roots)
                 write_json(path, record)  # before the lock is free, or a second runner would measure again
         else:
             from holder.training.experiment import run_experiment
@@ -66,6 +69,7 @@ def run_trial(out: str, fields: dict[str, Any], roots: list[str], fits: list[str
             assert trial.config is not None
             trial.config.run_dir, trial.config.jobs = str(directory), 1
             if (record := run_experiment(trial.config, only=fits, report=report)) is not None:
+                check_unchanged(trial, roots)
                 write_json(path, record)
     except Exception as error:
         write_text(directory / FAILURE, f"{error}\n")

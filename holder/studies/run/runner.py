@@ -102,7 +102,13 @@ def run_trials(
                 if isinstance(value, HolderError):
                     _note(folder, outcome, trial, labels[trial.key], value)
                 elif not left[trial.key] and folder.record_path(trial).exists():
-                    say(f"{labels[trial.key]}: {describe_score(read_record(folder.record_path(trial)))}")
+                    record = read_record(folder.record_path(trial))
+                    if record.get("data_hash") == hashes.get(trial.key):
+                        say(f"{labels[trial.key]}: {describe_score(record)}")
+                    else:
+                        folder.set_aside([trial])
+                        changed = HolderError("The cached data changed during the study. Repeat the command.")
+                        _note(folder, outcome, trial, labels[trial.key], changed)
     return outcome
 
 
