@@ -220,3 +220,19 @@ def test_notes_on_protocols_that_differ_name_their_rows(tmp_path, holder_command
     assert holder_command("reproduce", "table3_nested", "--render", "--out", str(tmp_path / "out"))[0] == 0
     table = (tmp_path / "out/table.md").read_text(encoding="utf-8")
     assert "settings tuned on these data (SortMPNN, AdaptMPNN)." in table and "flatter it (GIN, No edges)." in table
+
+
+def test_a_folder_remembers_whether_its_trials_were_planned_for_a_gpu(tmp_path):
+    class Idle:
+        def run(self, jobs):
+            return iter(())
+
+    def planned(**options):
+        return Reproduction(read_study("alignment"), tmp_path, only={"cell": ["ER: FGNN/0"]}, **options)
+
+    def pairs(reproduction):
+        return [trial.config.dataset.train_pairs for trial in reproduction.trials.values()]
+
+    planned(on_gpu=True).run(Idle())
+    assert pairs(planned(read_only=True)) == pairs(planned(as_before=True)) == [20000]
+    assert planned(as_before=True).plans[0].cuts == [] and pairs(planned(on_gpu=False)) == [1000]

@@ -1,0 +1,63 @@
+"""There is no GPU in these tests: the driver's tool and torch's answers are stand-ins."""
+
+import pytest
+import torch
+
+from holder.config.schema import TrainerConfig
+from holder.support import gpus, resources
+from holder.support.errors import HolderError
+from holder.training.devices import choose_accelerator
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    def build(cuda, driver, works=False, capability=(8, 6)):
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+        monkeypatch.setattr(resources, "_installed_gpus", lambda: 4 if driver else 0)
+        monkeypatch.setattr(gpus, "nvidia_smi", lambda *arguments: driver)
+        monkeypatch.setattr(torch.version, "cuda", cuda)
+        monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: works)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+        monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_86", "sm_100"])
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
+        gpus._say_once.cache_clear()
+
+    return build
+
+
+@pytest.mark.parametrize(
+    ("state", "message"),
+    [
+        (("13.0", "550.54.15"), "driver 580 or later, and this machine has 550. Install a build of torch for CUDA 12"),
+        ((None, "580.65"), "a build without CUDA. Install a build of torch for CUDA 13"),
+        (("13.0", "580.65"), "it finds no GPU. Check nvidia-smi"),
+        (("13.0", "580.65", True, (7, 0)), "no kernels for a GPU of compute capability 7.0"),
+    ],
+)
+def test_an_unusable_gpu_is_explained_once_and_stops_a_run_that_was_given_it(
+    state, message, machine, capsys, monkeypatch
+):
+    machine(*state)
+    assert (choose_accelerator(TrainerConfig()), gpus.usable_gpus()) == ("cpu", [])
+    assert capsys.readouterr().err.count(message) == 1
+    with pytest.raises(HolderError, match=message):
+        choose_accelerator(TrainerConfig(accelerator="gpu"))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    with pytest.raises(HolderError, match=message):
+        choose_accelerator(TrainerConfig())
+    assert choose_accelerator(TrainerConfig(accelerator="cpu")) == "cpu"
+
+
+def test_a_machine_with_no_gpu_takes_the_cpu_quietly(machine, capsys):
+    machine("13.0", "")
+    assert choose_accelerator(TrainerConfig()) == "cpu" and not capsys.readouterr().err
+    with pytest.raises(HolderError, match=r"give a count: trainer\.devices=2"):
+        choose_accelerator(TrainerConfig(devices=[2, 3]))
+
+
+def test_listed_gpus_must_exist(machine):
+    machine("13.0", "580.65", works=True)
+    assert choose_accelerator(TrainerConfig(devices=[2, 3])) == "cuda" and len(gpus.usable_gpus()) == 4
+    with pytest.raises(HolderError, match="names GPU 4, and torch sees 4"):
+        choose_accelerator(TrainerConfig(devices=[3, 4]))
