@@ -1,5 +1,10 @@
-"""Molecules as graphs, with OGB's features. The values are those of `ogb.utils.smiles2graph`, column by column."""
+"""Molecules as graphs, with OGB's features. The values are those of `ogb.utils.smiles2graph`, column by column.
 
+OGB's chirality is the turn of an atom's neighbours in the order in which they were written, so it changes with the
+spelling of the SMILES. With `chirality="cip"`, that column and the bonds' stereo hold Cahn-Ingold-Prelog labels.
+"""
+
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -17,6 +22,13 @@ if TYPE_CHECKING:
 
 ATOM_FEATURES = Features("categorical", 9, (119, 5, 12, 12, 10, 6, 6, 2, 2))
 BOND_FEATURES = Features("categorical", 3, (5, 6, 2))
+
+CHIRALITIES = ("cip", "ogb")
+_CHIRALITY, _BOND_STEREO = 1, 1  # the columns
+_ATOM_LABELS = {"R": 1, "S": 2, "r": 3, "s": 4}
+_BOND_LABELS = {"Z": 1, "E": 2, "z": 3, "e": 4, "M": 3, "P": 4, "m": 3, "p": 4}
+_NOT_TETRAHEDRAL = 4  # OGB's code for square planar centres and the like, which is the same in every spelling
+_MAX_CIP_STEPS = 1_250_000  # about a second; highly symmetric cages would never end
 
 # x [atoms, 9], edge_index [2, 2·bonds] and edge_attr [2·bonds, 3], in narrow integer types.
 MoleculeArrays = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -40,10 +52,20 @@ def parse_smiles(smiles: str) -> "Mol":
             unchecked = Chem.MolFromSmiles(smiles, options)
             if unchecked is not None and (problems := Chem.DetectChemistryProblems(unchecked)):
                 raise HolderError(f"RDKit refuses the molecule: {' '.join(problems[0].Message().split())}.")
+        plain, _, extension = smiles.partition(" |")
+        if is_reaction(plain):
+            raise HolderError("This is a reaction, not a molecule. Reactions are not read: give one of its molecules.")
+        if extension and plain.isascii() and Chem.MolFromSmiles(plain, options) is not None:
+            raise HolderError(f"RDKit cannot read the CXSMILES extension |{extension[:60]}. Correct or remove it.")
     raise HolderError("The text is not valid SMILES.")
 
 
-def molecule_arrays(molecule: "str | Mol") -> MoleculeArrays:
+def is_reaction(text: str) -> bool:
+    """Whether the text has the form reactants>agents>products. The arrow of a dative bond does not count."""
+    return re.fullmatch(r"[^>\s]+>[^>\s]*>[^>\s]+", text.replace("->", "")) is not None
+
+
+def molecule_arrays(molecule: "str | Mol", chirality: str = "ogb") -> MoleculeArrays:
     """The features of a SMILES or an RDKit molecule, in a form that is cheap to keep and to send between processes."""
     from rdkit.Chem import Bond
 
@@ -53,7 +75,33 @@ def molecule_arrays(molecule: "str | Mol") -> MoleculeArrays:
     bonds = list(map(mol.GetBondWithIdx, range(mol.GetNumBonds())))
     ends = np.array([list(map(Bond.GetBeginAtomIdx, bonds)), list(map(Bond.GetEndAtomIdx, bonds))], np.int32)
     edge_index = np.stack([ends, ends[::-1]], axis=2).reshape(2, -1)
-    return _table(atoms, atom_columns), edge_index, _table(bonds, bond_columns).repeat(2, axis=0)
+    x, edge_attr = _table(atoms, atom_columns), _table(bonds, bond_columns)
+    if chirality == "cip" and (x[:, _CHIRALITY].any() or edge_attr[:, _BOND_STEREO].any()):
+        atom_labels, edge_attr[:, _BOND_STEREO] = _cip_labels(mol)
+        x[:, _CHIRALITY] = np.where(x[:, _CHIRALITY] == _NOT_TETRAHEDRAL, _NOT_TETRAHEDRAL, atom_labels)
+    return x, edge_index, edge_attr.repeat(2, axis=0)
+
+
+def _cip_labels(molecule: "Mol") -> tuple[list[int], list[int]]:
+    """The code of each atom's label and of each bond's, with 0 for none."""
+    from rdkit import Chem, rdBase
+    from rdkit.Chem.rdCIPLabeler import AssignCIPLabels
+
+    labelled = Chem.Mol(molecule)
+    for atom in labelled.GetAtoms():
+        atom.ClearProp("_CIPCode")  # the parser's own, approximate labels
+    try:
+        with rdBase.BlockLogs():
+            AssignCIPLabels(labelled, maxRecursiveIterations=_MAX_CIP_STEPS)
+    except RuntimeError:
+        raise HolderError(
+            "RDKit cannot assign R and S in this molecule, which is too symmetric. Give it without stereochemistry."
+        ) from None
+
+    def codes(items: Any, labels: dict[str, int]) -> list[int]:
+        return [labels.get(item.GetProp("_CIPCode"), 0) if item.HasProp("_CIPCode") else 0 for item in items]
+
+    return codes(labelled.GetAtoms(), _ATOM_LABELS), codes(labelled.GetBonds(), _BOND_LABELS)
 
 
 def molecule_store(molecules: Sequence[MoleculeArrays]) -> GraphStore:

@@ -32,6 +32,10 @@ def is_missing(cell: str, *, among_numbers: bool = False) -> bool:
     return cell != "Na" and cell.casefold() in (_MISSING_NUMBER if among_numbers else _MISSING)
 
 
+def is_bound(cell: str) -> bool:
+    return cell.startswith(("<", ">", "≤", "≥")) and not is_missing(cell)
+
+
 def look_like_names(distinct: int, rows: int) -> bool:
     """Whether there are too many different texts in these rows for them to be classes."""
     return distinct > max(MAX_NUMBERED_CLASSES, rows / 2)
@@ -74,11 +78,12 @@ def parse_numbers(
 
 def not_a_number(cells: Sequence[str], bad: Sequence[int], place: Callable[[int], str]) -> HolderError:
     cell = cells[bad[0]]
-    cause = "is a bound, not a number" if cell.startswith(tuple("<>≤≥")) else "is not a number"
+    cause = "is a bound, not a number" if is_bound(cell) else "is not a number"
+    drop = " dataset.mixed_values=drop leaves out all bounds." if is_bound(cell) else ""
     others = f" The column has {len(bad):,} such cells." if len(bad) > 1 else ""
     return HolderError(
         f"{place(bad[0])}: {cell[:60]!r} {cause}.{others} Write a plain number, or empty the cell to leave it out."
-        " If the column holds names of classes, set dataset.task=classification."
+        f"{drop} If the column holds names of classes, set dataset.task=classification."
     )
 
 

@@ -1,7 +1,9 @@
-"""Publishers' pickles, read with an unpickler that builds nothing but plain values and the listed kind of array."""
+"""Pickles, read with unpicklers that build nothing but plain values and the listed kinds of array or graph."""
 
 import io
 import pickle
+import re
+import zipfile
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,6 +14,7 @@ import torch
 from torch import Tensor
 
 from holder.support.errors import HolderError
+from holder.support.text import MAX_BYTES, check_size
 
 Allowed = Mapping[tuple[str, str], Any]
 
@@ -67,3 +70,39 @@ def unpickle(content: bytes, allowed: Allowed, place: object) -> Any:
         raise
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise HolderError(f"{place} is not a complete pickle: {error}.") from None
+
+
+def unpickle_graphs(content: bytes, place: object) -> Any:
+    """What torch.save wrote, through torch's restricted unpickler, which may also build arrays and PyG's Data.
+
+    The processed file of an InMemoryDataset gives the list of its graphs.
+    """
+    from torch_geometric.data import Data, InMemoryDataset
+    from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
+    from torch_geometric.data.storage import GlobalStorage
+
+    allowed: list[Any] = [Data, DataEdgeAttr, DataTensorAttr, GlobalStorage, np.ndarray, np.dtype, _reconstruct]
+    allowed += [np.float64().__reduce__()[0], *(type(np.dtype(code)) for code in "?bBhHiIlLqQefdU")]
+    # safe_globals removes its classes afterwards, so those that PyG or the user has allowed stay out of it.
+    added = [item for item in allowed if item not in torch.serialization.get_safe_globals()]
+    try:
+        if zipfile.is_zipfile(io.BytesIO(content)):
+            members = zipfile.ZipFile(io.BytesIO(content)).infolist()
+            check_size(sum(member.file_size for member in members), place, MAX_BYTES)
+        with torch.serialization.safe_globals(added):
+            saved = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+        if not (isinstance(saved, tuple) and len(saved) in (2, 3) and isinstance(saved[1], dict)):
+            return saved
+        dataset = InMemoryDataset()
+        dataset.data, dataset.slices = Data.from_dict(saved[0]) if isinstance(saved[0], dict) else saved[0], saved[1]
+        return list(dataset)
+    except HolderError:
+        raise
+    except Exception as error:  # a damaged pickle can raise nearly anything
+        named = re.search(r"GLOBAL ([\w.]+)", str(error))
+        cause = (
+            f"asks to run {named[1]}, which is not allowed" if named else "is damaged, or torch.save did not write it"
+        )
+        raise HolderError(
+            f"{place} {cause}. Save a plain list of Data objects that hold tensors: torch.save(list(graphs), FILE)."
+        ) from None

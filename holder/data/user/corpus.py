@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -15,7 +16,7 @@ from holder.data.parallel import in_chunks
 from holder.data.store import GraphStore
 from holder.data.user.inputs import InputSpec
 from holder.data.user.readers.chemistry import parse_molecule
-from holder.data.user.readers.source import Graph, Row, Source
+from holder.data.user.readers.source import Graph, Row, Selection, Source
 from holder.support.errors import HolderError
 
 if TYPE_CHECKING:
@@ -34,16 +35,17 @@ class Corpus:
     scaffolds: Tensor | None = None  # [graphs]: equal for one Bemis-Murcko scaffold
 
 
-def read_corpus(sources: Sequence[Source], *, embed: bool = True) -> Corpus:
+def read_corpus(sources: Sequence[Source], *, embed: bool = True, chirality: str = "ogb") -> Corpus:
     """With `embed`, the labels of graphs that are not molecules are numbered for an embedding, or else one-hot."""
     first = sources[0]
     if first.kind == "molecules" and first.features is None:
-        return _molecules([row for source in sources for row in source.records()], first)
+        return _molecules([row for source in sources for row in source.records()], first, chirality)
     rows = [row for source in sources for row in source]
     if first.features is not None:
         return encoded_corpus(rows, InputSpec.of_features(*first.features))
     rows = _of_one_shape(rows)
-    return encoded_corpus(rows, InputSpec.of_graphs([row.graph for row in rows if row.graph is not None], embed=embed))
+    spec = InputSpec.of_graphs([row.graph for row in rows if row.graph is not None], embed=embed)
+    return encoded_corpus(rows, replace(spec, selection=(first.selection or Selection()).stored()))
 
 
 def encoded_corpus(rows: Iterable[Row], spec: InputSpec) -> Corpus:
@@ -75,23 +77,25 @@ def _of_one_shape(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def _molecules(rows: list[Row], source: Source) -> Corpus:
+def _molecules(rows: list[Row], source: Source, chirality: str) -> Corpus:
     from rdkit import __version__ as rdkit_version
 
     texts = [row.content for row in rows if row.reason is None]
     digest = hashlib.sha256()
     for text in texts:
         digest.update(f"{type(text).__name__} {len(text)} {text}".encode())
-    key = {"kind": "molecules", "content": digest.hexdigest(), "rdkit": rdkit_version}
-    saved = cached(key, lambda: _featurise_all(texts))
+    key = {"kind": "molecules", "content": digest.hexdigest(), "rdkit": rdkit_version, "chirality": chirality}
+    saved = cached(key, lambda: _featurise_all(texts, chirality))
     reasons = iter(saved["reasons"])
     rows = [replace(row, content=None, reason=row.reason or next(reasons)) for row in rows]
     store = saved["store"] and GraphStore.from_local_edges(**saved["store"])
-    return Corpus(rows, store, InputSpec.of_molecules(source.smiles_column), saved["units"], saved["scaffolds"])
+    spec = InputSpec.of_molecules(source.smiles_column, chirality)
+    return Corpus(rows, store, spec, saved["units"], saved["scaffolds"])
 
 
-def _featurise_all(texts: list[str]) -> dict[str, Any]:
-    chunks = in_chunks(_featurise, texts, "Reading molecules", size=500, processes=len(texts) > PROCESSES_FROM)
+def _featurise_all(texts: list[str], chirality: str) -> dict[str, Any]:
+    work = partial(_featurise, chirality=chirality)
+    chunks = in_chunks(work, texts, "Reading molecules", size=500, processes=len(texts) > PROCESSES_FROM)
     results = [result for chunk in chunks for result in chunk]
     good = [result for result in results if not isinstance(result, str)]
     return {
@@ -102,7 +106,7 @@ def _featurise_all(texts: list[str]) -> dict[str, Any]:
     }
 
 
-def _featurise(texts: Sequence[str]) -> list[tuple[MoleculeArrays, str, str] | str]:
+def _featurise(texts: Sequence[str], chirality: str) -> list[tuple[MoleculeArrays, str, str] | str]:
     """For each molecule its features, canonical SMILES and scaffold, or the reason why it has none."""
     from rdkit import Chem, rdBase
 
@@ -110,10 +114,10 @@ def _featurise(texts: Sequence[str]) -> list[tuple[MoleculeArrays, str, str] | s
     for text in texts:
         try:
             molecule = parse_molecule(text)
+            arrays = molecule_arrays(molecule, chirality)
         except HolderError as error:
             results.append(str(error))
             continue
-        arrays = molecule_arrays(molecule)
         with rdBase.BlockLogs():
             for atom in molecule.GetAtoms() if ":" in text or "\n" in text else ():
                 atom.SetAtomMapNum(0)  # numbered atoms do not make another molecule

@@ -1,7 +1,7 @@
 """A user's own graphs or molecules as a dataset."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,17 +12,19 @@ from torch import Tensor
 
 from holder.data.dataset import PARTS, GraphDataset
 from holder.data.io.numbers import evident_marks
+from holder.data.molecules import CHIRALITIES
 from holder.data.store import GraphStore
 from holder.data.user.corpus import Corpus, encoded_corpus, read_corpus
-from holder.data.user.in_memory import graph_source
 from holder.data.user.inputs import InputSpec
+from holder.data.user.measurements import screened
+from holder.data.user.readers.chemistry import mostly_smiles
 from holder.data.user.readers.columns import find_column, folded
 from holder.data.user.readers.rows import read_rows
-from holder.data.user.readers.source import Row, Source
+from holder.data.user.readers.source import Row, Selection, Source
 from holder.data.user.skipped import check_unreadable, listing, write_skipped
 from holder.data.user.splits import SplitPlan, leaking
-from holder.data.user.targets import check_options, infer_targets
-from holder.support.errors import HolderError
+from holder.data.user.targets import LabelOptions, infer_targets
+from holder.support.errors import HolderError, check_choice
 
 
 @dataclass(frozen=True)
@@ -59,22 +61,34 @@ def load_file(
     decimal: str | None = None,
     attributes: bool | None = None,
     report: Path | None = None,
+    chirality: str | None = None,
+    mixed_values: str | None = None,
+    node_features: Sequence[str] | None = None,
+    edge_features: Sequence[str] | None = None,
 ) -> UserData:
     """Read a labelled file, infer its task and split it. docs/file-formats.md gives the rules.
 
     The rows that are not used are written to the CSV file `report`, if there are any, even when they are too many.
     """
     plan = SplitPlan.of(split, split_column, test_path is not None, fractions, seed)
-    check_options(task, decimal)
-    sources = [read_rows(path, smiles_column=smiles_column, labelled=True, attributes=attributes)]
-    first = sources[0]
-    columns = _target_columns(first, targets)
-    plan = plan.for_source(first)
+    options = LabelOptions(task, decimal, mixed_values)
+    chirality = chirality or "ogb"
+    check_choice("chirality", chirality, CHIRALITIES)
+    selection = Selection.of(node_features, edge_features)
+    first = read_rows(path, smiles_column=smiles_column, labelled=True, attributes=attributes, selection=selection)
+    if first.selection is None and selection != Selection():
+        raise HolderError(
+            f"{path} has no named attributes to choose from, as .pt and node-link files do. Leave out"
+            " dataset.node_features and dataset.edge_features."
+        )
+    columns = target_columns(first, targets)
+    plan, sources = plan.for_source(first), [first]
     if test_path is not None:
-        second = read_rows(test_path, usual_column=first.smiles_column, like=first.features, labelled=True)
+        second = read_rows(
+            test_path, usual_column=first.smiles_column, like=first.features, labelled=True, selection=first.selection
+        )
         sources.append(_aligned(second, first, columns))
-    hint = None if first.task is None else "regression" if first.task.kind == "regression" else "classification"
-    return _labelled(sources, columns, plan, task or hint, task is None, decimal, max_unreadable, report)
+    return _labelled(sources, read_corpus(sources, chirality=chirality), columns, plan, options, max_unreadable, report)
 
 
 def from_graphs(
@@ -84,12 +98,31 @@ def from_graphs(
     split: str | None = None,
     fractions: Sequence[float] = (0.8, 0.1, 0.1),
     seed: int = 0,
+    node_features: Sequence[str] | None = None,
+    edge_features: Sequence[str] | None = None,
+    val: Iterable[Any] | None = None,
+    test: Iterable[Any] | None = None,
 ) -> UserData:
-    """As `load_file`, for PyG graphs with `y`. A faulty graph is an error; a row's `line` is its position."""
+    """As `load_file`, for PyG graphs with `y`. A faulty graph is an error; a row's `line` is its position.
+
+    `node_features` and `edge_features` name the attributes that are read: by default `x` and `edge_attr`.
+    `val` and `test` are those parts of the split; one that is not given is drawn from `graphs`. `graphs` may also be a
+    dict of the parts, which `split` may override.
+    """
+    from holder.data.user.readers.pyg import parts_of, pyg_source
+
     plan = SplitPlan.of(split, None, False, fractions, seed)
-    source, hint = graph_source(graphs)
+    given = {name: part for name, part in (("val", val), ("test", test)) if part is not None}
+    if given and (split is not None or isinstance(graphs, Mapping)):
+        raise HolderError(
+            f"Giving {' and '.join(given)} fixes the split, so no other split and no folds can be drawn. Leave those"
+            " settings out, or give all graphs in one list."
+        )
+    parts = parts_of({"train": graphs, **given} if given else graphs)
+    source = pyg_source(parts, Selection.of(node_features, edge_features))
     columns = list(range(len(source.columns)))
-    return _labelled([source], columns, plan.for_source(source), task or hint, task is None, "point", None, None)
+    options = LabelOptions(task, "point", "keep")
+    return _labelled([source], read_corpus([source]), columns, plan.for_source(source), options, None, None)
 
 
 def read_graphs(
@@ -97,20 +130,21 @@ def read_graphs(
 ) -> UserGraphs:
     """A file's graphs without labels: encoded as for the model of `like`, or else with categories one-hot.
 
-    Molecules keep OGB's categorical features. Unreadable rows stay in `rows`, and a note lists them.
+    Molecules keep their categorical features. Unreadable rows stay in `rows`, and a note lists them.
     """
     if like is None:
         source = read_rows(path, smiles_column=smiles_column)
-        corpus = read_corpus([source], embed=False)
+        corpus = read_corpus([source], embed=False, chirality="cip")
     else:
         source = like.open(path, smiles_column=smiles_column)
         corpus = encoded_corpus(source, like)
     notes = check_unreadable(corpus.rows, max_unreadable, None)
+    notes += _unused_smiles(source, corpus.rows, [])
     assert corpus.store is not None
     return UserGraphs(corpus.store, corpus.spec, source.columns, corpus.rows, (*source.notes, *notes))
 
 
-def _target_columns(source: Source, targets: Sequence[str] | str | None) -> list[int]:
+def target_columns(source: Source, targets: Sequence[str] | str | None) -> list[int]:
     names = [targets] if isinstance(targets, str) else [str(name) for name in targets or source.targets]
     if source.columns == ("graph6",):
         raise HolderError(
@@ -147,27 +181,29 @@ def _aligned(second: Source, first: Source, targets: list[int]) -> Source:
 
 def _labelled(
     sources: list[Source],
+    corpus: Corpus,
     columns: list[int],
     plan: SplitPlan,
-    task: str | None,
-    inferred: bool,
-    decimal: str | None,
+    options: LabelOptions,
     max_unreadable: float | None,
     report: Path | None,
 ) -> UserData:
-    first, corpus = sources[0], read_corpus(sources)
+    first, inferred = sources[0], options.task is None
     write_skipped(report, first.columns, corpus.rows)
     notes = [note for source in sources for note in source.notes]
     notes += check_unreadable(corpus.rows, max_unreadable, report)
     positions = np.array([i for i, row in enumerate(corpus.rows) if row.reason is None])
     readable = [corpus.rows[i] for i in positions]
+    task = options.task or first.task_hint
+    measured = screened(first, readable, columns, options.mixed_values, regression=task in (None, "regression"))
+    notes += [*measured.notes, *_unused_smiles(first, readable, columns)]
     found = infer_targets(
-        {first.columns[column]: [row.cells[column] for row in readable] for column in columns},
+        measured.cells,
         lambda i: readable[i].place,
         str(first.path),
         task=task,
         inferred=inferred,
-        decimal=decimal,
+        decimal=options.decimal,
         evident=evident_marks(cell for row in readable[:1000] for cell in row.cells),
     )
     every_row = list(corpus.rows)
@@ -179,7 +215,10 @@ def _labelled(
             notes.append(f"{summary}: {listing([readable[graph] for graph in graphs])}.")
 
     unlabelled = np.isnan(found.y).all(1)
-    leave_out(np.flatnonzero(unlabelled), "The row has no label.", "Rows without any label are not used")
+    dropped = np.isin(np.arange(len(readable)), list(measured.reasons)) & unlabelled
+    for graph in np.flatnonzero(dropped):
+        every_row[positions[graph]] = replace(readable[graph], reason=measured.reasons[graph])
+    leave_out(np.flatnonzero(unlabelled & ~dropped), "The row has no label.", "Rows without any label are not used")
     kept = np.flatnonzero(~unlabelled)
     sides = plan.sides(first, [readable[graph] for graph in kept], positions[kept])
     if sides is not None:
@@ -209,6 +248,18 @@ def _labelled(
     return UserData(dataset, spec, first.columns, rows, [row for row in every_row if row.reason], scaffolds)
 
 
+def _unused_smiles(source: Source, rows: Sequence[Row], targets: list[int]) -> list[str]:
+    """A note on each other column of molecules, such as a solvent, on which the labels may depend."""
+    if source.smiles_column is None:
+        return []
+    return [
+        f"The column {name!r} holds SMILES too, and is not used: the model sees only {source.smiles_column!r}."
+        for column, name in enumerate(source.columns)
+        if name != source.smiles_column and column not in targets
+        if mostly_smiles([row.cells[column] for row in rows[:30]])
+    ]
+
+
 def _graphs(corpus: Corpus, kept: np.ndarray) -> GraphStore:
     assert corpus.store is not None
     return corpus.store if len(kept) == len(corpus.store) else corpus.store.subset(kept)
@@ -231,6 +282,6 @@ def _repeats(rows: list[Row], units: Tensor | None, y: np.ndarray) -> list[str]:
         shown = "; ".join(" and ".join(str(rows[graph].line) for graph in graphs[:5]) for graphs in conflicts[:20])
         notes.append(
             f"Molecules with conflicting labels: {len(conflicts):,}, at {rows[0].counted}s {shown}"
-            f"{'; …' * (len(conflicts) > 20)}. All of their rows are used."
+            f"{'; …' if len(conflicts) > 20 else ''}. All of their rows are used."
         )
     return notes

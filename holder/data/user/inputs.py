@@ -1,7 +1,8 @@
 """What a trained model keeps about its input, so that it reads new graphs as it read those that it learned from."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,13 @@ from holder.data.schema import Features
 from holder.data.sources.tu_features import CONSTANT
 from holder.data.store import GraphStore
 from holder.data.user.coding import Coding, stacked
+from holder.data.user.readers.chemistry import molecular_graph
 from holder.data.user.readers.rows import read_rows
-from holder.data.user.readers.source import Graph, Kind, Row, Source
+from holder.data.user.readers.source import Attribute, Graph, Kind, Row, Selection, Source, is_chosen
 from holder.support.errors import HolderError
 from holder.support.resources import require_memory
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no chirality and no selection, and their defaults say how it was read
 MAX_CHUNK_SIZE = 200_000  # nodes and edges; it bounds the memory of a stream of large graphs
 
 
@@ -40,6 +42,9 @@ class InputSpec:
     edges: Coding
     smiles_column: str | None = None
     elements: tuple[int, ...] = ()  # for molecules, the atomic numbers seen in training
+    # holder.fit names a run's folder by this class's repr, so later fields stay out of it.
+    chirality: str = field(default="ogb", repr=False)  # see molecules.py
+    selection: Selection = field(default=Selection(), repr=False)
 
     @classmethod
     def of_graphs(cls, graphs: Sequence[Graph], *, embed: bool = True) -> "InputSpec":
@@ -58,8 +63,8 @@ class InputSpec:
         return cls("molecules" if nodes == ATOM_FEATURES else "graphs", nodes, edges, *codings)
 
     @classmethod
-    def of_molecules(cls, smiles_column: str | None = None) -> "InputSpec":
-        return replace(cls.of_features(ATOM_FEATURES, BOND_FEATURES), smiles_column=smiles_column)
+    def of_molecules(cls, smiles_column: str | None = None, chirality: str = "ogb") -> "InputSpec":
+        return replace(cls.of_features(ATOM_FEATURES, BOND_FEATURES), smiles_column=smiles_column, chirality=chirality)
 
     def trained_on(self, training: GraphStore) -> "InputSpec":
         """Remember which elements these graphs have, to flag the others."""
@@ -73,10 +78,10 @@ class InputSpec:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "InputSpec":
-        if state.get("format") != FORMAT:
+        if state.get("format") not in range(1, FORMAT + 1):
             raise HolderError(
                 f"The model describes its input in format {state.get('format')}, and this version of holder reads"
-                f" format {FORMAT}. Use the version that trained it."
+                f" formats up to {FORMAT}. Use the version that trained it."
             )
         fields = {key: _with_tuples(value) for key, value in state.items() if key != "format"}
         for key, part in (
@@ -86,19 +91,48 @@ class InputSpec:
             ("edges", Coding),
         ):
             fields[key] = fields[key] and part(**fields[key])
+        if selection := fields.get("selection"):
+            parts = {part: tuple(Attribute(**one) for one in attributes) for part, attributes in selection.items()}
+            fields["selection"] = Selection(**parts)
         return cls(**fields)
 
-    def open(self, path: str | Path, *, smiles_column: str | None = None) -> Source:
+    def reading(self) -> Selection:
+        """How the attributes of a new PyG graph are read."""
+
+        def decided(attributes: tuple[Attribute, ...], coding: Coding) -> tuple[Attribute, ...]:
+            labels = bool(coding.vocabularies) and not coding.width
+            return attributes if is_chosen(attributes) else tuple(replace(one, labels=labels) for one in attributes)
+
+        return Selection(decided(self.selection.nodes, self.nodes), decided(self.selection.edges, self.edges))
+
+    def open(self, path: str | Path, *, smiles_column: str | None = None, labelled: bool = False) -> Source:
         """Open a file of new inputs, and refuse it if it is of another kind."""
         like = (self.node_features, self.edge_features)
-        source = read_rows(path, smiles_column=smiles_column, usual_column=self.smiles_column, like=like)
+        source = read_rows(
+            path,
+            smiles_column=smiles_column,
+            usual_column=self.smiles_column,
+            like=like,
+            labelled=labelled,
+            selection=self.reading(),
+        )
         if source.kind != self.kind:
             formats = (
-                "SMILES in a table, or SDF" if self.kind == "molecules" else "JSON Lines, graph6, or a TU or OGB folder"
+                "SMILES in a table, or SDF" if self.kind == "molecules" else "JSON, .pt, graph6, or a TU or OGB folder"
             )
             raise HolderError(
                 f"The model was trained on {self.kind}, and {path} holds {source.kind}. Give it {formats}."
             )
+        if self.kind != "molecules":
+            return source
+        if source.features is None:
+            return replace(source, build=partial(molecular_graph, chirality=self.chirality))
+        if self.chirality == "cip":
+            note = (
+                "The folder holds OGB's chirality, and the model was trained on R and S, so predictions for chiral"
+                " molecules are doubtful. Give their SMILES instead."
+            )
+            return replace(source, notes=(*source.notes, note))
         return source
 
     def chunks(self, rows: Iterable[Row], size: int = 512) -> Iterator[Chunk]:
@@ -186,7 +220,7 @@ class InputSpec:
 def _with_tuples(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _with_tuples(item) for key, item in value.items()}
-    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value
+    return tuple(map(_with_tuples, value)) if isinstance(value, list | tuple) else value
 
 
 def _lacks_label(features: Features | None, values: np.ndarray | None) -> bool:

@@ -17,7 +17,7 @@ def check_unreadable(rows: Sequence[Row], share: float | None, report: Path | No
     if not bad:
         return []
     if share is None:
-        raise HolderError(f"{bad[0].place.capitalize()}: {bad[0].reason}")
+        raise bad[0].refusal(str(bad[0].reason))
     listed = f" They are listed in {report}." if report else ""
     if len(bad) < len(rows) and len(bad) <= share * len(rows):
         return [f"Rows that cannot be read are not used: {listing(bad)}.{listed}"]
@@ -34,8 +34,8 @@ def check_unreadable(rows: Sequence[Row], share: float | None, report: Path | No
 
 def listing(rows: Sequence[Row], limit: int = 12) -> str:
     """A count and the first places, as in `3, at lines 4, 9, 12`."""
-    lines = ", ".join(str(row.line) for row in rows[:limit]) + ", …" * (len(rows) > limit)
-    return f"{len(rows):,}, at {rows[0].counted}{'s' * (len(rows) > 1)} {lines}"
+    lines = ", ".join(str(row.line) for row in rows[:limit]) + (", …" if len(rows) > limit else "")
+    return f"{len(rows):,}, at {rows[0].counted}{'s' if len(rows) > 1 else ''} {lines}"
 
 
 def write_skipped(path: Path | None, columns: Sequence[str], rows: Sequence[Row]) -> None:

@@ -10,11 +10,10 @@ from torch import Tensor
 from holder.data.dataset import PARTS, GraphDataset
 from holder.data.splits import check_fractions, holdout, split_off
 from holder.data.user.readers.columns import find_column
-from holder.data.user.readers.source import Row, Source
+from holder.data.user.readers.source import PART_NAMES, Row, Source
 from holder.support.errors import HolderError, check_choice
 
 SPLITS = ("random", "stratified", "scaffold", "column", "file", "none")
-_NAMES = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "test": 2, "testing": 2}
 
 
 @dataclass(frozen=True)
@@ -68,10 +67,13 @@ class SplitPlan:
             return dataset
         if sides is not None:
             split = _parts(sides)
-            how = {"column": f"by the column {self.column!r}", "file": "by file", None: "the dataset's own"}[
-                self.method
-            ]
-            _require(dataset, split, ("train", "test"))
+            ways = {"column": f"by the column {self.column!r}", "file": "by file", None: "the dataset's own"}
+            how = ways[self.method]
+            _require(dataset, split, ("train",) if self.method is None else ("train", "test"))
+            if not len(split["test"]) and self.fractions[2]:
+                share = self.fractions[2] / (self.fractions[0] + self.fractions[2])
+                split["train"], split["test"] = split_off(dataset, split["train"], share, self.seed)
+                how += ", with test rows drawn from the training rows"
             if not len(split["val"]) and self.fractions[1]:
                 share = self.fractions[1] / sum(self.fractions[:2])
                 split["train"], split["val"] = split_off(dataset, split["train"], share, self.seed)
@@ -144,7 +146,7 @@ def leaking(sides: np.ndarray, units: Tensor | None) -> np.ndarray:
 
 def _column_sides(rows: Sequence[Row], column: int, name: str) -> np.ndarray:
     """Each row's position in PARTS, as a column gives it."""
-    sides = [_NAMES.get(row.cells[column].strip().casefold()) for row in rows]
+    sides = [PART_NAMES.get(row.cells[column].strip().casefold()) for row in rows]
     if None in sides:
         row = rows[sides.index(None)]
         raise HolderError(f"{row.place}, column {name!r}: {row.cells[column]!r} is no part. Write train, val or test.")

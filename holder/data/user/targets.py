@@ -30,6 +30,20 @@ _QUANTITY = re.compile(r"[<>≤≥~≈=(]*\s*[$€£+\-−]?\.?\d")
 
 
 @dataclass(frozen=True)
+class LabelOptions:
+    """What the user says about the labels, checked before any file is read."""
+
+    task: str | None = None
+    decimal: str | None = None
+    mixed_values: str | None = None
+
+    def __post_init__(self) -> None:
+        check_options(self.task, self.decimal)
+        if self.mixed_values is not None:
+            check_choice("mixed_values", self.mixed_values, ("drop", "keep"))
+
+
+@dataclass(frozen=True)
 class Targets:
     task: Task
     y: np.ndarray  # float32 [rows, targets]: a value or a class's number, and NaN where it is missing
@@ -106,6 +120,11 @@ def check_options(task: str | None, decimal: str | None) -> None:
         check_choice("decimal mark", decimal, DECIMALS)
 
 
+def class_key(cell: str) -> str:
+    """Words that differ only in letter case or spaces are one class."""
+    return " ".join(cell.casefold().split())
+
+
 def _read(
     name: str,
     written: Sequence[str],
@@ -135,7 +154,7 @@ def _read(
     if task is None and quantities:
         bad = [row for row, cell in enumerate(cells) if cell in words]
         raise not_a_number(cells, sorted(bad, key=lambda row: not _QUANTITY.match(cells[row])), place)
-    keys = [None if is_missing(cell) else " ".join(cell.casefold().split()) for cell in cells]
+    keys = [None if is_missing(cell) else class_key(cell) for cell in cells]
     numbers = {key: number for number, key in enumerate(sorted({key for key in keys if key is not None}))}
     if task is None and look_like_names(len(numbers), counts.total()):
         raise HolderError(

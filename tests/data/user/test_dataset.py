@@ -146,8 +146,8 @@ def test_a_stream_is_encoded_as_the_training_data_was(saved):
     assert chunks[2].store.edge_attr.shape == (0, 3)
     with pytest.raises(HolderError, match=r"trained on molecules, and .* holds graphs"):
         spec.open(saved("Bw\n", "a.g6"))
-    with pytest.raises(HolderError, match="format 2"):
-        InputSpec.from_state(spec.state() | {"format": 2})
+    with pytest.raises(HolderError, match="format 99"):
+        InputSpec.from_state(spec.state() | {"format": 99})
 
 
 def test_a_model_of_molecules_takes_smiles_rdkit_and_pyg():

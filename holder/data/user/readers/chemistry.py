@@ -1,5 +1,6 @@
 """Molecules from SMILES and from molfile blocks."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from holder.data.user.readers.source import Graph
@@ -27,16 +28,32 @@ def parse_molecule(text: str) -> "Mol":
         raise HolderError("The SMILES has a line break, a tab or another invisible character inside it.")
     else:
         molecule = parse_smiles(text)
+    return _of_usable_size(molecule)
+
+
+def molecular_graph(molecule: "str | Mol", chirality: str = "ogb") -> Graph:
+    from holder.data.molecules import molecule_arrays
+
+    parsed = parse_molecule(molecule) if isinstance(molecule, str) else _as_if_parsed(molecule)
+    x, edge_index, edge_attr = molecule_arrays(parsed, chirality)
+    return Graph(len(x), edge_index, x, edge_attr)
+
+
+def _as_if_parsed(molecule: "Mol") -> "Mol":
+    """A copy as the parsers would give it: checked, aromatic, and without explicit hydrogens."""
+    from rdkit import Chem, rdBase
+
+    try:
+        with rdBase.BlockLogs():
+            return _of_usable_size(Chem.RemoveHs(molecule))
+    except Chem.MolSanitizeException as error:
+        raise HolderError(f"RDKit refuses the molecule: {' '.join(str(error).split())}.") from None
+
+
+def _of_usable_size(molecule: "Mol") -> "Mol":
     if not 0 < molecule.GetNumAtoms() <= MAX_ATOMS:
         raise HolderError(f"The molecule has {molecule.GetNumAtoms():,} atoms; it needs from 1 to {MAX_ATOMS:,}.")
     return molecule
-
-
-def molecular_graph(molecule: "str | Mol") -> Graph:
-    from holder.data.molecules import molecule_arrays
-
-    x, edge_index, edge_attr = molecule_arrays(parse_molecule(molecule) if isinstance(molecule, str) else molecule)
-    return Graph(len(x), edge_index, x, edge_attr)
 
 
 def is_smiles(text: str) -> bool:
@@ -45,6 +62,13 @@ def is_smiles(text: str) -> bool:
     except HolderError:
         return False
     return True
+
+
+def mostly_smiles(cells: Sequence[str]) -> bool:
+    """Whether half of the filled cells are SMILES. Codes such as CI, NO or B parse too, so some must be longer."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    valid = list(filter(is_smiles, filled))
+    return 2 * len(valid) >= len(filled) and any(len(cell) > 2 for cell in valid)
 
 
 def _parse_block(block: str) -> "Mol":

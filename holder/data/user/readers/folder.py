@@ -62,6 +62,7 @@ def open_folder(path: Path, like: Layout | None, labelled: bool, attributes: boo
         task=dataset.task if labelled else None,
         split=None if dataset.split is None else {name: part.tolist() for name, part in dataset.split.items()},
         features=(dataset.node_features, dataset.edge_features),
+        task_hint="regression" if dataset.task.kind == "regression" else "classification",
     )
 
 

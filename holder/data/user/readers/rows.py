@@ -7,10 +7,10 @@ from holder.data.io import graph6
 from holder.data.user.readers.grid import workbook_grids
 from holder.data.user.readers.jsonl import open_jsonl
 from holder.data.user.readers.sdf import open_sdf
-from holder.data.user.readers.source import Graph, Layout, Row, Source, both_directions
+from holder.data.user.readers.source import Graph, Layout, Row, Selection, Source, both_directions
 from holder.data.user.readers.table import has_header, open_delimited, open_smi, open_table
 from holder.support.errors import HolderError
-from holder.support.text import read_text
+from holder.support.text import read_bytes, read_text
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 _TABLES = (".csv", ".tsv", ".tab")
@@ -28,6 +28,7 @@ def read_rows(
     like: Layout | None = None,
     labelled: bool = False,
     attributes: bool | None = None,
+    selection: Selection | None = None,
 ) -> Source:
     """Open a file or folder. Its text is held in memory, and its graphs are built as they are asked for.
 
@@ -40,6 +41,10 @@ def read_rows(
         from holder.data.user.readers.folder import open_folder
 
         source = open_folder(path, like, labelled, attributes)
+    elif suffix == ".pt":
+        from holder.data.user.readers.pyg import open_pt
+
+        source = open_pt(path, read_bytes(path), selection or Selection(), labelled)
     elif suffix in _WORKBOOKS:
         source = open_table(path, workbook_grids(path), smiles_column, usual_column)
     elif path.exists() and suffix not in ("", *_SUFFIXES):

@@ -1,6 +1,6 @@
 """What every reader gives: rows of cells, each with a graph or the reason why it has none."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +13,47 @@ from holder.support.errors import HolderError
 Kind = Literal["molecules", "graphs"]
 Layout = tuple[Features, Features | None]  # of nodes and of edges
 
-MAX_NODES = 10_000_000  # in one graph
+MAX_NODES = 1_000_000  # in one graph; a model holds several vectors for each
+# What users call the parts of a split, and each one's position in PARTS.
+PART_NAMES = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "test": 2, "testing": 2}
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """An attribute of nodes or edges that becomes features. `labels` and `width` are None until data decide them."""
+
+    name: str
+    chosen: bool = True  # by the user, so every graph must have it
+    labels: bool | None = None  # whether it holds categories
+    width: int | None = None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The attributes that are read, in formats that name them."""
+
+    nodes: tuple[Attribute, ...] = (Attribute("x", chosen=False),)
+    edges: tuple[Attribute, ...] = (Attribute("edge_attr", chosen=False),)
+
+    @classmethod
+    def of(cls, nodes: Sequence[str] | str | None, edges: Sequence[str] | str | None) -> "Selection":
+        """From the user's names. None keeps the default, and an empty list reads nothing."""
+
+        def attributes(names: Sequence[str] | str) -> tuple[Attribute, ...]:
+            return tuple(map(Attribute, dict.fromkeys([names] if isinstance(names, str) else map(str, names))))
+
+        return cls(cls.nodes if nodes is None else attributes(nodes), cls.edges if edges is None else attributes(edges))
+
+    def stored(self) -> "Selection":
+        """As a model keeps it. How the default attributes are read follows from the model's codings."""
+        return Selection(
+            self.nodes if is_chosen(self.nodes) else Selection.nodes,
+            self.edges if is_chosen(self.edges) else Selection.edges,
+        )
+
+
+def is_chosen(attributes: Sequence[Attribute]) -> bool:
+    return all(attribute.chosen for attribute in attributes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +84,9 @@ class Row:
     def place(self) -> str:
         return f"{self.file}, {self.counted} {self.line}".removeprefix(", ")
 
+    def refusal(self, reason: str) -> HolderError:
+        return HolderError(f"{self.place if self.file else self.place.capitalize()}: {reason}")
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -58,10 +101,12 @@ class Source:
     notes: tuple[str, ...] = ()
     smiles_column: str | None = None
     targets: tuple[str, ...] = ()  # the columns that the format itself marks as targets
-    # A TU or OGB folder also tells these.
+    # TU and OGB folders and PyG graphs tell some of these.
     task: Task | None = None
     split: dict[str, list[int]] | None = None  # positions of rows
     features: Layout | None = None  # of its graphs, which come encoded
+    task_hint: str | None = None  # regression or classification
+    selection: Selection | None = None  # None if the format has no named attributes
 
     def __iter__(self) -> Iterator[Row]:
         return (built(row, self.build) for row in self.records())

@@ -51,7 +51,7 @@ def open_delimited(
 
 
 def open_table(path: Path, grids: Sequence[Grid], smiles_column: str | None, usual_column: str | None) -> Source:
-    """Read the grid, or the sheet that looks most like a table. `usual_column` is taken for the SMILES if the table has it."""
+    """Read the grid that looks most like a table. `usual_column` is taken for the SMILES if the table has it."""
     header = _best_header(path, grids, smiles_column or usual_column)
     holding = [] if header.named else _smiles_columns(header)
     if len(holding) == 1:

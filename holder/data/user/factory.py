@@ -1,0 +1,115 @@
+"""A PyG dataset from the user's own class or function."""
+
+import hashlib
+import inspect
+import json
+import random
+import re
+from collections.abc import Callable, Iterator, Mapping, Sized
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from holder.data.dataset import PARTS
+from holder.data.io.cache import cache_dir
+from holder.data.user.dataset import UserData, from_graphs
+from holder.data.user.readers.pyg import listed
+from holder.support.errors import HolderError, unknown
+from holder.support.files import locked
+
+
+def from_factory(
+    make: Callable[..., Any], options: Mapping[str, Any] | None = None, *, version: str = "", **reading: Any
+) -> UserData:
+    """Call `make` with `options`, and read what it gives with `from_graphs`, whose keywords are `reading`.
+
+    If it names `root`, it gets a folder in the cache, which is its own for each set of options and each `version` of
+    its source: PyG would otherwise load what it processed before. If it names `split`, it is called for each part.
+    """
+    name = getattr(make, "__name__", type(make).__name__)
+    if not callable(make):
+        raise HolderError(
+            f"The dataset is a {type(make).__name__} object. Name its class, or a function that makes it."
+        )
+    parameters, arguments = inspect.signature(make).parameters, dict(options or {})
+    root = _root(make, name, arguments, version)
+    if "root" in parameters:
+        arguments.setdefault("root", str(root))
+    by_part = "split" in parameters and "split" not in arguments and _takes_parts(parameters["split"])
+    _check_arguments(name, parameters, {*arguments, *(["split"] if by_part else [])})
+    # The jobs of a study start together, and only one of them may download and process.
+    try:
+        lock = locked(root.with_name(f".{root.name}.lock")).acquire()
+    except OSError as error:
+        raise HolderError(f"Cannot write to {root.parent} ({error}). Set HOLDER_DATA to a writable folder.") from None
+    with lock, _seeded():
+        if "root" in parameters:
+            Path(arguments["root"]).expanduser().mkdir(parents=True, exist_ok=True)
+        if by_part:
+            graphs: Any = {part: _graphs(make(**arguments, split=part), name) for part in PARTS}
+        else:
+            graphs = _with_own_split(make(**arguments), name)
+    try:
+        data = from_graphs(graphs, **reading)
+    except HolderError as error:
+        raise HolderError(f"{name}: {error}") from None
+    return replace(data, dataset=replace(data.dataset, name=name))
+
+
+def _root(make: Any, name: str, options: Mapping[str, Any], version: str) -> Path:
+    key = json.dumps([getattr(make, "__module__", ""), name, options, version], sort_keys=True, default=repr)
+    label = re.sub(r"\W+", "_", name)
+    return cache_dir() / "datasets" / f"{label}-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
+
+
+def _takes_parts(split: inspect.Parameter) -> bool:
+    """Some of PyG's datasets use the name for something else, as in split="public"."""
+    return split.default in (inspect.Parameter.empty, None, "all", *PARTS)
+
+
+def _check_arguments(name: str, parameters: Mapping[str, inspect.Parameter], given: set[str]) -> None:
+    named = {key: one for key, one in parameters.items() if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)}
+    takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+    if not takes_any and (extra := sorted(given - set(named))):
+        raise HolderError(f"{name} does not take dataset.options.{extra[0]}. {unknown('option', extra[0], named)}")
+    if missing := [key for key, one in named.items() if one.default is one.empty and key not in given]:
+        settings = " ".join(f"dataset.options.{key}=VALUE" for key in missing)
+        raise HolderError(f"{name} needs a value for {' and '.join(missing)}. Add {settings}.")
+
+
+@contextmanager
+def _seeded() -> Iterator[None]:
+    """Randomly drawn graphs must be the same in every job and on resuming, whatever the run's own seed."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        with torch.random.fork_rng(devices=[]):
+            random.seed(0)
+            np.random.seed(0)  # noqa: NPY002
+            torch.default_generator.manual_seed(0)
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002
+
+
+def _with_own_split(made: Any, name: str) -> list[Any] | dict[str, list[Any]]:
+    if isinstance(made, Mapping):
+        return {part: _graphs(graphs, name) for part, graphs in made.items()}
+    graphs = _graphs(made, name)
+    if hasattr(made, "get_idx_split"):  # OGB's datasets
+        return {part: [graphs[int(number)] for number in numbers] for part, numbers in made.get_idx_split().items()}
+    return graphs
+
+
+def _graphs(made: Any, name: str) -> list[Any]:
+    if isinstance(made, str) or not (hasattr(made, "__iter__") or hasattr(made, "__getitem__")):
+        raise HolderError(
+            f"{name} gave a {type(made).__name__}. It must give a sequence of Data, or a dict of train, val and test."
+        )
+    if isinstance(made, torch.utils.data.Dataset) and isinstance(made, Sized) and not hasattr(made, "__iter__"):
+        made = [made[number] for number in range(len(made))]  # it need not raise an IndexError past its end
+    return listed(made)

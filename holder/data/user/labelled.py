@@ -1,0 +1,109 @@
+"""Labelled data for scoring a trained model: graphs as the model reads them, and labels as its task codes them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from holder.data.io.numbers import evident_marks, is_missing, marks_of, parse_numbers
+from holder.data.schema import Task
+from holder.data.user.dataset import target_columns
+from holder.data.user.in_memory import encode_inputs
+from holder.data.user.inputs import Chunk, InputSpec
+from holder.data.user.measurements import screened
+from holder.data.user.readers.columns import folded
+from holder.data.user.readers.pyg import listed, pyg_source
+from holder.data.user.readers.source import Source
+from holder.data.user.targets import DECIMALS, LabelOptions, class_key
+from holder.support.errors import HolderError
+
+
+@dataclass(frozen=True)
+class Labelled:
+    chunks: Iterator[Chunk]  # every row, in order; it can be read once
+    y: np.ndarray  # float32 [rows, targets]: a value in its units or a class's number, and NaN where it is missing
+    notes: tuple[str, ...]
+
+
+def read_labelled(
+    inputs: str | Path | Iterable[Any],
+    spec: InputSpec,
+    task: Task,
+    *,
+    targets: Sequence[str] | str | None = None,
+    smiles_column: str | None = None,
+    decimal: str | None = None,
+    mixed_values: str | None = None,
+) -> Labelled:
+    """Read a file, or PyG graphs with `y`. The labels are checked before any graph is built.
+
+    They are in the columns `targets`, or else in those that are named as in training, or else in those that the format
+    marks as targets. A class that the model does not know is an error.
+    """
+    LabelOptions(None, decimal, mixed_values)
+    if isinstance(inputs, str | Path):
+        source = spec.open(inputs, smiles_column=smiles_column, labelled=True)
+        chunks, notes = spec.chunks(source), source.notes
+    else:
+        graphs = listed(inputs)
+        source = pyg_source({"": graphs}, spec.reading())
+        chunks, notes = encode_inputs(graphs, spec), ()
+    every_row = list(source.records())
+    positions = [position for position, row in enumerate(every_row) if row.reason is None]
+    rows = [every_row[position] for position in positions]
+    measured = screened(
+        source, rows, _columns(source, task, targets), mixed_values, regression=task.kind == "regression"
+    )
+    evident = evident_marks(cell for row in rows[:1000] for cell in row.cells)
+    y = np.full((len(every_row), len(task.targets)), np.nan, np.float32)
+    for number, (name, cells) in enumerate(measured.cells.items()):
+
+        def place(row: int, name: str = name) -> str:
+            return f"{rows[row].place}, column {name!r}"
+
+        if task.kind == "regression":
+            y[positions, number] = parse_numbers(cells, place, decimal=DECIMALS.get(decimal or ""), evident=evident)
+        else:
+            y[positions, number] = _class_numbers(cells, task.classes[number], place)
+    if np.isnan(y).all():
+        raise HolderError(f"{source.path}: no readable row has a label in {', '.join(map(repr, measured.cells))}.")
+    return Labelled(chunks, y, (*notes, *measured.notes))
+
+
+def _columns(source: Source, task: Task, targets: Sequence[str] | str | None) -> list[int]:
+    if not targets:
+        names = set(map(folded, source.columns))
+        absent = [name for name in task.targets if folded(name) not in names]
+        if absent and len(source.targets) != len(task.targets):
+            raise HolderError(
+                f"{source.path} has no column {absent[0]!r}, which the model predicts. Name the columns of its"
+                f" {len(task.targets)} target(s) with --targets. The columns are: {', '.join(source.columns)[:2000]}."
+            )
+        targets = source.targets if absent else task.targets
+    columns = target_columns(source, targets)
+    if len(columns) != len(task.targets):
+        raise HolderError(
+            f"The model predicts {', '.join(task.targets)}. Name a column for each, in order, not {len(columns)}."
+        )
+    return columns
+
+
+def _class_numbers(cells: Sequence[str], classes: Sequence[str], place: Callable[[int], str]) -> list[float]:
+    numbers = {_key(name): float(number) for number, name in enumerate(classes)}
+    numeric = all(map(marks_of, classes))
+    for row, cell in enumerate(cells):
+        if _key(cell) not in numbers and not is_missing(cell, among_numbers=numeric):
+            raise HolderError(
+                f"{place(row)}: the model does not know the class {cell[:60]!r}. Its classes are"
+                f" {', '.join(map(repr, classes[:20]))}. Write one of them, or empty the cell to leave the row out."
+            )
+    return [numbers.get(_key(cell), np.nan) for cell in cells]
+
+
+def _key(cell: str) -> float | str:
+    """1, 1.0 and 1,0 are one class."""
+    if not marks_of(cell):
+        return class_key(cell)
+    return parse_numbers([cell], str, decimal=max(marks_of(cell)))[0]
