@@ -33,6 +33,20 @@ class Bags:
     copies: Tensor | None  # [R]: the number of slots that read each row; None if row r is slot r
     graph: Tensor  # [subgraphs]: the graph of each subgraph
     sizes: Tensor  # [graphs]: the number of subgraphs of each graph
+    node_sizes: Tensor  # [nodes]: the number of subgraphs of each node's graph
+
+    def node_mean(self, rows: Tensor) -> Tensor:
+        """[R, channels] -> [nodes, channels]: each node's mean over its bag."""
+        return mean_over_bag(rows, self.node_origin, self.copies, self.node_sizes)
+
+
+def mean_over_bag(rows: Tensor, node: Tensor, copies: Tensor | None, node_sizes: Tensor) -> Tensor:
+    """Each node's mean over the `node_sizes` slots that it has. Row r stands for copies[r] slots of node[r]."""
+    wide = rows.to(torch.promote_types(rows.dtype, torch.float32))
+    if copies is not None:
+        wide = wide * copies.unsqueeze(1)
+    total = wide.new_zeros(node_sizes.size(0), rows.size(1)).index_add(0, node, wide)
+    return (total / node_sizes.unsqueeze(1)).to(rows.dtype)
 
 
 def make_bags(
@@ -111,7 +125,7 @@ def make_bags(
     ptr, source_ptr = _pointers(_count(target, num_rows)), _pointers(_count(source, num_rows))
     bag_edges = PreparedGraph(ptr, target, num_rows, edges.max_size, source, source_ptr, source_elements)
     edge_origin = edge if edges.order is None else _take(edges.order, edge)
-    return Bags(bag_edges, slots, node, edge_origin, is_root, copies, graph, sizes)
+    return Bags(bag_edges, slots, node, edge_origin, is_root, copies, graph, sizes, _take(sizes, nodes.index))
 
 
 def _links(edges: PreparedGraph) -> tuple[Tensor, Tensor]:

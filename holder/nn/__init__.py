@@ -10,17 +10,22 @@ from holder.nn.aggr import (
 )
 from holder.nn.blocks.encoders import CategoricalEncoder, LapPEEncoder, RWSEEncoder, make_encoder
 from holder.nn.blocks.head import Head
+from holder.nn.blocks.layer import BaselineConv
 from holder.nn.blocks.stack import LayerStack
 from holder.nn.combine import make_combine
 from holder.nn.conv import AdaptConv, FSWConv, MultisetConv, SortConv
+from holder.nn.models.adaptmpnn import AdaptMPNN
 from holder.nn.models.baselines import Baseline, baseline_conv
 from holder.nn.models.dense.fgnn import FGNN
 from holder.nn.models.dense.lgnn import LGNN
 from holder.nn.models.dense.mgnn import MGNN
 from holder.nn.models.esan import ESAN
-from holder.nn.models.mpnn import MPNN, multiset_conv
+from holder.nn.models.fswmpnn import FSWMPNN
+from holder.nn.models.mpnn import MPNN, aggregation_factory, multiset_conv
 from holder.nn.models.predictor import GraphPredictor
-from holder.nn.models.presets import FSWMPNN, AdaptMPNN, ReluMPNN, SmoothMPNN, SortMPNN, aggregation_factory
+from holder.nn.models.relumpnn import ReluMPNN
+from holder.nn.models.smoothmpnn import SmoothMPNN
+from holder.nn.models.sortmpnn import SortMPNN
 
 __all__ = [
     "ESAN",
@@ -33,6 +38,7 @@ __all__ = [
     "AdaptMPNN",
     "AdaptiveReLUAggregation",
     "Baseline",
+    "BaselineConv",
     "CategoricalEncoder",
     "FSWAggregation",
     "FSWConv",

@@ -1,20 +1,22 @@
 """A whole layer as one differentiable operation: its matrix products around one kernel of `layer`."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from holder.kernels.graph import PreparedGraph
 from holder.kernels.numba import adapt_layer, sort_layer
 from holder.kernels.numba.lanes import WIDTH
 from holder.kernels.numba.launch import oversize_error
 from holder.kernels.numba.layer import SCALE, WEIGHTS
-from holder.kernels.numba.row_ops import dropout_keys
+from holder.kernels.numba.row_ops import dropout_factors, dropout_keys
 from holder.kernels.numba.runtime import aligned_zeros
+from holder.kernels.ops import adaptive_relu, sorted_sum
+from holder.kernels.twins import backward_needs_twin, twin_gradients
 
 
 class Plan(NamedTuple):
@@ -45,29 +47,50 @@ class WholeLayer(torch.autograd.Function):
         for row, parameter in enumerate(parameters):
             if parameter is not None:
                 table[_rows(row, parameter.shape)] = parameter.numpy(force=True)
-        ctx.sorts, ctx.edges = plan.sorts, (plan.graph.ptr.numpy(), plan.graph.source.numpy())  # type: ignore[union-attr]
+        ctx.plan, ctx.edges = plan, (plan.graph.ptr.numpy(), plan.graph.source.numpy())  # type: ignore[union-attr]
         ctx.rest = (table, _dropout(plan, values), *(() if plan.sorts else (plan.mean,)))
         kernels = sort_layer if plan.sorts else adapt_layer
         if kernels.forward(*ctx.edges, projected, own, *ctx.rest, out.numpy()) is False:
             raise oversize_error(plan.graph)
-        ctx.save_for_backward(x, values, weight, own_weight)
+        ctx.save_for_backward(values, x, weight, own_weight, *parameters)
         return out
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple:
-        x, values, weight, own_weight = ctx.saved_tensors
+        values, *inputs = ctx.saved_tensors
+        if backward_needs_twin(grad):
+            twin = partial(_plainly, ctx.plan, ctx.rest[1])
+            return None, *twin_gradients(twin, inputs, ctx.needs_input_grad[1:], grad)
+        x, weight, own_weight = inputs[:3]
         grad_values, grad_own, projected = torch.zeros_like(values), torch.empty_like(values), values.numpy()
         sums = aligned_zeros(ctx.rest[0].shape, projected.dtype)
         own = x.numpy(force=True) if own_weight is None else projected[:0]
         gradients = grad.contiguous().numpy(force=True), grad_values.numpy(), grad_own.numpy(), sums
-        (sort_layer if ctx.sorts else adapt_layer).backward(*ctx.edges, projected, own, *ctx.rest, *gradients)
+        (sort_layer if ctx.plan.sorts else adapt_layer).backward(*ctx.edges, projected, own, *ctx.rest, *gradients)
         grad_own_weight = None if own_weight is None else _product(grad_own.T, x)
         grad_weight, grad_x = _product(grad_values.T, x), None
         if ctx.needs_input_grad[1]:
             grad_x = (grad_own if own_weight is None else _product(grad_own, own_weight)).addmm_(grad_values, weight)
         small = [None if shape is None else _gradient(sums, row, shape) for row, shape in enumerate(ctx.shapes)]
         return None, grad_x, grad_weight, grad_own_weight, *small
+
+
+def _plainly(
+    plan: Plan, dropout: tuple, x: Tensor, weight: Tensor, own_weight: Tensor | None, *parameters: Any
+) -> Tensor:
+    """The twin of `WholeLayer`, with the dropout mask that it drew."""
+    alpha, bias, base, t, weights = parameters
+    values, zeros = F.linear(x, weight, bias), x.new_zeros(len(weight))
+    if plan.sorts:
+        blank = values[-1]
+        messages = sorted_sum(plan.graph, values[:-1] - blank, None, weights, zeros, room=len(weights))
+        messages = F.pad(messages, (0, 0, 0, 1)) + blank * weights.sum(0)
+    else:
+        mix = F.pad(weights, (0, 0, 0, 5 - len(weights)))
+        messages = adaptive_relu(plan.graph, values, None, mix, zeros, t, plan.mean)
+    out = (alpha * x if own_weight is None else F.linear(x, own_weight)) + messages + (0 if base is None else base)
+    p, row_keys, column_keys, of_blank = dropout
+    return out * torch.cat([dropout_factors(out, p, row_keys, column_keys), torch.from_numpy(of_blank)]) if p else out
 
 
 def _product(left: Tensor, right: Tensor) -> Tensor:

@@ -1,18 +1,19 @@
 """Differentiable operations on the kernels of `rows`. Their plain twins are in `holder.nn.blocks`."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from holder.kernels.numba import rows
 from holder.kernels.numba.lanes import WIDTH
 from holder.kernels.numba.rows import BLOCK, MEAN, OFFSET, SCALE, SLOPE
 from holder.kernels.numba.runtime import aligned_zeros, run_chunks
+from holder.kernels.twins import backward_needs_twin, twin_gradients
 
 CHUNK_ENTRIES = 2**19  # enough that waking a thread is worth it
 MAX_TABLES = 8  # partial gradients of an embedding table
@@ -20,16 +21,15 @@ MAX_TABLES = 8  # partial gradients of an embedding table
 _NO_KEYS = np.empty(0, np.int32), np.empty((0, 0), np.int32)
 
 
-def statistics(y: Tensor, copies: Tensor | None) -> tuple[Tensor, Tensor, float]:
-    """The mean and the biased variance of each column, and the number of rows, where row i counts copies[i] times."""
+def statistics(y: Tensor, copies: Tensor | None, count: float) -> tuple[Tensor, Tensor]:
+    """The mean and the biased variance of each column, where row i counts copies[i] times, and all `count` times."""
     values, weights = _array(y), _weights(copies, y)
     table, sums = _table(values), _sums(values)
     guess = table[MEAN, : y.size(1)] = values[:BLOCK].mean(axis=0)  # near the mean, so that squares do not cancel
     _run(rows.moments, values, weights, table, sums)
-    count = len(values) if copies is None else float(weights.sum(dtype=np.float64))
     rest, square = _total(sums, values) / count
     mean, variance = np.stack([guess + rest, np.maximum(square - rest * rest, 0)]).astype(values.dtype)
-    return torch.from_numpy(mean), torch.from_numpy(variance), count
+    return torch.from_numpy(mean), torch.from_numpy(variance)
 
 
 def dropout_keys(count: int, columns: int, p: float) -> tuple[np.ndarray, np.ndarray]:
@@ -40,12 +40,27 @@ def dropout_keys(count: int, columns: int, p: float) -> tuple[np.ndarray, np.nda
     return drawn[:count], drawn[None, count:]
 
 
-class FinishRows(torch.autograd.Function):
-    """residual + dropout(ReLU((y − mean)/√variance·weight + bias)) for a contiguous y; every step is optional.
+def dropout_factors(like: Tensor, p: float, row_keys: np.ndarray, column_keys: np.ndarray) -> Tensor:
+    """The mask that these keys give, times 1/(1 − p): one row a key, and the columns of `like`."""
+    factors = np.ones((len(row_keys), like.size(1)), np.float64 if like.dtype == torch.float64 else np.float32)
+    table = _table(factors)
+    table[SCALE] = 1
+    _run(rows.forward, factors, table, False, float(p), row_keys, column_keys, factors[:0], factors)
+    return torch.from_numpy(factors)
 
-    `norm` is (mean, variance with its ε, copies, count). With a count, the gradient treats the mean and the variance as
-    y's own `statistics`; with None, as constants.
-    """
+
+class Moments(NamedTuple):
+    """What a batch norm subtracts and divides by."""
+
+    mean: Tensor
+    variance: Tensor
+    eps: float
+    count: float | None = None  # of the rows, if these are the input's own `statistics`; None if they are constants
+    copies: Tensor | None = None  # how often each row counts
+
+
+class FinishRows(torch.autograd.Function):
+    """residual + dropout(ReLU((y − mean)/√(variance + ε)·weight + bias)) for a contiguous y; every step is optional."""
 
     @staticmethod
     def forward(
@@ -54,7 +69,7 @@ class FinishRows(torch.autograd.Function):
         residual: Tensor | None,
         weight: Tensor | None,
         bias: Tensor | None,
-        norm: tuple[Tensor, Tensor, Tensor | None, float | None] | None,
+        norm: Moments | None,
         relu: bool,
         p: float,
     ) -> Tensor:
@@ -62,35 +77,54 @@ class FinishRows(torch.autograd.Function):
         count, channels = values.shape
         table = _table(values)
         table[SCALE] = 1
-        ctx.inverse_std = ctx.copies = ctx.count = None
+        ctx.norm = norm
         if norm is not None and weight is not None and bias is not None:
-            mean, variance, ctx.copies, ctx.count = norm
-            ctx.inverse_std = _array(variance) ** -0.5
-            table[:OFFSET, :channels] = _array(mean), _array(weight) * ctx.inverse_std, _array(bias)
+            ctx.inverse_std = (_array(norm.variance) + norm.eps) ** -0.5
+            table[:OFFSET, :channels] = _array(norm.mean), _array(weight) * ctx.inverse_std, _array(bias)
         ctx.table, ctx.steps = table, (relu, float(p), *dropout_keys(count, table.shape[1], p))
         added = values[:0] if residual is None else _array(residual.contiguous())
         _run(rows.forward, values, table, *ctx.steps, added, out.numpy())
-        ctx.save_for_backward(y if relu or norm is not None else None)
+        ctx.save_for_backward(y if relu or norm is not None else None, weight, bias)
         return out
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple:
-        (y,), grad = ctx.saved_tensors, grad.contiguous()
+        (y, weight, bias), norm, needed = ctx.saved_tensors, ctx.norm, ctx.needs_input_grad
+        grad_residual = grad if needed[1] else None
+        if backward_needs_twin(grad):
+            if y is None:  # dropout alone
+                return grad * dropout_factors(grad, *ctx.steps[1:]), grad_residual, *[None] * 5
+            twin = partial(_finish_plainly, norm, ctx.steps)
+            grad_y, *others = twin_gradients(twin, (y, weight, bias), (needed[0], *needed[2:4]), grad)
+            return grad_y, grad_residual, *others, None, None, None
+        grad = grad.contiguous()
         values, table, out = _array(grad if y is None else y), ctx.table, torch.empty_like(grad)
         channels = values.shape[1]
-        arguments = (values, table, *ctx.steps, _array(grad), _weights(ctx.copies, grad))
+        arguments = (values, table, *ctx.steps, _array(grad), _weights(norm and norm.copies, grad))
         grad_weight = grad_bias = None
-        if ctx.inverse_std is not None:
+        if norm is not None:
             sums = _sums(values)
             _run(rows.backward, *arguments, sums, values[:0])
             plain, centred = _total(sums, values)
             grad_weight, grad_bias = torch.from_numpy(np.stack([centred * ctx.inverse_std, plain]).astype(values.dtype))
-            if ctx.count is not None:
-                share = table[SCALE, :channels] / ctx.count
+            if norm.count is not None:
+                share = table[SCALE, :channels] / norm.count
                 table[OFFSET, :channels], table[SLOPE, :channels] = share * plain, share * centred * ctx.inverse_std**2
         _run(rows.backward, *arguments, values[:0], out.numpy())
-        return out, grad if ctx.needs_input_grad[1] else None, grad_weight, grad_bias, None, None, None
+        return out, grad_residual, grad_weight, grad_bias, None, None, None
+
+
+def _finish_plainly(norm: Moments | None, steps: tuple, y: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    relu, p, *keys = steps
+    if norm is not None:
+        mean, variance = norm.mean, norm.variance
+        if norm.count is not None:
+            shares = (1 if norm.copies is None else norm.copies.to(y.dtype).unsqueeze(1)) / norm.count
+            mean = (shares * y).sum(0)
+            variance = (shares * (y - mean).square()).sum(0)
+        y = (y - mean) * (variance + norm.eps).rsqrt() * weight + bias
+    y = y.relu() if relu else y
+    return y * dropout_factors(y, p, *keys) if p else y
 
 
 class SumRows(torch.autograd.Function):
@@ -103,8 +137,10 @@ class SumRows(torch.autograd.Function):
         return F.embedding_bag(index, weight.detach(), mode="sum")
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple:
+        if backward_needs_twin(grad):
+            columns, zeros = ctx.saved_tensors[0].unbind(1), grad.new_zeros(ctx.table_rows, grad.size(1))
+            return sum(zeros.index_add(0, column, grad) for column in columns), None
         index, values = _array(ctx.saved_tensors[0].contiguous()), _array(grad.contiguous())
         count = max(1, min(values.size // CHUNK_ENTRIES, len(values) // (4 * ctx.table_rows), MAX_TABLES))
         sums = aligned_zeros((count, ctx.table_rows, _padded(values)), values.dtype)

@@ -7,7 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from holder.nn.blocks.pointwise import BatchNorm, suits_numba
+from holder.kernels.twins import needs_twin
+from holder.nn import fast
+from holder.nn.blocks.pointwise import finish_rows
+from holder.nn.norm import BatchNorm
 from holder.support.errors import HolderError
 
 MULTI_HOT_UP_TO = 256  # categories
@@ -36,17 +39,19 @@ class CategoricalEncoder(nn.Module):
             nn.init.xavier_uniform_(table)
 
     def forward(self, x: Tensor) -> Tensor:
-        if suits_numba(self.weight, x.numel() * self.out_channels):
-            from holder.kernels.numba.row_ops import SumRows
-
-            return SumRows.apply(self.weight, self._rows(x))
+        rows = self._rows(x)
+        if (out := fast.sum_embeddings(self.weight, rows)) is not None:
+            return out
         if len(self.weight) <= MULTI_HOT_UP_TO:  # its backward pass is one product, where a lookup's has to sort
-            return self.multi_hot(x) @ self.weight
-        return F.embedding_bag(self._rows(x), self.weight, mode="sum")
+            return self._multi_hot(rows) @ self.weight
+        return F.embedding(rows, self.weight).sum(dim=1)
 
     def multi_hot(self, x: Tensor) -> Tensor:
         """[rows, categories of all columns]: the matrix whose product with `weight` is the encoding."""
-        return self.weight.new_zeros(len(x), len(self.weight)).scatter_(1, self._rows(x), 1.0)
+        return self._multi_hot(self._rows(x))
+
+    def _multi_hot(self, rows: Tensor) -> Tensor:
+        return self.weight.new_zeros(rows.size(0), self.weight.size(0)).scatter(1, rows, 1.0)
 
     def _rows(self, x: Tensor) -> Tensor:
         """The rows of `weight` that each row of x adds up."""
@@ -56,6 +61,8 @@ class CategoricalEncoder(nn.Module):
                 f"Categories must be integers of shape [rows, {len(self.limits)}], but are {x.dtype} {list(x.shape)}."
             )
         outside = (x < 0) | (x >= self.limits)
+        if needs_twin():  # values cannot be read here, so let the lookup fail on a row that does not exist
+            return torch.where(outside, self.weight.size(0), x + self.offsets)
         if self.training and not x.is_cpu:  # reading the answer would make the host wait for the device
             torch._assert_async(~outside.any(), "A category is outside the range that the model was built for.")
         elif outside.any():
@@ -94,7 +101,7 @@ class RWSEEncoder(nn.Module):
         self.linear = nn.Linear(steps, out_channels)
 
     def forward(self, encoding: Tensor) -> Tensor:
-        return self.linear(self.norm(encoding))
+        return self.linear(finish_rows(encoding, self.norm))
 
 
 class LapPEEncoder(nn.Module):

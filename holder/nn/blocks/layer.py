@@ -1,11 +1,9 @@
 """One layer of a stack: a convolution, then norm, activation, dropout and residual."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor, nn
 
 from holder.kernels.graph import PreparedGraph
@@ -14,6 +12,8 @@ from holder.nn.blocks.encoders import CategoricalEncoder
 from holder.nn.blocks.pointwise import finish_rows, make_activation, make_dropout, make_norm
 from holder.nn.blocks.readout import takes_blank
 from holder.nn.conv import MultisetConv
+from holder.nn.edges import EdgeFeatures, FactoredEdges
+from holder.nn.norm import label_rows
 
 ConvFactory = Callable[[int, int, int | None], "MultisetConv | BaselineConv"]
 """(in_channels, out_channels, edge_dim) -> a new convolution."""
@@ -23,19 +23,19 @@ EncoderFactory = Callable[[int], nn.Module]
 
 
 class BaselineConv(nn.Module):
-    """A convolution on a plain edge list, as a stack calls it."""
+    """A convolution on a plain edge list, as a stack calls it. A subclass declares what it reads and gives."""
 
     reads_edges = True
+    reads_batch = False  # `forward` also gets `batch=`, the number of each node's graph
     updates_edges = False
+    is_local = False  # a node's result follows from its neighbourhood alone, and any dropout is a module
 
     def __init__(self, out_channels: int) -> None:
         super().__init__()
         self.out_channels = out_channels
 
-    def forward(
-        self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None, copies: Tensor | None = None
-    ) -> tuple[Tensor, Tensor | None]:
-        """The new node states, and the new edge states if `updates_edges`. `copies` is for a `BatchNorm` inside."""
+    def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
+        """The new node states, and the new edge states if `updates_edges`."""
         raise NotImplementedError
 
 
@@ -49,10 +49,17 @@ class State(NamedTuple):
 
 @dataclass(frozen=True)
 class Wiring:
-    """What all layers of a stack share: the edges, in the form that their convolution takes."""
+    """What all layers of a stack share."""
 
-    edges: Tensor | PreparedGraph
-    copies: Tensor | None = None  # [nodes]: how many equal nodes each row stands for; None if one
+    edges: Tensor | PreparedGraph  # in the form that their convolution takes
+    nodes: PreparedGraph | None = None  # the nodes by graph; None if nothing reads them
+
+    @property
+    def batch(self) -> Tensor:
+        """[nodes]: the number of each node's graph."""
+        assert self.nodes is not None
+        index, node = self.nodes.index, self.nodes.source
+        return index if node is None else index.scatter(0, node, index)
 
 
 @dataclass(frozen=True)
@@ -76,10 +83,10 @@ class FeedForward(nn.Module):
         self.activation = make_activation(options.activation or "relu")
         self.dropout = make_dropout(options.dropout)
 
-    def forward(self, x: Tensor, copies: Tensor | None, normalize: bool) -> Tensor:
+    def forward(self, x: Tensor, normalize: bool) -> Tensor:
         hidden = finish_rows(self.first(x), None, self.activation, self.dropout)
         x = finish_rows(self.second(hidden), dropout=self.dropout, residual=x)
-        return finish_rows(x, self.norm, copies=copies) if normalize else x
+        return finish_rows(x, self.norm) if normalize else x
 
 
 class Update(nn.Module):
@@ -96,10 +103,10 @@ class Update(nn.Module):
         self.residual = options.residual and in_channels == channels
         self.feed_forward = FeedForward(channels, options) if options.feed_forward else None
 
-    def forward(self, x: Tensor | None, y: Tensor, copies: Tensor | None = None, *, normalize: bool = True) -> Tensor:
+    def forward(self, x: Tensor | None, y: Tensor, *, normalize: bool = True) -> Tensor:
         norm, residual = self.norm if normalize else None, x if self.residual else None
-        y = finish_rows(y, norm, self.activation, self.dropout, residual, copies)
-        return y if self.feed_forward is None else self.feed_forward(y, copies, normalize)
+        y = finish_rows(y, norm, self.activation, self.dropout, residual)
+        return y if self.feed_forward is None else self.feed_forward(y, normalize)
 
 
 class Layer(nn.Module):
@@ -121,45 +128,49 @@ class Layer(nn.Module):
         self.out_channels: int = self.conv.out_channels
         self.prepared = isinstance(self.conv, MultisetConv)
         self.reads_edges = self.prepared or bool(self.conv.reads_edges)
+        self.reads_batch = bool(getattr(self.conv, "reads_batch", False))
         self.edge_encoder = edge_encoder(in_channels) if edge_encoder is not None and self.reads_edges else None
         self.update = Update(in_channels, self.out_channels, options)
         self.edge_dim = edge_dim
         self.edge_update = None
         if not (self.prepared or last or edge_encoder) and self.conv.updates_edges:
             self.edge_update = Update(edge_dim, self.out_channels, replace(options, feed_forward=False))
+            label_rows(self.edge_update, nodes="edges")
             self.edge_dim = self.out_channels
 
     def forward(self, state: State, wiring: Wiring) -> State:
         x, edge_attr, blank = state
+        y, edge_states = self.convolve(x, wiring, edge_attr, blank)
+        if self.edge_update is not None:
+            edge_attr = self.edge_update(edge_attr, edge_states)
+        blank = self.next_blank(blank)
+        return State(self.update(x, y), edge_attr, blank)
+
+    def convolve(
+        self, x: Tensor | tuple[Tensor, Tensor], wiring: Wiring, edge_attr: Tensor | None, blank: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        """The convolution's node states, and its edge states if it has any."""
+        if self.prepared and not takes_blank(self.conv.aggregation):
+            blank = None
         if self.prepared:
-            y = self._convolve(x, wiring.edges, edge_attr, blank if takes_blank(self.conv.aggregation) else None)
-            if blank is not None:
-                blank = self.update(blank, self._next_blank(blank), normalize=False)
-        else:
-            y, edge_states = self.conv(x, wiring.edges, self._encode(edge_attr), wiring.copies)
-            if self.edge_update is not None:
-                edge_attr = self.edge_update(edge_attr, edge_states)
-        return State(self.update(x, y, wiring.copies), edge_attr, blank)
+            return self.conv(x, wiring.edges, self._encode(edge_attr), blank=blank), None
+        if self.reads_batch:
+            return self.conv(x, wiring.edges, self._encode(edge_attr), batch=wiring.batch)
+        return self.conv(x, wiring.edges, self._encode(edge_attr))
 
-    def _encode(self, edge_attr: Tensor | None) -> Tensor | None:
-        return edge_attr if self.edge_encoder is None else self.edge_encoder(edge_attr)
+    def _encode(self, edge_attr: Any) -> EdgeFeatures | None:
+        encoder = self.edge_encoder
+        if self.prepared and type(encoder) is CategoricalEncoder and len(encoder.weight) < encoder.out_channels:
+            return FactoredEdges(encoder.multi_hot(edge_attr), encoder.weight)  # the convolution projects the table
+        return edge_attr if encoder is None else encoder(edge_attr)
 
-    def _convolve(self, x: Tensor, edges: Tensor | PreparedGraph, edge_attr: Any, blank: Tensor | None) -> Tensor:
-        aggregation, encoder = self.conv.aggregation, self.edge_encoder
-        if (
-            not isinstance(aggregation, ProjectedAggregation)
-            or not isinstance(encoder, CategoricalEncoder)
-            or len(encoder.weight) >= encoder.out_channels
-            or torch.compiler.is_compiling()
-        ):
-            return self.conv(x, edges, self._encode(edge_attr), blank=blank)
-        # Project the few embeddings instead of every edge: a stand-in of the aggregation reads the categories.
-        folded, table = copy.copy(aggregation), encoder.weight @ self.conv.aggregation.edge_weight.T
-        folded.__dict__.update(edge_weight=table.T, edge_dim=len(table))
-        return self.conv.combine(x, folded(x, edges, edge_attr=encoder.multi_hot(edge_attr), blank=blank))
-
-    def _next_blank(self, blank: Tensor) -> Tensor:
+    def next_blank(self, blank: Tensor | None) -> Tensor | None:
+        """The iterative blank after this layer. It passes everything but the norms."""
+        if blank is None:
+            return None
         aggregation = self.conv.aggregation
         if takes_blank(aggregation) or not isinstance(aggregation, ProjectedAggregation):
-            return self.conv.next_blank(blank)
-        return self.conv.combine(blank, aggregation.empty())  # only the readout pads with `blank`
+            y = self.conv.next_blank(blank)
+        else:
+            y = self.conv.combine(blank, aggregation.empty())  # only the readout pads with `blank`
+        return self.update(blank, y, normalize=False)

@@ -21,4 +21,4 @@ class OneHotEncoder(CategoricalEncoder):
             super().reset_parameters()
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.weight.new_zeros(len(x), self.out_channels).scatter_(1, self._rows(x), 1.0)
+        return self.multi_hot(x)

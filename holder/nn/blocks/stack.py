@@ -1,5 +1,6 @@
 """The stack of layers that every message-passing model is made of."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -7,10 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from holder.kernels.graph import PreparedGraph
+from holder.nn import fast
 from holder.nn.blocks.layer import ConvFactory, EncoderFactory, Layer, State, UpdateOptions, Wiring
 from holder.nn.blocks.readout import AggregationFactory, Readout, group_nodes, make_aggregation, takes_blank
+from holder.nn.blocks.virtual_node import VirtualNode
 from holder.nn.checks import check_nodes
-from holder.nn.fast.whole_layers import fit_whole, run_whole
 from holder.nn.init import reset_children
 from holder.support.errors import HolderError, check_choice
 
@@ -34,6 +36,7 @@ class LayerStack(nn.Module):
         jumping_knowledge: read out the "sum" of all layers' outputs, their concatenation ("cat"), or a linear map of
             it ("cat_project").
         jumping_input: the input counts as one of those outputs; in a sum, only if it has their width.
+        virtual_node: add a state of the whole graph to each layer's input (see `VirtualNode`).
     """
 
     def __init__(
@@ -55,6 +58,7 @@ class LayerStack(nn.Module):
         plain_last: bool = False,
         jumping_knowledge: str | None = None,
         jumping_input: bool = False,
+        virtual_node: bool = False,
     ) -> None:
         super().__init__()
         if min(in_channels, hidden_channels) < 1 or num_layers < 0:
@@ -89,6 +93,7 @@ class LayerStack(nn.Module):
         self.widths = widths
         self.prepared = any(layer.prepared for layer in self.layers)
         self.reads_edges = any(layer.reads_edges for layer in self.layers)
+        self.reads_batch = virtual_node or any(layer.reads_batch for layer in self.layers)
 
         self.jump = _Jump(jumping_knowledge, widths, jumping_input, hidden_channels)
         self.out_channels = self.jump.out_channels
@@ -97,6 +102,7 @@ class LayerStack(nn.Module):
             self.readout = Readout(make_aggregation(readout, self.out_channels, hidden_channels), self.out_channels)
             self.out_channels = self.readout.out_channels
         self.carries_blank = self._check_blanks()
+        self.virtual_node = self._make_virtual_node(dropout) if virtual_node else None
 
     def reset_parameters(self) -> None:
         """Draw all weights again, and forget the norms' statistics."""
@@ -116,6 +122,19 @@ class LayerStack(nn.Module):
             )
         return bool(takers)
 
+    def _make_virtual_node(self, dropout: float) -> VirtualNode:
+        if self.num_layers < 2:
+            raise HolderError(
+                f"A virtual node carries messages from one layer to the next, and the depth is {self.num_layers}. "
+                "Use at least two layers, or turn off virtual_node."
+            )
+        if self.carries_blank:
+            raise HolderError(
+                "With a virtual node, an isolated node has another state in each graph, so there is no one iterative "
+                "blank. Use a learnable or zero blank, or turn off virtual_node."
+            )
+        return VirtualNode(self.widths[:-1], dropout)
+
     @property
     def reads_edge_attr(self) -> bool:
         return self.reads_edges and self.has_edge_features
@@ -131,21 +150,56 @@ class LayerStack(nn.Module):
     ) -> Tensor:
         """[graphs, out_channels], or [nodes, out_channels] with no readout. With no `batch`, there is one graph."""
         self.check_input(x, edge_index, edge_attr)
-        wiring = Wiring(self.convert(edge_index, x))
+        wiring = self._wire(x, edge_index, batch, batch_size)
         x, blank = self.propagate(x, wiring, edge_attr)
-        return x if self.readout is None else self.readout(x, group_nodes(x, batch, batch_size), blank)
+        return x if self.readout is None else self.readout(x, wiring.nodes, blank)
+
+    def node_states(
+        self,
+        x: Tensor,
+        edge_index: Tensor | PreparedGraph | None = None,
+        batch: Tensor | PreparedGraph | None = None,
+        *,
+        edge_attr: Tensor | None = None,
+        batch_size: int | None = None,
+    ) -> list[Tensor]:
+        """The input and each layer's output: entry k is [nodes, widths[k]], the states after k layers."""
+        self.check_input(x, edge_index, edge_attr)
+        return [state.x for state in self.states(x, self._wire(x, edge_index, batch, batch_size), edge_attr)]
 
     def propagate(self, x: Tensor, wiring: Wiring, edge_attr: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """The node states that the readout sees, and the iterative blank that goes with them."""
-        if edge_attr is None and self.jump.mode is None and fit_whole(self.layers, x, wiring.edges, self.carries_blank):
-            return run_whole(self.layers, x, wiring.edges, self.carries_blank)
+        if (out := fast.run_stack(self, x, wiring, edge_attr)) is not None:
+            return out
+        kept: list[State] = []
+        for state in self.states(x, wiring, edge_attr):
+            kept = [*kept, state] if self.jump.mode else [state]
+        blank = self.jump([state.blank for state in kept]) if self.carries_blank else None
+        return self.jump([state.x for state in kept]), blank
+
+    def states(self, x: Tensor, wiring: Wiring, edge_attr: Tensor | None) -> Iterator[State]:
+        """The state before the first layer, and after each layer."""
         state = State(x, edge_attr, x.new_zeros(x.size(1)) if self.carries_blank else None)
-        states = [state]
-        for layer in self.layers:
+        yield state
+        if self.virtual_node is not None:
+            assert wiring.nodes is not None
+            virtual = self.virtual_node.start(wiring.nodes.num_groups)
+        for depth, layer in enumerate(self.layers):
+            if self.virtual_node is not None:
+                x, virtual = self.virtual_node(depth, state.x, virtual, wiring.batch)
+                state = State(x, state.edge_attr, state.blank)
             state = layer(state, wiring)
-            states = [*states, state] if self.jump.mode else [state]
-        blank = self.jump([state.blank for state in states]) if self.carries_blank else None
-        return self.jump([state.x for state in states]), blank
+            yield state
+
+    def _wire(
+        self,
+        x: Tensor,
+        edges: Tensor | PreparedGraph | None,
+        batch: Tensor | PreparedGraph | None,
+        batch_size: int | None,
+    ) -> Wiring:
+        grouped = self.readout is not None or self.reads_batch
+        return Wiring(self.convert(edges, x), group_nodes(x, batch, batch_size) if grouped else None)
 
     def convert(self, edges: Tensor | PreparedGraph | None, x: Tensor) -> Tensor | PreparedGraph:
         """The edges in the form that the convolutions take."""

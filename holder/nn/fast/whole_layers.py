@@ -6,22 +6,21 @@ On a few thousand nodes the separate operations of a layer cost twice as much as
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from holder.kernels.graph import PreparedGraph
 from holder.nn.aggr import AdaptiveReLUAggregation, SortAggregation
-from holder.nn.blocks.layer import Layer, Update
-from holder.nn.blocks.pointwise import Dropout, active_rate, suits_numba
 from holder.nn.combine import LinearCombination, LTSum
 from holder.nn.conv import MultisetConv
+from holder.nn.fast.conditions import all_are_watched, inside, is_built_in, is_watched, suits_numba
+from holder.nn.fast.rows import active_rate
 
 MAX_ENTRIES = 2**19  # nodes × width; past it, the kernels that use several threads take over
-_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 
 
 def fit_whole(layers: Any, x: Tensor, graph: Tensor | PreparedGraph, with_blank: bool) -> bool:
-    """Whether `run_whole` computes just what these layers do, and pays."""
-    if torch.compiler.is_compiling() or not isinstance(graph, PreparedGraph) or torch.is_autocast_enabled("cpu"):
+    """Whether the fused kernel supports these layers and is faster on this batch."""
+    if not isinstance(graph, PreparedGraph) or torch.is_autocast_enabled("cpu"):
         return False
     if graph.source is None or not graph.ptr.is_cpu or not graph.num_groups == graph.num_sources == len(x):
         return False
@@ -30,9 +29,11 @@ def fit_whole(layers: Any, x: Tensor, graph: Tensor | PreparedGraph, with_blank:
         return False
     from holder.kernels.numba.sort_layer import MAX_DEGREE, WIDTH
 
-    if width % WIDTH or _is_watched(nn.modules.module, "_global") or (with_blank and graph.max_size > MAX_DEGREE):
+    if width % WIDTH or all_are_watched() or (with_blank and graph.max_size > MAX_DEGREE):
         return False
-    return all(_fits(layer, x, graph, with_blank) and layer.out_channels == width for layer in layers)
+    if not all(_fits(layer, x, graph, with_blank) and layer.out_channels == width for layer in layers):
+        return False
+    return all(is_built_in(module) and not is_watched(module) for module in inside(layers))
 
 
 def run_whole(layers: Any, x: Tensor, graph: Any, with_blank: bool) -> tuple[Tensor, Tensor | None]:
@@ -47,13 +48,13 @@ def run_whole(layers: Any, x: Tensor, graph: Any, with_blank: bool) -> tuple[Ten
             plan, rest = Plan(graph, p, True), (aggregation.collapse_bias, None, aggregation.collapse_weight)
         else:
             plan = Plan(graph, p, False, aggregation.reduction == "mean")
-            rest = aggregation.mix_bias, aggregation.thresholds(), aggregation.mix_weight
+            rest = aggregation.mix_bias, aggregation.thresholds().clone(), aggregation.mix_weight
         x = WholeLayer.apply(plan, x, aggregation.weight, *own, aggregation.bias, *rest)
     return (x[:-1], x[-1].clone()) if with_blank else (x, None)
 
 
 def _fits(layer: Any, x: Tensor, graph: PreparedGraph, with_blank: bool) -> bool:
-    if type(layer) is not Layer or type(conv := layer.conv) is not MultisetConv or type(layer.update) is not Update:
+    if type(conv := getattr(layer, "conv", None)) is not MultisetConv:
         return False
     aggregation, update = conv.aggregation, layer.update
     if with_blank:
@@ -63,15 +64,9 @@ def _fits(layer: Any, x: Tensor, graph: PreparedGraph, with_blank: bool) -> bool
         known = type(aggregation) is AdaptiveReLUAggregation
     return (
         known
+        and conv.can_fuse
         and aggregation.edge_dim is None
         and aggregation.weight.dtype == x.dtype
         and type(conv.combine) in (LTSum, LinearCombination)
         and not (update.residual or update.norm or update.activation or update.feed_forward)
-        and (update.dropout is None or type(update.dropout) is Dropout)
-        and not any(map(_is_watched, (layer, conv, aggregation, conv.combine, update)))
     )
-
-
-def _is_watched(owner: object, prefix: str = "") -> bool:
-    """Whether a module has hooks, which must be called; or with the prefix "_global", whether all modules have."""
-    return any(getattr(owner, prefix + name) for name in _HOOKS)

@@ -21,6 +21,7 @@ class NodeMLP(BaselineConv):
     """Linear, norm, activation, dropout, linear, on each node by itself: the baseline that sees no edges."""
 
     reads_edges = False
+    is_local = True
 
     def __init__(
         self,
@@ -39,10 +40,8 @@ class NodeMLP(BaselineConv):
         self.dropout = make_dropout(mlp_dropout)
         self.second = nn.Linear(out_channels, out_channels)
 
-    def forward(
-        self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None, copies: Tensor | None = None
-    ) -> Output:
-        return self.second(finish_rows(self.first(x), self.norm, self.activation, self.dropout, copies=copies)), None
+    def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None) -> Output:
+        return self.second(finish_rows(self.first(x), self.norm, self.activation, self.dropout)), None
 
 
 class GIN(BaselineConv):
@@ -50,6 +49,8 @@ class GIN(BaselineConv):
 
     Edge features of another width than x pass a linear map first.
     """
+
+    is_local = True
 
     def __init__(
         self,
@@ -69,15 +70,15 @@ class GIN(BaselineConv):
             in_channels, out_channels, mlp_norm=mlp_norm, mlp_activation=mlp_activation, mlp_dropout=mlp_dropout
         )
 
-    def forward(
-        self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None, copies: Tensor | None = None
-    ) -> Output:
+    def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None) -> Output:
         x = self.conv(x, edge_index) if edge_attr is None else self.conv(x, edge_index, self.edge(edge_attr))
-        return self.mlp(x, edge_index, None, copies)
+        return self.mlp(x, edge_index)
 
 
 class _WithEdgeTerm(BaselineConv):
     """conv(x)_i + W·reduce_j e_ij, for a convolution that has no edge features of its own."""
+
+    is_local = True
 
     def __init__(self, conv: nn.Module, out_channels: int, edge_dim: int | None, reduce: str) -> None:
         super().__init__(out_channels)
@@ -85,9 +86,7 @@ class _WithEdgeTerm(BaselineConv):
         self.edge = None if edge_dim is None else nn.Linear(edge_dim, out_channels, bias=False)
         self.reduce = reduce
 
-    def forward(
-        self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None, copies: Tensor | None = None
-    ) -> Output:
+    def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None) -> Output:
         y = self.conv(x, edge_index)
         if self.edge is not None:
             y = y + self.edge(scatter(edge_attr, edge_index[1], dim_size=x.size(0), reduce=self.reduce))
@@ -111,6 +110,8 @@ class GraphSAGE(_WithEdgeTerm):
 class GAT(BaselineConv):
     """PyG's `GATConv`, its heads concatenated. The width is rounded up to a multiple of their number."""
 
+    is_local = True
+
     def __init__(self, in_channels: int, out_channels: int, edge_dim: int | None = None, *, heads: int = 4) -> None:
         if heads < 1:
             raise HolderError(f"GAT needs at least one head, but has heads={heads}.")
@@ -118,9 +119,7 @@ class GAT(BaselineConv):
         super().__init__(per_head * heads)
         self.conv = GATConv(in_channels, per_head, heads=heads, edge_dim=edge_dim)
 
-    def forward(
-        self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None, copies: Tensor | None = None
-    ) -> Output:
+    def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None) -> Output:
         return self.conv(x, edge_index, edge_attr), None
 
 
@@ -131,15 +130,14 @@ class GatedGCN(BaselineConv):
     """
 
     updates_edges = True
+    is_local = True
 
     def __init__(self, in_channels: int, out_channels: int, edge_dim: int | None = None) -> None:
         super().__init__(out_channels)
         self.own, self.value, self.target, self.source = (nn.Linear(in_channels, out_channels) for _ in "ABDE")
         self.edge = None if edge_dim is None else nn.Linear(edge_dim, out_channels)
 
-    def forward(
-        self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None, copies: Tensor | None = None
-    ) -> Output:
+    def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None) -> Output:
         j, i = edge_index
         edges = self.target(x).index_select(0, i) + self.source(x).index_select(0, j)
         if self.edge is not None:

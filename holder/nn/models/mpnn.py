@@ -1,11 +1,39 @@
-"""The message-passing network over any aggregation."""
+"""The message-passing network over any aggregation.
 
+x_i ← combine(x_i, aggregation({x_j : j → i}))   in each layer
+f(G) = readout({x_i : i in G})
+"""
+
+import inspect
 from typing import Any
 
 from holder.nn.blocks.layer import ConvFactory
 from holder.nn.blocks.readout import AggregationFactory, make_aggregation
 from holder.nn.blocks.stack import LayerStack
 from holder.nn.conv import MultisetConv
+
+
+def aggregation_factory(kind: type, *args: Any, **options: Any) -> AggregationFactory:
+    """Makes `kind(in_channels, out_channels, *args, edge_dim=edge_dim, **options)`, for an aggregation of ours."""
+    return lambda in_channels, out_channels, edge_dim: kind(
+        in_channels, out_channels, *args, edge_dim=edge_dim, **options
+    )
+
+
+def aggregating_with(
+    kind: type, options: dict[str, Any], layer_args: tuple = (), readout_args: tuple = ()
+) -> dict[str, Any]:
+    """The arguments of an `MPNN` whose layers and readout use aggregations of one kind.
+
+    An option goes to the aggregation if that takes it, and else to the `MPNN`; `init` goes to both. A `readout` among
+    the options replaces the default.
+    """
+    own = {name: options[name] for name in inspect.signature(kind).parameters if name in options and name != "edge_dim"}
+    return {
+        "aggregation": aggregation_factory(kind, *layer_args, **own),
+        "readout": aggregation_factory(kind, *readout_args, **own),
+        **{name: value for name, value in options.items() if name not in own or name == "init"},
+    }
 
 
 def multiset_conv(

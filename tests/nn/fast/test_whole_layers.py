@@ -14,8 +14,7 @@ from holder.nn import (
     SortAggregation,
     multiset_conv,
 )
-from holder.nn.blocks import pointwise, stack
-from holder.nn.fast import whole_layers
+from holder.nn.fast import conditions, models, whole_layers
 from holder.support.errors import HolderError
 
 NODES = 24
@@ -30,8 +29,8 @@ def whole_calls(monkeypatch):
         calls.append(layers)
         return whole_layers.run_whole(layers, *arguments)
 
-    monkeypatch.setattr(pointwise, "FUSE_FROM", 100)  # more than a blank, less than the nodes
-    monkeypatch.setattr(stack, "run_whole", spy)
+    monkeypatch.setattr(conditions, "FUSE_FROM", 100)  # more than a blank, less than the nodes
+    monkeypatch.setattr(models, "run_whole", spy)
     monkeypatch.setenv("HOLDER_BACKEND", "numba")
     torch.manual_seed(0)
     return calls
@@ -51,14 +50,19 @@ def edges(largest):
     return torch.stack([torch.randint(NODES, target.shape), target])[:, torch.randperm(len(target))]
 
 
-def both_ways(model, x, edge_index):
+def both_ways(model, x, edge_index, order=1):
     """Outputs and all gradients, with the fused path and without, from the same random state."""
     results = []
     for entries in (whole_layers.MAX_ENTRIES, 0):
         with pytest.MonkeyPatch.context() as patch, torch.random.fork_rng():
             patch.setattr(whole_layers, "MAX_ENTRIES", entries)
             out = model(x, edge_index)
-            results.append((out, torch.autograd.grad(out, [x, *model.parameters()], torch.randn_like(out))))
+            inputs, direction = [x, *model.parameters()], torch.randn_like(out)
+            gradients = torch.autograd.grad(out, inputs, direction, create_graph=order == 2)
+            if order == 2:
+                penalty = sum(gradient.square().sum() for gradient in gradients)
+                gradients += torch.autograd.grad(penalty, inputs, materialize_grads=True)
+            results.append((out, gradients))
     return results
 
 
@@ -75,15 +79,16 @@ adapts = st.builds(adapt, bias=flags, mix=tables, add_sum=flags, clamp=flags, re
     dropout=st.sampled_from([0, 0.3]),
     training=flags,
     largest=st.sampled_from([0, 3, 8]),
+    order=st.sampled_from([1]),
 )
 def test_whole_layers_equal_the_separate_operations(
-    whole_calls, aggregation, combine, widths, dropout, training, largest
+    whole_calls, aggregation, combine, widths, dropout, training, largest, order
 ):
     readout = sort(NODES, bias=True) if aggregation(1, 1, None).__class__ is SortAggregation else "sum"
     model = MPNN(*widths, 3, aggregation=aggregation, combine=combine, dropout=dropout, readout=readout)
     x = torch.randn(NODES, widths[0], dtype=torch.float64, requires_grad=True)
     whole_calls.clear()
-    torch.testing.assert_close(*both_ways(model.double().train(training), x, edges(largest)))
+    torch.testing.assert_close(*both_ways(model.double().train(training), x, edges(largest), order))
     assert len(whole_calls) == 1
 
 

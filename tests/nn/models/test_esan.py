@@ -110,7 +110,7 @@ def test_sharing_isolated_nodes_changes_no_value_gradient_or_statistic(kind, arc
     options = {"policy": "ego_plus", "hops": 1, "residual": True, "feed_forward": True, **KINDS[kind], **PAPER}
     model = ESAN(3, 4, 2, architecture=architecture, **options).double()
     plain, some, results = copy.deepcopy(model), graphs(), []
-    plain.share_isolated = False
+    plain.layers[0].register_forward_hook(lambda *_: None)  # a hook must see every row
     for each in (model, plain):
         out = run(each, some)
         out.square().sum().backward()
@@ -121,10 +121,21 @@ def test_sharing_isolated_nodes_changes_no_value_gradient_or_statistic(kind, arc
 def test_with_dropout_each_copy_of_a_node_has_its_own_mask():
     model = ESAN(3, 4, 2, conv=baseline_conv("gcn"), hops=1, dropout=0.5).double()
     rows = []
-    model.layers[0].register_forward_hook(lambda _, inputs, state: rows.append(len(state.x)))
+    model.readout.register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))
     for training in (True, False):
         run(model.train(training), [graph(nx.path_graph(8))])
     assert rows == [64, 22 + 8]
+
+
+@architectures
+def test_node_states_are_means_over_the_bag_in_the_callers_order(architecture):
+    options = {"architecture": architecture, "policy": "node_deleted", "set_layers": 0}
+    model, batch = ESAN(3, 4, 2, conv=baseline_conv("gin"), **options).double(), Batch.from_data_list(graphs())
+    order = torch.randperm(batch.num_nodes)
+    inputs = batch.x[order], order.argsort()[batch.edge_index], batch.batch[order]
+    states = model.node_states(*inputs)
+    torch.testing.assert_close(states[0], inputs[0])
+    torch.testing.assert_close(pyg.global_add_pool(states[2], inputs[2]), model(*inputs))
 
 
 @architectures

@@ -1,0 +1,82 @@
+"""What a fast path must know before it takes over from a module."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+from torch_geometric import nn as pyg
+
+from holder.kernels.dispatch import backend_name
+from holder.kernels.twins import needs_twin
+
+FUSE_FROM = 2**13  # entries; below this, torch's own operations cost less than a call of the kernel
+
+# Outside classes whose result for a node depends only on that node and its neighbours.
+_LOCAL = {
+    *(nn.ModuleList, nn.Sequential, nn.Identity, nn.Linear, nn.LayerNorm, pyg.Linear),
+    *(nn.ReLU, nn.GELU, nn.ELU, nn.SiLU, nn.LeakyReLU, nn.Tanh, nn.Sigmoid),
+    *(pyg.SumAggregation, pyg.MeanAggregation, pyg.MaxAggregation),
+    *(pyg.GINConv, pyg.GINEConv, pyg.GCNConv, pyg.SAGEConv, pyg.GATConv),
+}
+
+
+def suits_numba(rows: Tensor, entries: int) -> bool:
+    """Whether work on so many entries of a matrix like `rows` goes to the numba kernels."""
+    return (
+        not needs_twin()
+        and rows.is_cpu
+        and rows.dim() == 2
+        and entries >= FUSE_FROM
+        and rows.dtype in (torch.float32, torch.float64)
+        and backend_name(rows.device) == "numba"
+    )
+
+
+def is_built_in(module: nn.Module) -> bool:
+    """Whether the module's class is one of holder's, and not a subclass that may compute something else."""
+    return type(module).__module__.startswith("holder.")
+
+
+def is_watched(module: nn.Module) -> bool:
+    """Whether the module has hooks or an edge mask, so that its own `forward` must run."""
+    hooks = module._forward_hooks or module._forward_pre_hooks or module._backward_hooks or module._backward_pre_hooks
+    return bool(hooks) or (isinstance(module, pyg.MessagePassing) and _is_watched_by_pyg(module))
+
+
+def _is_watched_by_pyg(conv: pyg.MessagePassing) -> bool:
+    hooks = (value for name, value in vars(conv).items() if name.endswith(("_forward_hooks", "_forward_pre_hooks")))
+    return bool(conv.explain) or conv.flow != "source_to_target" or any(hooks)
+
+
+def all_are_watched() -> bool:
+    """Whether a hook is registered for all modules."""
+    shared = nn.modules.module
+    forward = shared._global_forward_hooks or shared._global_forward_pre_hooks
+    return bool(forward or shared._global_backward_hooks or shared._global_backward_pre_hooks)
+
+
+def inside(module: nn.Module) -> Iterator[nn.Module]:
+    """All modules inside this one. Several times faster than `module.modules()`, which also builds their names."""
+    pending = [module]
+    while pending:
+        children = [child for child in pending.pop()._modules.values() if child is not None]
+        yield from children
+        pending += children
+
+
+def why_rows_differ(layers: nn.Module, training: bool | None = None) -> str | None:
+    """Why two nodes with equal neighbourhoods cannot share one row in these layers, or None if they can.
+
+    The answer is for the modules' present mode, unless `training` is given.
+    """
+    if all_are_watched():
+        return "a hook must see every node"
+    for module in inside(layers):
+        if isinstance(module, nn.Dropout):
+            if module.p > 0 and (module.training if training is None else training):
+                return "dropout gives each node a mask of its own"
+        elif not (is_built_in(module) or type(module) in _LOCAL) or not getattr(type(module), "is_local", True):
+            return f"{type(module).__name__} is not known to treat equal nodes alike"
+        if is_watched(module):
+            return f"a hook or mask on {type(module).__name__} must see every node"
+    return None
