@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from torch_geometric.data import Data
 
-from holder.distances.graphs import edges_of
+from holder.distances.graphs import edge_rows, edges_of, encoding_rows, node_count
 from holder.distances.numbering import number_multisets, number_rows, number_tuples
 from holder.support.errors import HolderError
 
@@ -54,25 +54,28 @@ def grow_forest(
     p: float,
     weights: np.ndarray,
     *,
-    encodings: np.ndarray | None = None,
-    edge_attr: np.ndarray | None = None,
-    categorical_edges: bool = False,
+    edge_features: bool = False,
+    encodings: Sequence[str] = (),
 ) -> Forest:
-    """`x`, `encodings` and `edge_attr` hold the rows of all graphs, and `weights` [K + 1] sets the depth."""
-    sizes = np.array([graph.num_nodes or 0 for graph in graphs], np.int64)
+    """`x` [N, width] holds the features of all graphs, and `weights` [K + 1] sets the depth."""
+    sizes = np.array([node_count(graph) for graph in graphs], np.int64)
     node_ptr = np.concatenate([[0], sizes.cumsum()])
     graph_of = np.repeat(np.arange(len(graphs)), sizes)
-    source, target = np.hstack([edges_of(graph, place) + node_ptr[place] for place, graph in enumerate(graphs)])
+    local_edges = [edges_of(graph, place) for place, graph in enumerate(graphs)]
+    source, target = np.hstack([ends + start for ends, start in zip(local_edges, node_ptr, strict=False)])
+    edge_attr, categorical_edges = (
+        edge_rows(graphs, local_edges) if edge_features else (np.zeros((len(source), 0)), False)
+    )
     child_ptr = np.concatenate([[0], np.bincount(target, minlength=len(x)).cumsum()])
     children, members = _blank_lists(child_ptr, len(weights) - 1), _blank_lists(node_ptr, len(weights))
     kind, slot = np.zeros_like(members.kind), np.zeros_like(members.kind)
     mass = np.zeros(kind.shape)
 
     with np.errstate(over="ignore", invalid="ignore"):
-        nodes, kind[0] = _node_features(x, categorical, blank, encodings, p)
-        edges, edge = _edge_features(
-            np.zeros((len(source), 0)) if edge_attr is None else edge_attr, categorical_edges, p
+        nodes, kind[0] = _node_features(
+            x, categorical, blank, encoding_rows(graphs, encodings) if encodings else None, p
         )
+        edges, edge = _edge_features(edge_attr, categorical_edges, p)
         mass[0] = nodes.mass[kind[0]]
         for k in range(len(weights) - 1):
             child_kind = kind[k, source] if len(edges.rows) < 2 else number_tuples(kind[k, source], edge)

@@ -30,10 +30,18 @@ def checked_graph(graph: Data, place: int) -> Data:
     return graph
 
 
+def node_count(graph: Data) -> int:
+    """`graph.num_nodes`, which is slow enough to show in a search, by a short cut where `x` decides it."""
+    stored = graph.to_dict()
+    if type(graph) is Data and "num_nodes" not in stored and isinstance(x := stored.get("x"), Tensor) and x.ndim:
+        return x.shape[0]
+    return graph.num_nodes or 0
+
+
 def edges_of(graph: Data, place: int) -> np.ndarray:
     """int64 [2, edges]."""
-    size = checked_graph(graph, place).num_nodes or 0
-    given = np.zeros(0) if graph.edge_index is None else torch.as_tensor(graph.edge_index).cpu().numpy()
+    size, index = node_count(checked_graph(graph, place)), graph.edge_index
+    given = np.zeros(0) if index is None else torch.as_tensor(index).cpu().numpy()
     edges = given.astype(np.int64)
     if edges.size and (edges.shape[:-1] != (2,) or ((edges != given) | (edges < 0) | (edges >= size)).any()):
         raise HolderError(f"Graph {place} has {size} nodes, so edge_index must be [2, edges] with integers below that.")
@@ -61,7 +69,7 @@ def node_features(graphs: Sequence[Data], categorical: bool | None = None) -> tu
     blocks: list[np.ndarray] = []
     integers = set()
     for place, graph in enumerate(graphs):
-        size = checked_graph(graph, place).num_nodes or 0
+        size = node_count(checked_graph(graph, place))
         given = feature_rows(graph, "x", size, place)
         if size:
             rows = np.ones((size, 1)) if given is None else given.astype(np.float64)
@@ -89,9 +97,9 @@ def node_features(graphs: Sequence[Data], categorical: bool | None = None) -> tu
     return x, bool(categorical)
 
 
-def edge_rows(graphs: Sequence[Data]) -> tuple[np.ndarray, bool]:
+def edge_rows(graphs: Sequence[Data], edges: Sequence[np.ndarray]) -> tuple[np.ndarray, bool]:
     """The `edge_attr` of all edges as float64 [E, width], and whether they are integers, and so categories."""
-    blocks = _blocks(graphs, "edge_attr", [edges_of(graph, place).shape[1] for place, graph in enumerate(graphs)])
+    blocks = _blocks(graphs, "edge_attr", [ends.shape[1] for ends in edges])
     integers = {block.dtype.kind == "i" for block in blocks.values()}
     if len(integers) > 1:
         raise HolderError("Some graphs have integers (categories) in edge_attr and some floats. Give them one dtype.")
@@ -102,7 +110,7 @@ def encoding_rows(graphs: Sequence[Data], names: Sequence[str]) -> np.ndarray:
     """These attributes of all nodes side by side, as float64 [N, width]. NaN, a missing eigenvalue, counts as 0."""
     columns = []
     for name in names:
-        blocks = _blocks(graphs, name, [graph.num_nodes or 0 for graph in graphs])
+        blocks = _blocks(graphs, name, [node_count(graph) for graph in graphs])
         columns.append(_joined({place: np.where(np.isnan(rows), 0, rows) for place, rows in blocks.items()}, name))
     return np.hstack(columns)
 

@@ -42,7 +42,7 @@ def tmd_nearest(
     candidates = size - 1 if library is None else size
     if not isinstance(k, Integral) or not 1 <= k <= candidates:
         raise HolderError(f"There are {candidates:,} graphs to choose from, so ask for 1 to that many, not for {k!r}.")
-    comparison = Comparison(graphs, depth, 16 * len(queries) * k + 2**14 * len(graphs), **options)
+    comparison = Comparison(graphs, depth, 16 * len(queries) * k + 2**13 * len(graphs), **options)
     slots = comparison.slots
     share = max(_EXPECTED_SHARE, k / size)
     comparison.share_tables(share * slots[:, : len(queries)].sum(axis=1) * slots[:, offset:].sum(axis=1))

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from torch_geometric.data import Data
 
 from holder.distances.forest import Features, Forest, grow_forest
-from holder.distances.graphs import edge_rows, encoding_rows, listed_graphs, node_features
+from holder.distances.graphs import listed_graphs, node_features
 from holder.distances.multisets import blank_vector
 from holder.distances.tmd_kernels import Scratch, compare_graphs, fill_features, fill_table
 from holder.support.console import progress
@@ -132,21 +132,11 @@ class Comparison:
                 "Categories are compared one-hot, with the blank 0. Set no blank, or give float features."
             )
         padding = blank_vector(blank, x.shape[1])
-        size = 2 * len(x) + sum(graph.num_edges for graph in graphs)
+        size = 2 * len(x) + sum(np.shape(graph.edge_index)[-1] for graph in graphs if graph.edge_index is not None)
         require_memory(reserved + 32 * (depth + 2) * size, f"TMD at depth {depth}", "Use fewer graphs or less depth.")
         names = [encodings] if isinstance(encodings, str) else encodings
-        edge_attr, categorical_edges = edge_rows(graphs) if edge_features else (None, False)
-        forest = grow_forest(
-            graphs,
-            x,
-            categorical,
-            padding,
-            p,
-            np.append(0.0, np.broadcast_to(scales, depth)),
-            encodings=encoding_rows(graphs, names) if names else None,
-            edge_attr=edge_attr,
-            categorical_edges=categorical_edges,
-        )
+        scales = np.append(0.0, np.broadcast_to(scales, depth))
+        forest = grow_forest(graphs, x, categorical, padding, p, scales, edge_features=edge_features, encodings=names)
         self.forest: Forest = forest._replace(nodes=_with_table(forest.nodes), edges=_with_table(forest.edges))
         if hidden := int((forest.members.mass[0] == 0).sum()):
             warnings.warn(

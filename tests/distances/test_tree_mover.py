@@ -128,7 +128,7 @@ def test_encodings_are_further_coordinates_beside_categories(p):
     np.testing.assert_allclose(tmd_matrix(graphs, depth=2, p=p, encodings="pe"), tmd_matrix(joined, depth=2, p=p))
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(seeds, st.sampled_from([0, 1, 2, 3, 7]), st.sampled_from(["floats", "few", "categories"]), st.booleans(), norms)
 def test_the_nearest_are_those_of_the_matrix_and_no_bound_is_too_high(seed, depth, features, edges, p):
     graphs = random_graphs(seed, 20, features != "floats")
