@@ -68,7 +68,9 @@ def _random_parts(
     from sklearn.model_selection import train_test_split
 
     unit_of, strata = _units(dataset, graphs)
-    sizes = [max(1, math.floor(fraction * len(strata) + 0.5)) if fraction else 0 for fraction in fractions]
+    both_classes = stratified and _is_ranked(dataset)
+    least = 2 if both_classes else 1
+    sizes = [max(least, math.floor(fraction * len(strata) + 0.5)) if fraction else 0 for fraction in fractions]
     if sum(sizes) >= len(strata):
         raise HolderError(
             f"{_size(dataset, graphs, strata)}, too few to hold out {sum(sizes)} and train on the rest. "
@@ -81,9 +83,26 @@ def _random_parts(
             stratify = _pooled(strata[rest], min(size, len(rest) - size)) if stratified else None
             rest, part = train_test_split(rest, test_size=size, random_state=seed, stratify=stratify)
         parts.append(part)
+    if both_classes:
+        _share_classes(strata, rest, parts)
     result = _graphs(graphs, unit_of, [rest, *parts])
     _check_rankable(dataset, result, "Hold out more" if stratified else "Use a stratified split, hold out more")
     return result
+
+
+def _share_classes(strata: np.ndarray, rest: np.ndarray, parts: list[np.ndarray]) -> None:
+    """Where rounding left a part without one of two classes, swap a unit in from the rest, in place."""
+    for part in parts:
+        for wanted in (0, 1):
+            spare = np.flatnonzero(strata[rest] == wanted)
+            if len(part) and len(spare) > 1 and not np.isin(strata[part], (wanted, _MIXED)).any():
+                given = np.argmin(strata[part])  # a unit with no label, if the part has one
+                part[given], rest[spare[0]] = rest[spare[0]], part[given]
+
+
+def _is_ranked(dataset: GraphDataset) -> bool:
+    """Whether the metric needs both classes in every part."""
+    return dataset.task.kind == "binary" and dataset.task.metric in ("auroc", "ap")
 
 
 def _units(dataset: GraphDataset, graphs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -120,7 +139,7 @@ def _size(dataset: GraphDataset, graphs: np.ndarray, strata: np.ndarray) -> str:
 
 
 def _check_rankable(dataset: GraphDataset, parts: Sequence[Tensor], way_out: str) -> None:
-    if dataset.task.kind != "binary" or dataset.task.metric not in ("auroc", "ap"):
+    if not _is_ranked(dataset):
         return
     classes = _classes(dataset)
     for part in parts:

@@ -53,7 +53,15 @@ def test_a_store_holds_the_same_graphs():
 
 @pytest.mark.parametrize(
     ("smiles", "reason"),
-    [(" ", "empty"), ("CC O", "not valid"), ("CCé", "not valid"), ("c1cccc1", "kekulize"), ("FC(F)(F)(F)F", "valence")],
+    [
+        (" ", "empty"),
+        ("CC O", "not valid"),
+        ("CCé", "not valid"),
+        ("c1cccc1", "kekulize"),
+        ("FC(F)(F)(F)F", "valence"),
+        ("CCO |w:1|", "extension"),
+        ("CC>>C=C", "reaction"),
+    ],
 )
 def test_a_bad_smiles_gives_its_reason_and_prints_nothing(smiles, reason, capfd):
     with pytest.raises(HolderError, match=reason):

@@ -78,3 +78,18 @@ def test_an_inner_split_reads_no_label_outside_its_graphs():
 def test_impossible_splits_are_refused(split, message):
     with pytest.raises(HolderError, match=message):
         split()
+
+
+@pytest.mark.parametrize("rare", [0, 1])
+@pytest.mark.parametrize(("count", "expected"), [(3, [1, 1, 1]), (4, [2, 1, 1])])
+def test_a_rare_class_reaches_every_part(rare, count, expected):
+    dataset = labelled([1 - rare] * 150 + [rare] * count, "binary")
+    for seed in range(3):
+        parts = list(holdout(dataset, seed=seed).values())
+        assert [int((dataset.store.y[part] == rare).sum()) for part in parts] == expected
+        assert torch.cat(parts).sort().values.equal(torch.arange(len(dataset))) and len(parts[1]) == len(parts[2]) == 15
+
+
+def test_each_part_of_a_small_set_has_room_for_both_classes():
+    dataset = labelled([0, 1] * 6, "binary")
+    assert [(len(part), dataset.store.y[part].sum()) for part in holdout(dataset).values()] == [(8, 4), (2, 1), (2, 1)]

@@ -2,16 +2,18 @@
 
 import itertools
 import os
+import re
 import zipfile
 import zlib
 from pathlib import Path
 
 from holder.support.errors import HolderError
-from holder.support.text import check_size, gunzipped, read_limited
+from holder.support.text import MAX_BYTES, check_size, gunzipped, read_limited
 
 MAX_FILE_BYTES = 2 * 10**9  # of one file, unpacked
 MAX_FILES = 100_000
 
+_NO_DATA = re.compile(r"\.|readme|licen[sc]e|citation|thumbs\.db|desktop\.ini", re.IGNORECASE)
 _DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError, UnicodeDecodeError)
 
 
@@ -46,6 +48,10 @@ class Archive:
         found = (member for name in names for member in self._members if member.lower() == name.lower())
         return next(found, None)
 
+    def data_files(self) -> list[str]:
+        """The names, less hidden files and those that only describe the data."""
+        return [name for name in self._members if not _NO_DATA.match(name.rpartition("/")[2])]
+
     def place(self, name: str) -> str:
         """A file's name for a message."""
         return f"{name} in {self.path}" if self._zipped else str(self.path / name)
@@ -69,3 +75,16 @@ class Archive:
         """Refuse a zip with a damaged or oversized member."""
         for name in self._members:
             self.read(name)
+
+
+def read_only_file(path: Path) -> tuple[str, bytes]:
+    """The name and the contents of the one data file in a zip."""
+    archive = Archive(path)
+    names = archive.data_files()
+    if len(names) != 1:
+        raise HolderError(
+            f"{path} holds {len(names):,} files of data, not one. Unpack it, and give the file's own path."
+        )
+    content = archive.read(names[0])
+    check_size(len(content), archive.place(names[0]), MAX_BYTES)
+    return names[0], content

@@ -78,7 +78,7 @@ def load_file(
     first = read_rows(path, smiles_column=smiles_column, labelled=True, attributes=attributes, selection=selection)
     if first.selection is None and selection != Selection():
         raise HolderError(
-            f"{path} has no named attributes to choose from, as .pt and node-link files do. Leave out"
+            f"{path} has no named attributes to choose from, as .pt and JSON files do. Leave out"
             " dataset.node_features and dataset.edge_features."
         )
     columns = target_columns(first, targets)
@@ -88,6 +88,7 @@ def load_file(
             test_path, usual_column=first.smiles_column, like=first.features, labelled=True, selection=first.selection
         )
         sources.append(_aligned(second, first, columns))
+    sources = [source.needing(columns) for source in sources]
     return _labelled(sources, read_corpus(sources, chirality=chirality), columns, plan, options, max_unreadable, report)
 
 

@@ -50,12 +50,11 @@ def read_labelled(
         graphs = listed(inputs)
         source = pyg_source({"": graphs}, spec.reading())
         chunks, notes = encode_inputs(graphs, spec), ()
-    every_row = list(source.records())
+    columns = _columns(source, task, targets)
+    every_row = list(source.needing(columns).records())
     positions = [position for position, row in enumerate(every_row) if row.reason is None]
     rows = [every_row[position] for position in positions]
-    measured = screened(
-        source, rows, _columns(source, task, targets), mixed_values, regression=task.kind == "regression"
-    )
+    measured = screened(source, rows, columns, mixed_values, regression=task.kind == "regression")
     evident = evident_marks(cell for row in rows[:1000] for cell in row.cells)
     y = np.full((len(every_row), len(task.targets)), np.nan, np.float32)
     for number, (name, cells) in enumerate(measured.cells.items()):

@@ -29,7 +29,7 @@ def open_folder(path: Path, like: Layout | None, labelled: bool, attributes: boo
     else:
         raise HolderError(
             f"{path} holds neither a TU dataset (NAME_graph_indicator.txt) nor an OGB one (raw/num-node-list.csv.gz)."
-            " To read a table or an SDF file inside it, unpack that file and give its own path."
+            " To read a file inside it, give that file's own path, or a zip that holds no other."
         )
     state = dataset.store.state()
     node_ptr, edge_ptr = dataset.store.node_ptr.tolist(), dataset.store.edge_ptr.tolist()

@@ -1,13 +1,14 @@
-"""Delimited text and workbooks as numbered rows of cells, before anything is known about a header."""
+"""Delimited text, workbooks and Parquet as numbered rows of cells, before anything is known about a header."""
 
 import csv
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,11 @@ from holder.support.errors import HolderError
 
 Line = tuple[int, list[str]]
 
-MAX_CELLS = 20_000_000  # in a workbook
+MAX_CELLS = 20_000_000  # in a workbook or a Parquet file
+
+# The block that follows a CXSMILES after a space, as in `C[C@H](N)CO |&1:1,3|`. No separator inside it divides cells.
+EXTENSION = re.compile(r' \|(r|(?=[^|\s]*[:$(])[^|\t\n]*)\|(?=[\s,;"]|$)')
+_HIDDEN = "\ue000"  # a private character, which stands for the separator while the line is split
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,8 @@ class Grid:
 
     rows: Callable[[], Iterator[Line]]
     sheet: str | None = None
+    counted: str = "line"
+    has_names: bool = False  # the format itself says that the first row is the header
 
 
 def text_grid(text: str, path: Path, separator: str) -> Grid:
@@ -36,6 +43,8 @@ def _delimited(text: str, path: Path, separator: str) -> Iterator[Line]:
 
     def feed() -> Iterator[str]:
         for line in texts.lines(text):
+            if separator != "|" and " |" in line:
+                line = EXTENSION.sub(lambda block: block[0].replace(separator, _HIDDEN), line)
             record.append(line.strip() + "\n" if separator == " " else line)
             yield record[-1]
 
@@ -46,7 +55,10 @@ def _delimited(text: str, path: Path, separator: str) -> Iterator[Line]:
                 next(csv.reader(record, delimiter=separator, skipinitialspace=True, strict=True))
             # pandas writes "" for the empty cell of a table with one column.
             if any(map(str.strip, cells)) or record[0].strip() == '""':
-                yield number, cells
+                yield (
+                    number,
+                    [cell.replace(_HIDDEN, separator) for cell in cells] if _HIDDEN in "".join(record) else cells,
+                )
             number += len(record)
             record.clear()
     except csv.Error:
@@ -56,9 +68,9 @@ def _delimited(text: str, path: Path, separator: str) -> Iterator[Line]:
         ) from None
 
 
-def workbook_grids(path: Path) -> list[Grid]:
+def workbook_grids(path: Path, content: bytes | None = None) -> list[Grid]:
     """The visible sheets. A formula gives its saved result, or its own text if it was never computed."""
-    data = texts.read_bytes(path)
+    data = texts.read_bytes(path) if content is None else content
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > texts.MAX_BYTES:
@@ -76,7 +88,43 @@ def workbook_grids(path: Path) -> list[Grid]:
             f"{path} is not a readable xlsx workbook ({error}). Save it again, as xlsx with no password or as CSV."
         ) from None
     filled = {name: [row for row in rows if any(map(str.strip, row[1]))] for name, rows in sheets.items()}
-    return [Grid(rows.__iter__, name) for name, rows in filled.items()]
+    return [Grid(rows.__iter__, name, "row") for name, rows in filled.items()]
+
+
+def parquet_table(path: Path, content: bytes) -> Any:
+    """The file as a PyArrow table."""
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    try:
+        file = parquet.ParquetFile(pa.BufferReader(content))
+        about = file.metadata
+        size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+        texts.check_size(size, path, texts.MAX_BYTES)
+        if about.num_rows * about.num_columns > MAX_CELLS:
+            raise HolderError(f"{path} has more than {MAX_CELLS:,} cells. Save only the columns that are needed.")
+        return file.read(use_threads=False)
+    except (pa.ArrowException, OSError) as error:
+        raise HolderError(f"{path} is not a readable Parquet file ({str(error).strip()}). Save it again.") from None
+
+
+def parquet_grid(table: Any) -> Grid:
+    """Rows are counted from 1, below the names."""
+    import pyarrow as pa
+
+    def cells(column: Any) -> list[str]:
+        try:
+            values = column.cast(pa.string()).to_pylist()  # a float32 keeps its shortest spelling
+        except pa.ArrowException:  # lists and other nested values
+            values = column.to_pylist()
+        return ["" if value is None else str(value) for value in values]
+
+    def rows() -> Iterator[Line]:
+        yield 0, table.column_names
+        batches = (zip(*map(cells, batch.columns), strict=True) for batch in table.to_batches(1000))
+        yield from enumerate(map(list, chain.from_iterable(batches)), 1)
+
+    return Grid(rows, counted="row", has_names=True)
 
 
 def _sheets(data: bytes, path: Path, *, results: bool) -> dict[str, list[Line]]:

@@ -1,83 +1,127 @@
-"""JSON Lines of graphs: one object a line. docs/file-formats.md describes the keys."""
+"""Graphs in JSON: one object a line, or a list of them. docs/file-formats.md describes the keys."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from holder.data.user.readers.columns import distinct, folded
-from holder.data.user.readers.source import MAX_NODES, Graph, Row, Source, both_directions
+from holder.data.user.readers.json_layouts import GRAPH_KEYS, Record, as_name, as_text, in_own_keys
+from holder.data.user.readers.source import MAX_NODES, Graph, Row, Selection, Source, both_directions
 from holder.support.errors import HolderError
 from holder.support.text import content_lines
 
-_GRAPH_KEYS = {
-    **{folded(key): key for key in ("nodes", "edges", "node_features", "edge_features", "node_labels", "edge_labels")},
-    "numnodes": "nodes",
-    "x": "node_features",
-    "features": "node_features",
-    "edgeattr": "edge_features",
-}
 _TARGET_KEYS = ("target", "targets", "y", "label")
+_COMMENTS = ("#", "//")
 
 
-def open_jsonl(path: Path, text: str) -> Source:
+def open_jsonl(path: Path, text: str, selection: Selection | None = None) -> Source:
+    """Read JSON Lines, or one JSON document that holds a graph or a list of graphs."""
+    _, first = next(content_lines(text, _COMMENTS), (0, ""))
+    if not (first.startswith("[") or (first.startswith("{") and not _has_whole_lines(text))):
+        return _open(path, partial(_parsed_lines, text), "line", selection or Selection())
+    try:
+        document = json.loads(re.sub(r"(?m)^[ \t]*(#|//).*", "", text))
+    except (ValueError, RecursionError) as error:
+        raise HolderError(f"{path} is not valid JSON: {error}. Correct it, or write one graph a line.") from None
+    if isinstance(document, dict):
+        document = document["graphs"] if isinstance(document.get("graphs"), list) else [document]
+    return open_objects(path, document, "graph", selection)
+
+
+def open_objects(path: Path, objects: list[Any], counted: str, selection: Selection | None) -> Source:
+    """Graphs that are already parsed, counted from 1."""
+    return _open(path, lambda: enumerate(objects, 1), counted, selection or Selection())
+
+
+def _has_whole_lines(text: str) -> bool:
+    """Whether objects start at the left margin and end on their line. In a document, the inner ones are indented."""
+    return re.search(r"(?m)(\A\s*|^)\{.*\}[ \t,]*$", text) is not None
+
+
+def _open(path: Path, parsed: Callable[[], Iterable[tuple[int, Any]]], counted: str, selection: Selection) -> Source:
     """Every key that is not part of the graph is a column. A list under `target` gives a column for each entry."""
-    if text.lstrip()[:1] == "[" or text.lstrip()[:2] == "{\n":
-        raise HolderError(
-            f"{path} is one JSON document, not JSON Lines. Write each graph as an object on its own line."
-        )
+    unused: set[str] = set()
+
+    def objects() -> Iterator[tuple[int, Record, str | None]]:
+        for number, value in parsed():
+            if not isinstance(value, dict):
+                yield (
+                    number,
+                    {},
+                    str(value) if isinstance(value, HolderError) else f"The {counted} is not a JSON object.",
+                )
+                continue
+            try:
+                yield number, in_own_keys(value, selection, unused), None
+            except HolderError as error:
+                yield (
+                    number,
+                    {key: item for key, item in value.items() if not isinstance(item, list | dict)},
+                    str(error),
+                )
+
     names: dict[str, str] = {}
     nested: dict[str, None] = {}
     count = 0
-    for _, record, _ in _objects(text):
+    for _, record, _ in objects():
         count += 1
         for name, value in _other_values(record):
             names.setdefault(folded(name), name)
             if isinstance(value, list | dict):
                 nested[name] = None
     for key in [key for key in names if f"{key}[0]" in names]:  # null in place of a list of targets
-        if all(folded(n) != key or v is None for _, record, _ in _objects(text) for n, v in _other_values(record)):
+        if all(folded(n) != key or v is None for _, record, _ in objects() for n, v in _other_values(record)):
             del names[key]
 
     def records() -> Iterator[Row]:
-        for line, record, reason in _objects(text):
+        for line, record, reason in objects():
             values = {folded(name): value for name, value in _other_values(record)}
-            yield Row(str(path), line, tuple(_cell(values.get(key)) for key in names), record, reason=reason)
+            yield Row(
+                str(path),
+                line,
+                tuple(as_text(values.get(key)) for key in names),
+                record,
+                reason=reason,
+                counted=counted,
+            )
 
     columns = tuple(distinct(names.values()))
     groups = ([name for name in columns if folded(name).partition("[")[0] == key] for key in _TARGET_KEYS)
     notes = tuple(f"The key {name!r} is not part of the format, so the model does not see it." for name in nested)
+    if unused:
+        notes += (
+            f"These are not used: {', '.join(sorted(unused))}. To use an attribute, list it in dataset.node_features or"
+            " dataset.edge_features.",
+        )
     targets = tuple(next(filter(None, groups), []))
-    return Source(path, "graphs", columns, count, records, _graph, notes, targets=targets)
+    return Source(path, "graphs", columns, count, records, _graph, notes, targets=targets, selection=selection)
 
 
-def _objects(text: str) -> Iterator[tuple[int, dict[str, Any], str | None]]:
-    for number, line in content_lines(text, ("#", "//")):
+def _parsed_lines(text: str) -> Iterator[tuple[int, Any]]:
+    """Each line's value, or the error that says why it has none."""
+    for number, line in content_lines(text, _COMMENTS):
         try:
-            record = json.loads(line.removesuffix(","))
+            yield number, json.loads(line.removesuffix(","))
         except (ValueError, RecursionError) as error:
             cause = f"{error.msg} at character {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
-            yield number, {}, f"The line is not valid JSON: {cause}."
-        else:
-            yield (number, record, None) if isinstance(record, dict) else (number, {}, "The line is not a JSON object.")
+            yield number, HolderError(f"The line is not valid JSON: {cause}.")
 
 
-def _other_values(record: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def _other_values(record: Record) -> Iterator[tuple[str, Any]]:
     for name, value in record.items():
         if folded(name) in _TARGET_KEYS and isinstance(value, list):
             yield from ((f"{name}[{i}]" if len(value) > 1 else name, entry) for i, entry in enumerate(value))
-        elif folded(name) not in _GRAPH_KEYS:
+        elif folded(name) not in GRAPH_KEYS:
             yield name, value
 
 
-def _cell(value: Any) -> str:
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _graph(record: dict[str, Any]) -> Graph:
-    given = [(_GRAPH_KEYS[folded(key)], value) for key, value in record.items() if folded(key) in _GRAPH_KEYS]
+def _graph(record: Record) -> Graph:
+    given = [(GRAPH_KEYS[folded(key)], value) for key, value in record.items() if folded(key) in GRAPH_KEYS]
     fields = {key: value for key, value in given if value is not None}
     if len({key for key, _ in given}) < len(given):
         raise HolderError("Two keys name the same part of the graph. Keep one.")
@@ -94,12 +138,7 @@ def _graph(record: dict[str, Any]) -> Graph:
     return Graph(size, edge_index, node_labels, edge_labels, node_values, edge_values)
 
 
-def _name(value: Any) -> str:
-    """A node's or a category's name. 1, 1.0 and "1" are the same."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else _cell(value).strip()
-
-
-def _nodes(fields: dict[str, Any]) -> tuple[int, dict[str, int] | None]:
+def _nodes(fields: Record) -> tuple[int, dict[str, int] | None]:
     """How many there are, and their numbers by name if they have names."""
     nodes = fields.get("nodes")
     if nodes is None:
@@ -108,30 +147,34 @@ def _nodes(fields: dict[str, Any]) -> tuple[int, dict[str, int] | None]:
         )
     numbers = None
     if isinstance(nodes, list):
-        numbers = {_name(name): number for number, name in enumerate(nodes)}
+        numbers = {as_name(name): number for number, name in enumerate(nodes)}
         if len(numbers) < len(nodes) or any(isinstance(name, list | dict) for name in nodes):
             raise HolderError('"nodes" must list distinct names. Put their data in "node_labels" or "node_features".')
         nodes = len(nodes)
-    if not _name(nodes).isdecimal() or not 0 < float(_name(nodes)) <= MAX_NODES:
+    if as_name(nodes).isdecimal() and float(as_name(nodes)) > MAX_NODES:
+        raise HolderError(f"The graph has {float(as_name(nodes)):,.0f} nodes, and the limit is {MAX_NODES:,}.")
+    if not as_name(nodes).isdecimal() or not int(as_name(nodes)):
         raise HolderError(f'The graph needs "nodes": a count from 1 to {MAX_NODES:,}, or a list of names.')
-    return int(_name(nodes)), numbers
+    return int(as_name(nodes)), numbers
 
 
 def _ends(pair: Any, position: int, size: int, numbers: dict[str, int] | None) -> list[int]:
     if not isinstance(pair, list) or len(pair) != 2:
         raise HolderError(f'edges[{position}] is not a pair of nodes. Weights belong in "edge_features".')
-    names = [_name(end) for end in pair]
+    names = [as_name(end) for end in pair]
     if numbers is not None:
         ends = [numbers.get(name, size) for name in names]
     else:
         ends = [int(name) if name.isdecimal() and len(name) < 19 else size for name in names]
     if max(ends) >= size:
         known = f"numbered from 0 to {size - 1}" if numbers is None else 'those in "nodes"'
-        raise HolderError(f"edges[{position}], {_cell(pair)[:60]}, points outside the graph, whose nodes are {known}.")
+        raise HolderError(
+            f"edges[{position}], {as_text(pair)[:60]}, points outside the graph, whose nodes are {known}."
+        )
     return ends
 
 
-def _entries(fields: dict[str, Any], key: str, count: int) -> list[list[Any]] | None:
+def _entries(fields: Record, key: str, count: int) -> list[list[Any]] | None:
     entries = fields.get(key)
     if entries is None or (entries == [] and count == 0):
         return None
@@ -144,17 +187,17 @@ def _entries(fields: dict[str, Any], key: str, count: int) -> list[list[Any]] | 
     return rows if rows[0] else None
 
 
-def _labels(fields: dict[str, Any], key: str, count: int) -> np.ndarray | None:
+def _labels(fields: Record, key: str, count: int) -> np.ndarray | None:
     if (rows := _entries(fields, key, count)) is None:
         return None
-    names = [[_name(value) for value in row] for row in rows]
+    names = [[as_name(value) for value in row] for row in rows]
     for position, row in enumerate(names):
         if any(name in ("", "NaN") or len(name) > 100 for name in row):
             raise HolderError(f"{key}[{position}] is missing, or longer than 100 characters. Give it a short name.")
     return np.array(names)
 
 
-def _values(fields: dict[str, Any], key: str, count: int) -> np.ndarray | None:
+def _values(fields: Record, key: str, count: int) -> np.ndarray | None:
     if (rows := _entries(fields, key, count)) is None:
         return None
     values = np.full((count, len(rows[0])), np.nan, np.float32)
@@ -165,7 +208,7 @@ def _values(fields: dict[str, Any], key: str, count: int) -> np.ndarray | None:
             except (TypeError, ValueError, OverflowError):
                 break
     if len(bad := np.flatnonzero(~np.isfinite(values).all(1))):
-        found = _cell(rows[bad[0]])[:60]
+        found = as_text(rows[bad[0]])[:60]
         raise HolderError(f'{key}[{bad[0]}], {found}, must hold finite numbers. Names belong in "{key[:4]}_labels".')
     return values
 

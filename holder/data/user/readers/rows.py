@@ -4,20 +4,23 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from holder.data.io import graph6
-from holder.data.user.readers.grid import workbook_grids
-from holder.data.user.readers.jsonl import open_jsonl
+from holder.data.io.archive import Archive, read_only_file
+from holder.data.user.readers.columns import folded
+from holder.data.user.readers.grid import parquet_grid, parquet_table, workbook_grids
+from holder.data.user.readers.jsonl import open_jsonl, open_objects
 from holder.data.user.readers.sdf import open_sdf
 from holder.data.user.readers.source import Graph, Layout, Row, Selection, Source, both_directions
-from holder.data.user.readers.table import has_header, open_delimited, open_smi, open_table
+from holder.data.user.readers.table import is_smi_list, open_delimited, open_smi, open_table
 from holder.support.errors import HolderError
-from holder.support.text import read_bytes, read_text
+from holder.support.text import decode, read_bytes
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 _TABLES = (".csv", ".tsv", ".tab")
-_SMILES = (".smi", ".smiles", ".ism")
+_SMILES = (".smi", ".smiles", ".ism", ".cxsmiles", ".cxsmi")
+_PARQUET = (".parquet", ".pq")
 _SDF = (".sdf", ".sd", ".mol")
 _JSON = (".jsonl", ".ndjson", ".json")
-_SUFFIXES = (*_TABLES, ".txt", *_WORKBOOKS, *_SMILES, *_SDF, *_JSON, *graph6.SUFFIXES, ".zip")
+_SUFFIXES = (*_TABLES, ".txt", *_WORKBOOKS, *_PARQUET, *_SMILES, *_SDF, *_JSON, *graph6.SUFFIXES, ".pt")
 
 
 def read_rows(
@@ -32,45 +35,68 @@ def read_rows(
 ) -> Source:
     """Open a file or folder. Its text is held in memory, and its graphs are built as they are asked for.
 
-    `usual_column` is taken for the SMILES where a table has it. The other options are for TU and OGB folders: the
-    features to lay out as in a trained model, whether to read the targets as columns, and `read_tu`'s `attributes`.
+    `usual_column` is taken for the SMILES where a table has it. `selection` is for .pt and JSON files. Two more options
+    are for TU and OGB folders: the features to lay out as in a trained model, and `read_tu`'s `attributes`. Those and
+    .pt files give their targets as columns only if `labelled`.
     """
     path = Path(path).expanduser()
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if path.is_dir() or suffix == ".zip":
+    zipped = _suffix(path.name) == ".zip" and not path.is_dir()
+    if path.is_dir() or (zipped and len(Archive(path).data_files()) != 1):
         from holder.data.user.readers.folder import open_folder
 
         source = open_folder(path, like, labelled, attributes)
-    elif suffix == ".pt":
-        from holder.data.user.readers.pyg import open_pt
-
-        source = open_pt(path, read_bytes(path), selection or Selection(), labelled)
-    elif suffix in _WORKBOOKS:
-        source = open_table(path, workbook_grids(path), smiles_column, usual_column)
-    elif path.exists() and suffix not in ("", *_SUFFIXES):
-        raise HolderError(
-            f"{path}: the format {suffix} is not read. Give a TU or OGB folder, or a file that ends in one of:"
-            f" {' '.join(_SUFFIXES)}."
-        )
     else:
-        source = _open_text(path, suffix, read_text(path), smiles_column, usual_column)
+        name, content = read_only_file(path) if zipped else (path.name, None)
+        if path.exists() and _suffix(name) not in ("", *_SUFFIXES):
+            raise HolderError(
+                f"{path}: the format {_suffix(name)} is not read. Give a TU or OGB folder, or a file that ends in one"
+                f" of: {' '.join(_SUFFIXES)} .zip."
+            )
+        content = read_bytes(path) if content is None else content
+        source = _open_file(path, _suffix(name), content, (smiles_column, usual_column), selection, labelled)
     if not source.count:
         raise HolderError(f"{path} holds no {source.kind}: it is empty, or has only a header. Check how it was saved.")
     return source
 
 
-def _open_text(path: Path, suffix: str, text: str, smiles_column: str | None, usual_column: str | None) -> Source:
-    if text.startswith("PK\x03\x04"):
-        raise HolderError(f"{path} is a workbook or a zip file under another name. End its name in .xlsx or .zip.")
+def _suffix(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz")).suffix
+
+
+def _open_file(
+    path: Path,
+    suffix: str,
+    content: bytes,
+    smiles_columns: tuple[str | None, str | None],
+    selection: Selection | None,
+    labelled: bool,
+) -> Source:
+    if suffix == ".pt":
+        from holder.data.user.readers.pyg import open_pt
+
+        return open_pt(path, content, selection or Selection(), labelled)
+    if suffix in _WORKBOOKS:
+        return open_table(path, workbook_grids(path, content), *smiles_columns)
+    if suffix in _PARQUET:
+        table = parquet_table(path, content)
+        nested = {folded(column.name) for column in table.schema if column.type.num_fields}
+        if nested & {"edges", "edgeindex"} and not any("smiles" in folded(name) for name in table.column_names):
+            return open_objects(path, table.to_pylist(), "row", selection)
+        return open_table(path, [parquet_grid(table)], *smiles_columns)
+    if content.startswith((b"PK\x03\x04", b"PAR1\x15")):
+        raise HolderError(
+            f"{path} is Parquet, a workbook or a zip file under another name. End its name in .parquet, .xlsx or .zip."
+        )
+    text = decode(content, path)
     if suffix in _SDF:
         return open_sdf(path, text)
     if suffix in _JSON:
-        return open_jsonl(path, text)
+        return open_jsonl(path, text, selection)
     if suffix in graph6.SUFFIXES:
         return _open_graph6(path, text)
-    if suffix in _SMILES and smiles_column in (None, "smiles") and not has_header(text):
+    if suffix in _SMILES and smiles_columns[0] in (None, "smiles") and is_smi_list(text):
         return open_smi(path, text)
-    return open_delimited(path, text, "\t;,|" if suffix in _TABLES else "\t;,| ", smiles_column, usual_column)
+    return open_delimited(path, text, "\t;,|" if suffix in _TABLES else "\t;,| ", *smiles_columns)
 
 
 def _open_graph6(path: Path, text: str) -> Source:

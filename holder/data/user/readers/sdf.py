@@ -1,12 +1,12 @@
 """SDF files. RDKit reads each molecule; the properties are read here, so that a bad record keeps its own."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from holder.data.user.readers.chemistry import MolBlock, molecular_graph
 from holder.data.user.readers.columns import distinct, folded
-from holder.data.user.readers.source import Row, Source
+from holder.data.user.readers.source import Repeated, Row, Source
 from holder.support.text import lines
 
 _PROPERTY = re.compile(r">.*?<(.*)>")
@@ -26,16 +26,20 @@ def open_sdf(path: Path, text: str) -> Source:
     def records() -> Iterator[Row]:
         for line, record in _records(text):
             title, block = _molecule(record)
-            values: dict[str, str] = {}
-            reason = None
+            values: dict[str, dict[str, None]] = {}
             for name, value in _properties(record):
-                if values.setdefault(folded(name), value) != value:
-                    reason = f"The record has two values of {name!r}."
+                values.setdefault(folded(name), {})[value] = None
+            reason = None
             if sum(map(_is_end, record)) > 1:
                 reason = "The record holds several molecules: a line of $$$$ is missing between them."
-            yield Row(str(path), line, (title, *(values.get(name, "") for name in names)), block, reason=reason)
+            yield Row(str(path), line, (title, *(_cell(values.get(name, ())) for name in names)), block, reason=reason)
 
     return Source(path, "molecules", tuple(columns), count, records, molecular_graph)
+
+
+def _cell(values: Iterable[str]) -> str:
+    filled = list(filter(None, values))
+    return Repeated("\n".join(filled)) if len(filled) > 1 else "".join(filled)
 
 
 def _records(text: str) -> Iterator[tuple[int, list[str]]]:

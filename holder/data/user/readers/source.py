@@ -68,6 +68,10 @@ class Graph:
     edge_values: np.ndarray | None = None  # float32 [E, width]
 
 
+class Repeated(str):
+    """A cell that joins the different values which one record gives for one name."""
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class Row:
     """One record of a file. Once it is built, it has either a `graph` or a `reason`."""
@@ -113,6 +117,16 @@ class Source:
 
     def __len__(self) -> int:
         return self.count
+
+    def needing(self, columns: Sequence[int]) -> "Source":
+        """The same rows, with a reason for each that gives several values in one of these columns."""
+
+        def records() -> Iterator[Row]:
+            for row in self.records():
+                names = [self.columns[column] for column in columns if isinstance(row.cells[column], Repeated)]
+                yield replace(row, reason=row.reason or f"The record has two values of {names[0]!r}.") if names else row
+
+        return replace(self, records=records)
 
 
 def built(row: Row, build: Callable[[Any], Graph]) -> Row:

@@ -1,14 +1,15 @@
 """Tables of molecules: finding the header and the SMILES column in CSV, TSV, .smi and xlsx files."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile, zip_longest
 from pathlib import Path
 
-from holder.data.user.readers.chemistry import is_smiles, molecular_graph
+from holder.data.user.readers.chemistry import is_smiles, molecular_graph, mostly_smiles
 from holder.data.user.readers.columns import distinct, find_column, folded
-from holder.data.user.readers.grid import Grid, text_grid
+from holder.data.user.readers.grid import EXTENSION, Grid, text_grid
 from holder.data.user.readers.source import Row, Source
 from holder.support.errors import HolderError
 from holder.support.text import SAMPLE_LINES, content_lines, guess_separator, lines
@@ -36,7 +37,7 @@ def open_delimited(
     path: Path, text: str, separators: str, smiles_column: str | None, usual_column: str | None
 ) -> Source:
     """Read text whose cells are divided by one of `separators`."""
-    top = list(islice(filter(str.strip, lines(text)), SAMPLE_LINES))
+    top = [EXTENSION.sub("", line) for line in islice(filter(str.strip, lines(text)), SAMPLE_LINES)]
 
     def named(line: str, separator: str) -> int:
         return _named([cell.strip().strip('"') for cell in line.split(separator)], smiles_column or usual_column)
@@ -63,10 +64,14 @@ def open_table(path: Path, grids: Sequence[Grid], smiles_column: str | None, usu
     if header.position:
         notes.append(f"The table starts at line {header.line}; the text above it was passed over.")
     names, start = header.cells, header.position + 1
-    if len(holding) == 1 and _has_smiles(names, holding[0]):
+    if len(holding) == 1 and not header.grid.has_names and _has_smiles(names, holding[0]):
         width = max(map(len, [names, *header.below]))
         names, start = ["smiles" if i == holding[0] else "" for i in range(width)], header.position
         notes.append("There is no header, so the columns are named by their numbers.")
+    elif folded(names[0]) == "pubchemresulttag":
+        start += (described := sum(1 for _ in takewhile(lambda cells: cells[0].startswith("RESULT_"), header.below)))
+        if described:
+            notes.append(f"The {described} RESULT_ rows below the header describe the columns, and were passed over.")
 
     # A first pass counts the rows, and meets a stray quote before any result is written.
     count, used = 0, {i for i, name in enumerate(names) if name.strip()}
@@ -81,8 +86,6 @@ def open_table(path: Path, grids: Sequence[Grid], smiles_column: str | None, usu
         path, columns, [every_name[i] for i in holding if i < width], smiles_column, usual_column, notes
     )
 
-    counted = "line" if header.grid.sheet is None else "row"
-
     def records() -> Iterator[Row]:
         for line, cells in islice(header.grid.rows(), start, None):
             reason = None
@@ -90,7 +93,7 @@ def open_table(path: Path, grids: Sequence[Grid], smiles_column: str | None, usu
                 reason = f"The row has {len(cells)} cells and the header {width}. Quote cells that hold the separator."
                 cells = [*cells[: kept[-1]], " | ".join(cells[kept[-1] :])]
             row = tuple(cells[i] if i < len(cells) else "" for i in kept)
-            yield Row(str(path), line, row, row[smiles], reason=reason, counted=counted)
+            yield Row(str(path), line, row, row[smiles], reason=reason, counted=header.grid.counted)
 
     return Source(path, "molecules", tuple(columns), count, records, molecular_graph, tuple(notes), columns[smiles])
 
@@ -106,11 +109,29 @@ def open_smi(path: Path, text: str) -> Source:
 
     def records() -> Iterator[Row]:
         for number, line in content_lines(text):
-            smiles, *name = line.split(None, 1)
-            yield Row(str(path), number, (smiles, "".join(name)), smiles)
+            smiles, name = _smiles_and_name(line)
+            yield Row(str(path), number, (smiles, name), smiles)
 
     count = sum(1 for _ in content_lines(text))
     return Source(path, "molecules", ("smiles", "name"), count, records, molecular_graph, smiles_column="smiles")
+
+
+def is_smi_list(text: str) -> bool:
+    """Whether a SMILES file is for `open_smi`. One with a header, with commas, or with ids first is a table."""
+    top = [line for _, line in islice(content_lines(text), _SAMPLE)]
+    if has_header(text):
+        return False
+    if mostly_smiles([EXTENSION.sub("", line).split()[0] for line in top]):
+        return True
+    rows = [re.split(r'[\s,;|"]+', EXTENSION.sub("", line)) for line in top]
+    return not any(mostly_smiles(column) for column in islice(zip_longest(*rows, fillvalue=""), 20))
+
+
+def _smiles_and_name(line: str) -> tuple[str, str]:
+    end = len(line.split(None, 1)[0])
+    if extension := EXTENSION.match(line.replace("\t|", " |", 1), end):
+        return line[:end] + extension[0], line[extension.end() :].strip()
+    return line[:end], line[end:].strip()
 
 
 def _filled(cells: list[str]) -> int:
@@ -136,6 +157,8 @@ def _best_header(path: Path, grids: Sequence[Grid], wanted: str | None) -> _Head
         candidates = [i for i, name in enumerate(named) if name == 2 or (name and 2 * _filled(rows[i]) > usual)]
         candidates = [i for i in candidates if named[i] == 2 or i <= first_full + 5]
         position = max(candidates, key=lambda i: (named[i], _filled(rows[i]), -i), default=first_full)
+        if grid.has_names:
+            position, candidates = 0, [0]
         below = rows[position + 1 : position + 1 + _SAMPLE]
         headers.append(_Header(grid, position, *top[position], below, named[position] if candidates else 0))
     if not headers:
@@ -144,14 +167,12 @@ def _best_header(path: Path, grids: Sequence[Grid], wanted: str | None) -> _Head
 
 
 def _smiles_columns(header: _Header) -> list[int]:
-    """The columns that mostly hold SMILES. Codes such as CI, NO or B parse too, so some must be longer."""
-    found = []
-    for column in range(len(header.cells)):
-        cells = [row[column].strip() for row in [header.cells, *header.below] if column < len(row)]
-        valid = [cell for cell in cells if is_smiles(cell)]
-        if 2 * len(valid) >= sum(map(bool, cells)) and any(len(cell) > 2 for cell in valid):
-            found.append(column)
-    return found
+    """The columns that mostly hold SMILES, or else those that hold reactions, which then get their own message."""
+    from holder.data.molecules import is_reaction
+
+    columns = list(zip_longest(header.cells, *header.below, fillvalue=""))[: len(header.cells)]
+    found = [i for i, cells in enumerate(columns) if mostly_smiles(cells)]
+    return found or [i for i, cells in enumerate(columns) if 2 * sum(map(is_reaction, cells)) >= len(cells)]
 
 
 def _has_smiles(cells: list[str], column: int) -> bool:

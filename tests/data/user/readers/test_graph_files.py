@@ -3,6 +3,7 @@ import json
 import zipfile
 
 import networkx as nx
+import pandas as pd
 import pytest
 import torch
 from rdkit import Chem
@@ -94,7 +95,8 @@ def test_labels_beside_features_are_one_hot_and_edges_listed_both_ways_count_onc
         ({"edges": [[0, -1]]}, "points outside"),
         ({"edges": [[0, 1, 0.5]]}, "not a pair"),
         ({"edges": None}, 'needs "edges"'),
-        ({"nodes": 10**12}, "a count from 1"),
+        ({"nodes": 10**12}, "the limit is 1,000,000"),
+        ({"nodes": 0}, "a count from 1"),
         ({"nodes": ["a", "a"]}, "distinct names"),
         ({"node_features": [1, float("nan"), 2]}, r"node_features\[1\], \[NaN\]"),
         ({"node_features": [1, 2, None]}, r"node_features\[2\]"),
@@ -116,8 +118,8 @@ def test_what_is_not_json_lines_is_said(saved):
         "The line is not valid ",
         "The line is not a JSON",
     ]
-    with pytest.raises(HolderError, match="one JSON document"):
-        read_rows(saved(json.dumps([PATH]), "a.json"))
+    with pytest.raises(HolderError, match=r"not valid JSON.*line 1"):
+        read_rows(saved(json.dumps([PATH])[:-1], "a.json"))
     assert "'node_feats'" in read_rows(saved(jsonl(PATH | {"node_feats": [1, 2, 3]}), "a.jsonl")).notes[0]
 
 
@@ -159,3 +161,61 @@ def test_an_ogb_zip_keeps_its_split_and_its_model_reads_smiles(mirror, saved):
     assert [len(part) for part in data.dataset.split.values()] == [902, 113, 113]
     (chunk,) = data.spec.chunks(data.spec.open(saved("smiles\nCCO\n")))
     assert torch.equal(chunk.store.x, smiles_store(["CCO"]).graph(0).x)
+
+
+def test_a_property_given_twice_matters_only_if_it_is_the_target(saved):
+    twice = record("CCN", y=3, link="a").replace("$$$$", "> <link>\nb\n\n$$$$")
+    assert load_file(saved(SDF + twice, "a.sdf"), targets="y", split="none").rows[2].cells[3] == "a\nb"
+    data = load_file(saved(SDF + twice.replace("link", "y"), "a.sdf"), targets="y", split="none", max_unreadable=1)
+    assert [row.reason for row in data.skipped] == ["The record has two values of 'y'."]
+
+
+def star(size):
+    graph = nx.star_graph(size - 1)
+    nx.set_node_attributes(graph, {node: {"x": [node, 0.5], "kind": "ab"[node % 2]} for node in graph})
+    nx.set_edge_attributes(graph, 2.5, "weight")
+    graph.graph["y"] = size / 2
+    return graph
+
+
+def own_keys(graph):
+    return {"edges": list(graph.edges), "x": [x for _, x in graph.nodes(data="x")], "y": graph.graph["y"]}
+
+
+def pyg_keys(graph):
+    edge_index = list(zip(*graph.to_directed().edges, strict=True))
+    return {"edge_index": edge_index, "node_feat": own_keys(graph)["x"], "num_nodes": len(graph), "y": [len(graph) / 2]}
+
+
+STARS = [star(size) for size in (2, 3, 5)]
+NODE_LINK = [nx.node_link_data(graph, edges="links") for graph in STARS]
+LAYOUTS = {
+    "node-link lines": jsonl(*NODE_LINK),
+    "node-link list": json.dumps(NODE_LINK, indent=2),
+    "named nodes": jsonl(*(nx.node_link_data(nx.relabel_nodes(g, lambda n: (n, "n")), edges="edges") for g in STARS)),
+    "PyG's keys": jsonl(*map(pyg_keys, STARS)),
+    "one line": json.dumps(list(map(own_keys, STARS))),
+    "under a key": json.dumps({"graphs": list(map(own_keys, STARS))}, indent=1),
+    "parquet": pd.DataFrame(map(pyg_keys, STARS)).to_parquet(),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_other_layouts_give_the_same_graphs(saved, layout):
+    clean = load_file(saved(jsonl(*map(own_keys, STARS)), "clean.jsonl"), split="none").dataset
+    dataset = load_file(saved(LAYOUTS[layout], "a.parquet" if layout == "parquet" else "a.json"), split="none").dataset
+    assert dataset.store.digest() == clean.store.digest()
+    assert dataset.store.node_ptr.diff().tolist() == [2, 3, 5]
+
+
+def test_node_link_attributes_are_chosen_or_named_as_unused(saved):
+    path = saved(LAYOUTS["node-link lines"], "a.jsonl")
+    assert "not used: kind, weight." in " ".join(load_file(path, split="none").dataset.notes)
+    data = load_file(path, split="none", node_features=["x", "kind"], edge_features=["weight"])
+    flat = {"edge_index": [[0], [1]], "x": [[0, 0.5], [1, 0.5]], "kind": ["a", "b"], "weight": [2.5]}
+    (chunk,) = data.spec.chunks(data.spec.open(saved(jsonl(flat, flat | {"kind": None}), "new.jsonl")))
+    for graph in (data.dataset.store.graph(0), chunk.store.graph(0)):
+        assert (graph.x.tolist(), graph.edge_attr.tolist()) == ([[1, 0, 0, 0.5], [0, 1, 1, 0.5]], [[2.5], [2.5]])
+    assert chunk.rows[1].reason == "Every node needs a value of 'kind'."
+    with pytest.raises(HolderError, match="no named attributes"):
+        load_file(saved(SDF, "a.sdf"), targets="y", node_features=["x"])

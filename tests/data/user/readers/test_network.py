@@ -1,7 +1,10 @@
 import gzip
+import json
+import zipfile
 
 import networkx as nx
 import pytest
+import scipy.io
 
 from holder.data.user.readers.network import read_network
 from holder.support.errors import HolderError
@@ -19,7 +22,7 @@ def named_edges(network):
 
 @pytest.fixture
 def read(saved):
-    return lambda content, name="net.txt": read_network(saved(content, name))
+    return lambda content, name="net.txt", **options: read_network(saved(content, name), **options)
 
 
 SAVED = {
@@ -92,7 +95,7 @@ def test_whatever_is_left_out_or_in_doubt_is_said(read):
     [
         ("", "no nodes"),
         ("a b\nb c d\n", "line 2"),
-        ("0 1 0 0 1\n1 0 1 0 0\n", "line 1"),
+        ("0 1 0 0 1\n1 0 1 0 0\n", "line 1.*--format"),
         ("379\n0 1\n", "line 1"),
         ("0 1\n1 2\n2 3\nTotal 6\n", "line 4"),
         ("0 1\n01 2\n", "one node or two"),
@@ -143,3 +146,105 @@ def test_graph6_holds_one_graph(read):
 def test_published_networks_have_their_counts(mirror, name, nodes, edges):
     network = read_network(mirror / "alignment" / f"{name}.txt")
     assert (len(network.names), network.edges.shape[1]) == (nodes, edges)
+
+
+KITE = nx.Graph([(0, 1), (0, 2), (0, 3), (1, 2), (2, 3), (3, 4)])
+KITE.add_node(5)
+
+
+def assert_is(network, graph, shift=0):
+    assert sorted(network.names) == sorted(str(node + shift) for node in graph)
+    assert named_edges(network) == {frozenset(str(end + shift) for end in edge) for edge in graph.edges}
+
+
+WRITTEN = {
+    "a.gml": "\n".join(nx.generate_gml(KITE)),
+    "gml.txt": 'Creator "igraph"\ngraph\n[\n' + "\n".join(nx.generate_gml(nx.MultiDiGraph(KITE.to_directed())))[8:],
+    "a.adjlist": "\n".join(nx.generate_adjlist(KITE)),
+    "colons.adjlist": "".join(f"{node}: {', '.join(map(str, KITE[node]))}\n" for node in KITE),
+    "a.json": json.dumps(nx.node_link_data(KITE, edges="edges"), indent=1),
+    "links.json": json.dumps(nx.node_link_data(KITE, edges="links")),
+    "matrix.csv": nx.to_pandas_adjacency(KITE).to_csv(header=False, index=False),
+    "named.csv": nx.to_pandas_adjacency(KITE).to_csv(),
+    "headed.csv": (nx.to_pandas_adjacency(KITE) / 2).to_csv(index=False, sep=";", decimal=","),
+    "a.gw": "LEDA.GRAPH\nstring\nshort\n-2\n6\n"
+    + "".join(f"|{{{node}}}|\n" for node in KITE)
+    + "6\n"
+    + "".join(f"{u + 1} {v + 1} 0 |{{}}|\n" for u, v in KITE.edges),
+}
+
+
+@pytest.mark.parametrize("name", WRITTEN)
+def test_every_format_gives_the_graph_with_its_lone_node(read, name):
+    assert_is(read(WRITTEN[name], name), KITE)
+    assert_is(read(f"```\n{WRITTEN[name]}\n```\n".replace("\n", " \r\n").encode("utf-16"), name.upper()), KITE)
+
+
+def test_matrix_market_counts_from_one(read, tmp_path):
+    for matrix in (nx.to_scipy_sparse_array(KITE), nx.to_numpy_array(KITE) / 2):
+        scipy.io.mmwrite(tmp_path / "a.mtx", matrix)
+        with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+            archive.writestr("a.txt", (tmp_path / "a.mtx").read_text().replace("%%", "%"))
+            archive.writestr("readme.html", "about")
+        assert_is(read_network(tmp_path / "a.mtx"), KITE, shift=1)
+        assert_is(read_network(tmp_path / "a.zip"), KITE, shift=1)
+
+
+SQUARE = nx.cycle_graph([20, 21, 22, 23])
+SQUARE_ROWS = "".join(f"{i},{u},{v}\n" for i, (u, v) in enumerate(SQUARE.edges))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "graph"),
+    [
+        ("3 2\n0 1\n1 2\n", {}, nx.path_graph(3)),
+        ("3\n0 1\n1 2\n", {}, nx.path_graph(3)),
+        ("3 3 4\n0 1\n1 0\n1 2\n2 1\n", {}, nx.path_graph(3)),
+        ("3 2\n0 1\n1 2\n", {"format": "edgelist"}, nx.path_graph(4)),
+        ("6 6\n" + "\n".join(nx.generate_edgelist(KITE, data=False)), {"format": "counted"}, KITE),
+        (WRITTEN["a.adjlist"], {"format": "adjlist"}, KITE),
+        ("id,u,v\n" + SQUARE_ROWS, {}, SQUARE),
+        ("edge_id,left,right\n" + SQUARE_ROWS, {}, SQUARE),
+        (",0,1\n" + SQUARE_ROWS, {}, SQUARE),
+        ("k,left,right\n" + SQUARE_ROWS, {"columns": "Left, right"}, SQUARE),
+        ("k,left,right\n" + SQUARE_ROWS, {"columns": ["2", "3"]}, SQUARE),
+        (SQUARE_ROWS, {"columns": "2,3"}, SQUARE),
+        ("0,1\n20,21\n21,22\n22,23\n23,20\n", {"columns": "0,1"}, SQUARE),
+        ("0 1 1\n1 2 1\n2 3 2\n3 4 1\n", {}, nx.path_graph(5)),
+        ("0 1\n2 3\n3 4\n", {}, nx.Graph([(0, 1), (2, 3), (3, 4)])),
+        ("".join(f"{i}\t{i + 1}\n" for i in range(300)) + "300 301", {}, nx.path_graph(302)),
+    ],
+)
+def test_counts_and_ids_are_no_edges(read, content, options, graph):
+    assert_is(read(content, "a.net", **options), graph)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("5 2\n0 1\n1 2\n", {}, "line 1.*--format edgelist or --format counted"),
+        ("3 9\n0 1\n1 2\n", {"format": "counted"}, "do not fit the 3 nodes and 2 edges"),
+        (SQUARE_ROWS, {}, "may number the edges.*--columns 2,3"),
+        ("k,left,right\n" + SQUARE_ROWS, {}, "--columns left,right"),
+        ("0,1\n20,21\n21,22\n", {}, "line 1: 0,1 may be an edge, or the header"),
+        (WRITTEN["a.adjlist"], {}, "--format adjlist"),
+        ("0 1 3\n1 0 2\n2 1 3\n3 0 2\n", {}, "--format adjlist"),
+        ("a,b\nb,c\nc d\n", {}, "line 3: 'c d' may be one node"),
+        ("0 1\n1 2\n", {"columns": "0,1"}, "counted from 1"),
+        ("0 1\n1 2\n", {"columns": "2,3"}, "no column 3"),
+        ("0 1\n1 2\n", {"columns": "1"}, "two different columns"),
+        ("0 1\n1 2\n", {"format": "adjacency"}, "Unknown format"),
+        ("0 1\n1 2\n", {"format": "gml"}, "not valid GML"),
+        ("0 1\n1 2\n2 3\n3 4\n", {"format": "matrix"}, "no adjacency matrix"),
+        ("@nodes\nlabel\n1\n", {}, "LGF"),
+        ("*Vertices 2\n*Edges\n1 2\n", {}, "Pajek"),
+        ("graph G {\na -- b\n}\n", {}, "DOT"),
+        ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 0,5\n", {}, "decimal points"),
+        ("%%MatrixMarket matrix coordinate pattern general\n2 3 1\n1 2\n", {}, "must be square"),
+        ("%%MatrixMarket matrix coordinate pattern general\n2 2 2\n1 2\n", {}, "not valid Matrix Market"),
+        ("%%MatrixMarket matrix array real general\n90000 90000\n1\n", {}, "claims 8,100,000,000 entries"),
+    ],
+)
+def test_an_ambiguous_or_foreign_file_is_refused_with_the_way_out(read, content, options, message):
+    with pytest.raises(HolderError, match=message):
+        read(content, **options)

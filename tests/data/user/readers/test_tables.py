@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import pytest
 import torch
 
@@ -162,7 +163,8 @@ def test_what_cannot_be_read_is_named(saved, content, options, message):
 
 def test_other_formats_are_named(saved):
     for content, name, message in (
-        ("x", "a.parquet", ".parquet is not read"),
+        ("x", "a.feather", ".feather is not read"),
+        ("x", "a.parquet", "not a readable Parquet"),
         ("x", "a.xlsx", "not a readable xlsx"),
         (b"PK\x03\x04rest", "a.csv", "workbook or a zip"),
     ):
@@ -192,3 +194,58 @@ def test_a_table_opens_without_torch_or_rdkit(saved):
     root = Path(__file__).parents[4]
     loaded = subprocess.check_output([sys.executable, "-c", script, saved(CLEAN)], text=True, cwd=root).split()
     assert {"torch", "rdkit", "numpy"}.intersection(loaded) == {"numpy"}
+
+
+def test_parquet_and_a_zipped_table_read_like_the_text(saved, tmp_path):
+    frame = pd.read_csv(saved(CLEAN)).astype({TARGET: "float32", "name": "category"})
+    frame.assign(bits=[[1, 0]] * 4).set_axis([7, 5, 3, 9]).to_parquet(tmp_path / "a.parquet")
+    assert assert_reads_as_the_table(tmp_path / "a.parquet").rows[1].place.endswith("row 2")
+    for name, content in (("in/a.tsv", delimited("\t")), ("a.parquet", (tmp_path / "a.parquet").read_bytes())):
+        with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+            for member in (name, "README.txt", "__MACOSX/in/._a.tsv"):
+                archive.writestr(member, content)
+        assert_reads_as_the_table(tmp_path / "a.zip")
+    with zipfile.ZipFile(tmp_path / "a.zip", "a") as archive:
+        archive.writestr("b.csv", CLEAN)
+    with pytest.raises(HolderError, match="a zip that holds no other"):
+        read_rows(tmp_path / "a.zip")
+
+
+EXTENDED = "C[C@H](O)[C@@H](C)Cl |o1:1,3|"
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "head"),
+    [
+        ("a.smi", "{} {}", ""),
+        ("a.smi", "{} {}", "smiles id\n"),
+        ("a.cxsmiles", "{}\t{}", "smiles\tid\n"),
+        ("a.smi", "{},{}", ""),
+        ("a.smi", "{1}\t{0}", ""),
+        ("a.csv", "{},{}", "smiles,id\n"),
+        ("a.csv", '"{}",{}', "smiles,id\n"),
+    ],
+)
+def test_an_extension_belongs_to_its_smiles(saved, name, form, head):
+    given = [(EXTENDED, "m1"), ("CCO", "m2"), ("[CH2]CC |^1:0|", "m3")]
+    rows = list(read_rows(saved(head + "".join(form.format(*row) + "\n" for row in given), name)))
+    assert [set(row.cells) for row in rows] == list(map(set, given))
+    assert [row.graph.num_nodes for row in rows] == [6, 3, 3]
+
+
+@pytest.mark.parametrize("column", ["smiles", "rxn"])
+def test_reactions_are_called_reactions(saved, column):
+    with pytest.raises(HolderError, match="This is a reaction"):
+        load_file(saved(f"{column},y\nCCN>>CC=N,1.5\nCC.O>[Pt]>CCO,2\n"), targets="y")
+
+
+def test_pubchems_rows_about_the_columns_are_no_molecules(saved):
+    head = "PUBCHEM_RESULT_TAG,PUBCHEM_EXT_DATASOURCE_SMILES,AC50\nRESULT_TYPE,,FLOAT\nRESULT_UNIT,,MICROMOLAR\n"
+    data = load_file(saved(head + "1,CCO,0.5\n2,CCN,2\n"), targets="AC50", split="none")
+    assert ([row.line for row in data.rows], data.skipped) == ([4, 5], [])
+    assert "The 2 RESULT_ rows" in " ".join(data.dataset.notes)
+
+
+def test_a_second_column_of_smiles_gets_a_note(saved):
+    data = load_file(saved("smiles,medium,code,y\nCCN,CCO,B,1.5\nCCC,O,N,2\n"), targets="y", split="none")
+    assert [note.split("'")[1] for note in data.dataset.notes if "holds SMILES too" in note] == ["medium"]

@@ -6,37 +6,81 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+from holder.data.user.readers.columns import folded
+from holder.data.user.readers.network import shapes
+from holder.data.user.readers.network.shapes import NUMBER, WEIGHT, Line, as_number
+from holder.data.user.readers.source import MAX_NODES
 from holder.support.errors import HolderError
 from holder.support.text import SAMPLE_LINES, guess_separator, lines
 
-Line = tuple[int, list[str]]
+Parsed = tuple[list[list[str]], list[str]]  # each item is a node or the two ends of an edge; and notes
 
 _COMMENT = re.compile(r"#|%|//|sep=.$")
 _NO_NAME = re.compile(r"#N/A|#[A-Z/0]+[!?]")  # a spreadsheet's errors
 _QUOTED = re.compile(r'"[^"]*"')
-_WEIGHT = re.compile(r"weights?|score|strength", re.IGNORECASE)
-_NUMBER = re.compile(r"[+\-−]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_TITLE_ROWS = 20
 _ENDS = (
     re.compile(r"(source|src|from|start|head|bait|origin|parent)(node|vertex)?(id|name)?|node(from|source)"),
     re.compile(r"(target|tgt|dst|dest|destination|to|end|tail|prey|child)(node|vertex)?(id|name)?|node(to|target)"),
 )
 
 
-def parse_edge_list(text: str, path: Path) -> tuple[list[list[str]], list[str]]:
+def parse_edge_list(text: str, path: Path, columns: Sequence[str] | None = None) -> Parsed:
     """The two ends of each edge (one name for a node that stands alone on its line), and notes for the user."""
     notes: list[str] = []
-    rows = _split(text, path, notes)
-    columns = [0, 1]
-    header = _find_header(rows)
+    return edges_of(split_lines(text, path, notes), path, notes, chosen=columns)
+
+
+def parse_counted(text: str, path: Path) -> Parsed:
+    """An edge list whose first line gives the number of nodes, and perhaps then that of edges."""
+    notes: list[str] = []
+    rows = split_lines(text, path, notes)
+    counts = shapes.counts_of(rows)
+    if counts is None:
+        raise HolderError(f"{path} does not begin with the numbers of nodes and edges, such as `4 3`. Check --format.")
+    return _counted(rows, *counts, path, notes)
+
+
+def _counted(rows: list[Line], size: int, count: int | None, path: Path, notes: list[str]) -> Parsed:
+    (number, first), below = rows[0], rows[1:]
+    edges, notes = edges_of(below, path, notes)
+    names = {name for ends in edges for name in ends}
+    start = 0 if "0" in names else 1
+    numbered = [str(node) for node in range(start, start + size)] if size <= MAX_NODES else []
+    if count not in (None, len(edges), len(edges) / 2) or not (len(names) == size or names < set(numbered)):
+        raise HolderError(
+            f"{path}, line {number}: the counts {' '.join(first)} do not fit the {len(names):,} nodes and"
+            f" {len(edges):,} edges below. Correct the line, or start it with #."
+        )
+    alone = [[name] for name in numbered if name not in names] if len(names) < size else []
+    numbering = f" Nodes are numbered from {start}, and {len(alone):,} have no edge." if alone else ""
+    note = f"Line {number} gives counts, and is no edge.{numbering} If it is one, add --format edgelist."
+    return edges + alone, [note, *notes]
+
+
+def edges_of(
+    rows: list[Line], path: Path, notes: list[str], *, chosen: Sequence[str] | None = None, guess: bool = False
+) -> Parsed:
+    """Read rows as edges between the `chosen` columns. With `guess`, the user has not said that they are edges."""
+    header = _find_header(rows) if chosen is None else _chosen_header(rows, chosen, path)
+    columns = [0, 1] if chosen is None or header is not None else [int(word) - 1 for word in chosen]
     if header is not None:
         position, columns = header
         number, names = rows[position]
-        if any(_WEIGHT.fullmatch(names[column]) for column in columns):
-            raise HolderError(f"{path}, line {number}: name the two columns of nodes `source` and `target`.")
+        if chosen is None and any(WEIGHT.fullmatch(names[column]) for column in columns):
+            raise HolderError(f"{path}, line {number}: name the two columns of nodes with --columns U,V.")
+        rows, width = rows[position + 1 :], len(names)
+        if guess and columns == [0, 1] and not _end_columns(_words(names), [cells for _, cells in rows]):
+            columns = shapes.ends_beside_ids(rows, names, path)
         above = ", and the text above it was passed over" if position else ""
         notes.append(f"Line {number} is the header{above}: edges join {names[columns[0]]!r} and {names[columns[1]]!r}.")
-        rows, width = rows[position + 1 :], len(names)
+    elif chosen is not None:
+        width = max((len(cells) for _, cells in rows), default=0)
+    elif guess and (counts := shapes.evident_counts(rows, path)):
+        return _counted(rows, *counts, path, notes)
     else:
+        if guess:
+            shapes.refuse_ambiguous(rows, path)
         width = _check_plain(rows, path)
     if width > 2:
         notes.append("Only the two ends of each edge are used; weights and other columns are not.")
@@ -52,9 +96,10 @@ def parse_edge_list(text: str, path: Path) -> tuple[list[list[str]], list[str]]:
     if edges and all(len(ends) == 1 for ends in edges):
         raise HolderError(f"{path} has one name in each line, and no edge. Write two, such as `a b`.")
     edges = _checked_numbers(edges, rows, path)
+    _check_lone_names(edges, rows, path)
     if alone := [number for (number, _), ends in zip(rows, edges, strict=True) if len(ends) == 1]:
         notes.append(f"Lines with one name declare a node and no edge: {len(alone):,}, the first is line {alone[0]}.")
-    if header is None and len(edges) > 1 and not _NUMBER.fullmatch(edges[0][0]) and _stands_apart(edges[0], edges[1:]):
+    if header is None and len(edges) > 1 and not NUMBER.fullmatch(edges[0][0]) and _stands_apart(edges[0], edges[1:]):
         notes.append(
             f"Line {rows[0][0]} was read as an edge between {edges[0][0]!r} and {edges[0][1]!r}, which occur nowhere"
             " else. If it is a header, start it with #."
@@ -62,7 +107,8 @@ def parse_edge_list(text: str, path: Path) -> tuple[list[list[str]], list[str]]:
     return edges, notes
 
 
-def _split(text: str, path: Path, notes: list[str]) -> list[Line]:
+def split_lines(text: str, path: Path, notes: list[str]) -> list[Line]:
+    """The cells of each line that is no comment."""
     kept: list[tuple[int, str]] = []
     commented = []
     for number, line in enumerate(lines(text), 1):
@@ -103,7 +149,7 @@ def _cells(line: str, separator: str) -> list[str]:
 def _separator(content: list[str]) -> str:
     """What divides the names. A space stands for any white space."""
     # In `a b 0,5` the comma belongs to the weight.
-    weighted = re.compile(rf"\s*[^\s,;]+ +[^\s,;]+\s+({_NUMBER.pattern}|\{{.*\}})\s*")
+    weighted = re.compile(rf"\s*[^\s,;]+ +[^\s,;]+\s+({NUMBER.pattern}|\{{.*\}})\s*")
     sample = content[:SAMPLE_LINES]
     if all(weighted.fullmatch(_QUOTED.sub("x", line)) for line in sample[1:] or sample):
         return " "
@@ -121,24 +167,62 @@ def _separator(content: list[str]) -> str:
 
 def _find_header(rows: list[Line]) -> tuple[int, list[int]] | None:
     """The header's position and the columns of the two ends. Its names must not be those of nodes further down."""
-    for position, (_, cells) in enumerate(islice(rows, 20)):
+    for position, (_, cells) in enumerate(islice(rows, _TITLE_ROWS)):
         if len(cells) < 2:
             continue
         below = [row for _, row in rows[position + 1 :]]
-        words = [re.sub(r"[\W_]", "", cell).casefold() for cell in cells]
-        named = [next((i for i, word in enumerate(words) if end.fullmatch(word)), -1) for end in _ENDS]
-        if min(named) < 0:
-            named = _twin_columns(words, below)
+        if cells[:3] == ["", "0", "1"]:  # pandas, with its index and no names
+            return position, [1, 2]
+        named = _end_columns(_words(cells), below)
         if named and _stands_apart([cells[column] for column in named], below):
             return position, named
-        if all(_NUMBER.fullmatch(cell) for cell in cells):
+        if all(NUMBER.fullmatch(cell) for cell in cells):
             break
-    if len(rows) > 1 and len(first := rows[0][1]) > 1 and not any(_NUMBER.fullmatch(cell) for cell in first):
+    if len(rows) > 1 and len(first := rows[0][1]) > 1 and not any(NUMBER.fullmatch(cell) for cell in first):
         below = [row for _, row in rows[1:]]
-        over_numbers = any(all(i < len(row) and _NUMBER.fullmatch(row[i]) for row in below) for i in range(len(first)))
+        over_numbers = any(all(i < len(row) and NUMBER.fullmatch(row[i]) for row in below) for i in range(len(first)))
         if over_numbers and _stands_apart(first, below):
             return 0, [0, 1] if first[0] else [1, min(2, len(first) - 1)]  # pandas writes a nameless index first
     return None
+
+
+def _chosen_header(rows: list[Line], chosen: Sequence[str], path: Path) -> tuple[int, list[int]] | None:
+    """The position of the header, if there is one, and the columns that the user has named or numbered."""
+    words = [folded(word) for word in chosen]
+    if len(set(words)) != 2 or len(words) != 2 or "" in words:
+        raise HolderError(f"--columns takes two different columns, as in source,target or 2,3, not {','.join(chosen)}.")
+    numbered = all(word.isdecimal() for word in words)
+    if numbered and min(columns := [int(word) - 1 for word in words]) >= 0:
+        header = _find_header(rows)
+        if rows and max(columns) >= len(rows[header[0] if header else 0][1]):
+            raise HolderError(f"{path} has no column {max(columns) + 1}. Check --columns, which counts from 1.")
+        return header and (header[0], columns)
+    for position, (_, cells) in enumerate(islice(rows, _TITLE_ROWS)):
+        names = list(map(folded, cells))
+        # pandas names its columns 0 and 1. Under such a header these are no nodes, or the line may be an edge.
+        if set(words) <= set(names) and not (numbered and not _stands_apart(words, [row[:2] for _, row in rows[1:]])):
+            return position, [names.index(word) for word in words]
+    first = " | ".join(rows[0][1])[:80] if rows else ""
+    raise HolderError(
+        f"{path} has no header with {chosen[0]!r} and {chosen[1]!r}; it begins with {first!r}. Give --columns the names"
+        " in its header, or numbers counted from 1."
+    )
+
+
+def _words(cells: list[str]) -> list[str]:
+    return [re.sub(r"[\W_]", "", cell).casefold() for cell in cells]
+
+
+def _end_columns(words: list[str], below: list[list[str]]) -> list[int]:
+    """The two columns whose names say that they hold the ends of the edges, if there are such."""
+    named = [next((i for i, word in enumerate(words) if end.fullmatch(word)), -1) for end in _ENDS]
+    if min(named) >= 0:
+        return named
+    # Nodes may have such names too, but then no third word stands beside them.
+    letters = next((pair for pair in ("uv", "ij") if set(pair) <= set(words)), "")
+    if letters and len(words) > 2 and not any(word.isdecimal() for word in words):
+        return [words.index(letter) for letter in letters]
+    return _twin_columns(words, below)
 
 
 def _twin_columns(words: list[str], below: list[list[str]]) -> list[int]:
@@ -160,18 +244,33 @@ def _stands_apart(names: Sequence[str], below: list[list[str]]) -> bool:
 
 def _check_plain(rows: list[Line], path: Path) -> int:
     """Without a header a line must be two names, then at most a weight and a time. Returns the widest line's cells."""
-    way_out = "Start a title with #, quote names that hold spaces, or add a header with `source` and `target`."
+    way_out = (
+        "Start a title with #, quote names that hold spaces, or name the nodes' columns with --columns U,V. For another"
+        " layout, add --format adjlist, matrix or counted."
+    )
     for position, (number, cells) in enumerate(rows):
-        if len(cells) > 4 or not all(_NUMBER.fullmatch(cell) for cell in cells[2:]) or len(cells) + position == 1:
+        if len(cells) > 4 or not all(NUMBER.fullmatch(cell) for cell in cells[2:]) or len(cells) + position == 1:
             raise HolderError(
                 f"{path}, line {number}: {' | '.join(cells)[:80]!r} is not two nodes and a weight. {way_out}"
             )
     return max((len(cells) for _, cells in rows), default=0)
 
 
+def _check_lone_names(edges: list[list[str]], rows: list[Line], path: Path) -> None:
+    """A line such as `a b` among lines such as `a,c` is more likely an edge than a node with a space in its name."""
+    linked = {name for ends in edges if len(ends) == 2 for name in ends}
+    for (number, _), ends in zip(rows, edges, strict=True):
+        parts = re.split(r"[\s,;]+", ends[0]) if len(ends) == 1 and ends[0] not in linked else []
+        if len(parts) > 1 and not linked.isdisjoint(parts):
+            raise HolderError(
+                f"{path}, line {number}: {ends[0][:80]!r} may be one node, or an edge with another separator than the"
+                " other lines have. Use one separator throughout, or write a lone node as an edge to itself."
+            )
+
+
 def _checked_numbers(edges: list[list[str]], rows: list[Line], path: Path) -> list[list[str]]:
     """Where nodes are numbers, refuse a title or a total among them, and write 1 and 1.0 in one way."""
-    worded = [i for i, ends in enumerate(edges) if not all(_NUMBER.fullmatch(name) for name in ends)]
+    worded = [i for i, ends in enumerate(edges) if not all(NUMBER.fullmatch(name) for name in ends)]
     if len(worded) == 1 and len(edges) > 3:
         raise HolderError(
             f"{path}, line {rows[worded[0]][0]}: {' | '.join(edges[worded[0]])[:80]!r} has text, while all other nodes"
@@ -183,13 +282,11 @@ def _checked_numbers(edges: list[list[str]], rows: list[Line], path: Path) -> li
     same: dict[str, str] = {}
     for (number, cells), ends in zip(rows, edges, strict=True):
         for name in ends:
-            value = (
-                int(name) if name.isdecimal() and len(name) < 99 else float(name.replace(",", ".").replace("−", "-"))
-            )
+            value = as_number(name) or 0
             if value % 1 and len(cells) > 2:
                 raise HolderError(
-                    f"{path}, line {number}: {name!r} looks like a weight, not a node. Put the two nodes first, or add"
-                    " a header with `source` and `target`."
+                    f"{path}, line {number}: {name!r} looks like a weight, not a node. Name the nodes' columns with"
+                    " --columns U,V."
                 )
             first = spelled.setdefault(value, name)
             if first != name and (value % 1 or any(re.search(r"^0\d|[.,]\d{3}$", text) for text in (first, name))):
