@@ -11,6 +11,7 @@ defaults:
   - protocol: null
   - trainer: null
   - logger: null
+  - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

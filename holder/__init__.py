@@ -10,17 +10,30 @@ from holder import _moved
 
 if TYPE_CHECKING:
     from holder import distances, nn, stability, testing
-    from holder.inference.api import Model, fit, load
+    from holder.inference.api import Model, load
+    from holder.inference.training import fit, train
     from holder.kernels.allocator import keep_freed_memory
     from holder.support.errors import HolderError
 
 __version__ = "0.1.0"
-__all__ = ["HolderError", "Model", "distances", "fit", "keep_freed_memory", "load", "nn", "stability", "testing"]
+__all__ = [
+    "HolderError",
+    "Model",
+    "distances",
+    "fit",
+    "keep_freed_memory",
+    "load",
+    "nn",
+    "stability",
+    "testing",
+    "train",
+]
 
 _HOMES = {
     "HolderError": "holder.support.errors",
     "keep_freed_memory": "holder.kernels.allocator",
-    **dict.fromkeys(("Model", "fit", "load"), "holder.inference.api"),
+    **dict.fromkeys(("Model", "load"), "holder.inference.api"),
+    **dict.fromkeys(("fit", "train"), "holder.inference.training"),
 }
 _moved.install()
 

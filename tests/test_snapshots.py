@@ -17,7 +17,7 @@ from holder.runs.fits import fits_of
 from holder.runs.folder import RunFolder
 from holder.training.build.datasets import load_data
 from holder.training.build.models import build_model, make_blueprint
-from holder.training.fit import train_fit
+from holder.training.experiment import train_fit
 
 STORED = Path(__file__).parent / "stored"
 TREES = "dataset=eps_trees dataset.height=3 dataset.pairs=10 shuffle=true"

@@ -12,7 +12,10 @@ import holder
 from holder.support.console import say
 from holder.support.errors import HolderError
 
-COMMANDS = ("train", "reproduce", "compare", "sweep", "data", "export", "predict", "distance", "audit", "align")
+COMMANDS = (
+    *("train", "reproduce", "compare", "sweep", "data"),
+    *("export", "predict", "evaluate", "distance", "audit", "align"),
+)
 
 app = typer.Typer(
     add_completion=False,
@@ -22,7 +25,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _name in COMMANDS:
-    app.command(_name)(getattr(import_module(f"holder.cli.{_name}"), _name))
+    # train also takes settings as --key=value, which is how a wandb agent passes them by default.
+    app.command(_name, context_settings={"ignore_unknown_options": _name == "train"})(
+        getattr(import_module(f"holder.cli.{_name}"), _name)
+    )
 
 
 def _show_version(asked: bool) -> None:

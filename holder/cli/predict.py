@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from holder.cli.options import SmilesColumn, Trust
 from holder.support.destinations import check_destination, check_not_input
 from holder.support.errors import HolderError
 
@@ -14,7 +15,8 @@ def predict(
     source: Annotated[Path, typer.Argument(metavar="INPUT", help="Molecules or graphs, in any format that trains.")],
     out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The input's rows, with their predictions.")],
     embeddings: Annotated[Path | None, typer.Option(metavar="FILE.npy", help="Also write each row's vector.")] = None,
-    smiles_column: Annotated[str | None, typer.Option(metavar="NAME", help="Default: found by itself.")] = None,
+    smiles_column: SmilesColumn = None,
+    trust: Trust = None,
 ) -> None:
     """Apply a trained model. Every row is kept, in order: one that cannot be read gets the reason instead."""
     if not source.expanduser().exists():
@@ -25,7 +27,7 @@ def predict(
     from holder.inference.prediction import predict_file
     from holder.inference.trained import load_models
 
-    trained = load_models(*models)
+    trained = load_models(*models, trust=trust or ())
     for path in filter(None, (out, embeddings)):
         check_not_input(path, trained.training_files)
     for line in predict_file(Ensemble(trained), source, out, embeddings=embeddings, smiles_column=smiles_column):

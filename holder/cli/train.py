@@ -2,12 +2,16 @@
 
 import os
 import sys
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, echo
 
 from holder.support.errors import check_choice
+
+if TYPE_CHECKING:
+    from holder.config.schema import Config
 
 
 def train(
@@ -26,19 +30,33 @@ def train(
     """
     from holder.config.compose import compose
 
+    overrides = overrides or []
+    if os.environ.get("WANDB_SWEEP_ID"):  # an agent waits for the result; a logger in the overrides still wins
+        overrides = ["logger=wandb", *overrides]
     if multirun and cfg is None:
-        _multirun(overrides or [], config_dir or [])
+        _multirun(overrides, config_dir or [])
         return
-    config = compose(overrides or [], config_dir or [])
+    config = compose(overrides, config_dir or [])
     if cfg is not None:
-        from omegaconf import OmegaConf
+        from holder.config.locations import as_yaml
 
         check_choice("--cfg", cfg, ["job"])
-        echo(OmegaConf.to_yaml(config))
+        echo(as_yaml(asdict(config)))
         return
-    from holder.training.console import train_and_show
-
     train_and_show(config)
+
+
+def train_and_show(config: "Config") -> dict[str, Any]:
+    from holder.runs.folder import RunFolder
+
+    if not config.trainer.fast_dev_run:
+        RunFolder.of(config)  # a wrong folder is refused before torch is loaded
+    from holder.training.console import watch
+    from holder.training.experiment import run_experiment
+
+    result = run_experiment(config, watch=watch)
+    assert result is not None
+    return result
 
 
 def _multirun(overrides: list[str], config_dirs: list[Path]) -> None:
@@ -47,9 +65,10 @@ def _multirun(overrides: list[str], config_dirs: list[Path]) -> None:
     from omegaconf.errors import OmegaConfBaseException
 
     from holder.config.compose import explain, hydra_arguments
+    from holder.config.groups import with_experiments
     from holder.config.locations import CONFIGS, user_folders
 
-    folders = user_folders(config_dirs)
+    folders = with_experiments(overrides, user_folders(config_dirs))
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise errors instead of printing their tracebacks
     os.environ["HOLDER_CONFIGS"] = os.pathsep.join(map(str, folders))
     sys.argv = [sys.argv[0], "--multirun", *hydra_arguments(overrides, folders, multirun=True)]
@@ -61,14 +80,14 @@ def _multirun(overrides: list[str], config_dirs: list[Path]) -> None:
 
 def _run_one(composed: Any) -> float:
     """One job of a multirun. It returns the validation score, which Hydra's sweepers can optimise."""
+    from hydra.core.hydra_config import HydraConfig
     from omegaconf import OmegaConf
 
     from holder.config.compose import finish
     from holder.config.identity import folder_name, sources_of
     from holder.config.locations import user_folders
-    from holder.training.console import train_and_show
 
-    config = finish(composed, user_folders())
+    config = finish(composed, user_folders(), HydraConfig.get().overrides.task)
     if config.run_dir is not None and not OmegaConf.is_interpolation(composed, "run_dir"):
         config.run_dir = str(Path(config.run_dir) / folder_name(config, sources_of(config)))
     return float(train_and_show(config)["validation"])

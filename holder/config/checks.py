@@ -1,64 +1,54 @@
 """Refusing settings that are out of range or have no meaning together, before anything slow is loaded."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
 from holder.config.outside import is_import_path
 from holder.config.overrides import flatten, literal
+from holder.config.registry import AGGREGATIONS, LAYERS, OUTSIDE_SOURCE, PROTOCOLS, SOURCES, TASKS, Part
 from holder.config.schema import DEFAULTS, Config
 from holder.support.errors import HolderError, check_choice
 
-# What each choice reads, of the keys that not all of them read.
-DATASET_KEYS = {
-    "eps_trees": ("height", "pairs"),
-    "equal_moments": ("size", "outliers", "pairs"),
-    "tu": ("name", "attributes"),
-    "peptides": ("name",),
-    "zinc": (),
-    "ogb": ("name",),
-    "file": (
-        *("path", "name", "targets", "smiles_column", "task", "decimal", "attributes"),
-        *("split", "split_column", "test_path", "max_unreadable"),
-    ),
-    "memory": ("name", "task", "split"),
-    "alignment": ("family", "nodes", "density", "noise", "train_pairs", "val_pairs", "test_pairs"),
-}
-OWN_DATA = ("file", "memory")  # the sources that are read and split as a user's own data
-AGGREGATION_KEYS = {
-    "sort": ("bias", "collapse", "project_blank"),
-    "adaptive_relu": ("bias", "add_sum", "clamp", "reduce", "mix", "mix_bias", "t_init"),
-    "relu_sum": ("bias_range",),
-    "smooth_sum": ("bias_range", "activation"),
-    **dict.fromkeys(("fsw", "sum", "mean", "max"), ()),
-}
-_MLP_KEYS = ("mlp_norm", "mlp_activation", "mlp_dropout")
-LAYER_KEYS = {
-    **dict.fromkeys(("mpnn", "gcn", "graphsage", "gatedgcn", "mgnn", "lgnn", "fgnn"), ()),
-    **dict.fromkeys(("gin", "gine"), ("train_eps", *_MLP_KEYS)),
-    "gat": ("heads",),
-    "mlp": _MLP_KEYS,
-}
+# Options of the layer stack, which networks with layers of their own do not read.
 STACK_KEYS = (
     *("norm", "activation", "dropout", "residual", "residual_first", "feed_forward", "plain_last"),
-    *("jumping_knowledge", "jumping_input"),
+    *("jumping_knowledge", "jumping_input", "virtual_node"),
 )
-SLIDES_LAYERS = ("mgnn", "lgnn", "fgnn")
+# What a whole model from outside reads of the `model` section.
+_WHOLE_MODEL_KEYS = (
+    "name",
+    "network",
+    "width",
+    "depth",
+    "budget",
+    "dropout",
+    "edge_features",
+    "max_degree",
+    "max_nodes",
+)
+# Settings that take an import path as well as a built-in name.
+_PLUGGABLE: dict[str, Iterable[str]] = {
+    "dataset.source": SOURCES,
+    "dataset.task": (*(name for name in TASKS if name != "alignment"), "classification"),
+    "model.layer": LAYERS,
+    "aggregation.name": AGGREGATIONS,
+    "model.readout": AGGREGATIONS,
+}
 
 _INITS = ("paper", "tu", "lrgb", "esan", "scaled")
 _ACTIVATIONS = ("relu", "gelu", "elu", "silu", "leaky_relu", "tanh", "sigmoid")
 _CHOICES = {
-    "dataset.source": tuple(DATASET_KEYS),
-    "dataset.task": ("binary", "multiclass", "multilabel", "classification", "regression"),
+    "dataset.chirality": ("cip", "ogb"),
+    "dataset.mixed_values": ("drop", "keep"),
     "dataset.split": ("random", "stratified", "scaffold", "kfold", "column", "file"),
     "dataset.decimal": ("point", "comma"),
     "dataset.family": ("erdos_renyi", "regular"),
     "encoding.kind": ("rwse", "lappe"),
-    "model.layer": tuple(LAYER_KEYS),
     "model.edge_features": ("direct", "shared", "per_layer"),
     "model.init": _INITS,
     "model.readout_init": (*_INITS, "sum"),
-    "model.norm": ("batch", "layer", "graph"),
+    "model.norm": ("batch", "layer", "graph", "centred"),
     "model.mlp_norm": ("batch", "layer"),
     "model.jumping_knowledge": ("sum", "cat", "cat_project"),
     **dict.fromkeys(("model.activation", "model.head_activation", "model.mlp_activation"), _ACTIVATIONS),
@@ -70,15 +60,14 @@ _CHOICES = {
     "combine": ("linear_combination", "ltsum", "concat", "concat_project"),
     "esan.policy": ("edge_deleted", "node_deleted", "ego", "ego_plus"),
     "esan.architecture": ("ds", "dss"),
-    "optimizer.name": ("adam", "adamw"),
     "schedule.name": ("constant", "cosine", "step", "plateau"),
-    "protocol.name": ("holdout", "xu", "nested"),
+    "protocol.name": tuple(PROTOCOLS),
     "protocol.select": ("best", "last_best", "last"),
     "trainer.accelerator": ("auto", "cpu", "gpu", "cuda", "mps"),
     "trainer.strategy": ("auto", "ddp"),
     "trainer.precision": ("32-true", "32", "bf16-mixed", "16-mixed"),
     "trainer.profiler": ("simple", "advanced", "pytorch"),
-    "logger.name": ("csv", "wandb"),
+    "logger.name": ("csv", "wandb", "tensorboard"),
     "share_trees": ("auto", True, False),
 }
 _POSITIVE = (
@@ -108,6 +97,7 @@ def check(config: Config) -> None:
     _check_dataset(config, values)
     _check_model(config, values)
     _check_protocol(config, values)
+    _check_training(config, values)
 
 
 def _check_ranges(values: dict[str, Any]) -> None:
@@ -119,6 +109,10 @@ def _check_ranges(values: dict[str, Any]) -> None:
     for key, choices in _CHOICES.items():
         if values[key] is not None:
             check_choice(key, values[key], choices)
+    for key, names in _PLUGGABLE.items():
+        if values[key] is not None and not is_import_path(values[key]):
+            check_choice(key.removesuffix(".name"), values[key], names)
+    require(["trainer.fast_dev_run"], lambda value: isinstance(value, int) and value >= 0, "true, false or a count")
     require(_POSITIVE, lambda value: 0 < value < float("inf"), "above 0")
     require(_NOT_NEGATIVE, lambda value: value >= 0, "0 or more")
     require(["seed", "protocol.split_seed"], lambda value: 0 <= value < 2**32, "from 0 to 2^32 - 1")
@@ -147,21 +141,38 @@ def _names_devices(value: Any) -> bool:
 def _refuse(values: dict[str, Any], keys: Iterable[str], reason: str) -> None:
     for key in keys:
         if values[key] != DEFAULTS.get(key):
-            way_out = f"Leave it out, or set {key}={literal(DEFAULTS.get(key))}."
+            way_out = f"Leave it out, or set {key}={literal(DEFAULTS[key])}." if key in DEFAULTS else "Leave it out."
             raise MeaninglessError(f"{key}={literal(values[key])} has no meaning {reason}. {way_out}", key)
 
 
-def _others(section: str, table: dict[str, tuple[str, ...]], choice: str | None) -> list[str]:
-    """The keys that other choices read, and this one does not."""
-    return [f"{section}.{key}" for keys in table.values() for key in keys if key not in table.get(choice or "", ())]
+def _unread(values: dict[str, Any], section: str, parts: Mapping[str, Part], read: Iterable[str]) -> list[str]:
+    """The settings of a section that some of its parts read, and that are not among `read`."""
+    unread = {"options", *(key for part in parts.values() for key in part.keys)} - {*read}
+    return [key for key in values if key.startswith(f"{section}.") and key.split(".")[1] in unread]
+
+
+def _read_by(name: str | None, parts: Mapping[str, Part]) -> tuple[str, ...]:
+    if is_import_path(name):
+        return ("options",)
+    return parts[name].keys if name else ()
+
+
+def replaced_by_outside_model(config: Config) -> list[str]:
+    """The settings that an outside layer or model does not read. Datasets and recipes set them for our own."""
+    if config.model.network is None and not is_import_path(config.model.layer):
+        return []
+    keys = [key for key in DEFAULTS if key.startswith(("aggregation.", "blank_method", "combine"))]
+    if config.model.network is None:
+        return keys + _unread(DEFAULTS, "model", LAYERS, ())
+    return keys + [key for key in DEFAULTS if key.startswith("model.") and key[6:] not in _WHOLE_MODEL_KEYS]
 
 
 def _check_dataset(config: Config, values: dict[str, Any]) -> None:
     dataset = config.dataset
-    _refuse(values, _others("dataset", DATASET_KEYS, dataset.source), f"for {dataset.source} data")
-    examples = {"tu": "name=ENZYMES", "ogb": "name=ogbg-molhiv", "peptides": "name=func", "file": "path=molecules.csv"}
-    if dataset.source in examples and not (dataset.name or dataset.path):
-        raise HolderError(f"Say which data to read, as in dataset={dataset.source} dataset.{examples[dataset.source]}.")
+    source = SOURCES.get(dataset.source, OUTSIDE_SOURCE)
+    _refuse(values, _unread(values, "dataset", SOURCES, source.keys), f"for {dataset.source} data")
+    if source.example and not (dataset.name or dataset.path):
+        raise HolderError(f"Say which data to read, as in dataset={dataset.source} dataset.{source.example}.")
     if dataset.path is not None:
         _refuse(values, ["dataset.name"], "beside dataset.path")
     if config.encoding.kind is None:
@@ -178,28 +189,28 @@ def _check_dataset(config: Config, values: dict[str, Any]) -> None:
 
 def _check_model(config: Config, values: dict[str, Any]) -> None:
     model, aggregation = config.model, config.aggregation.name
-    for key, name in (("aggregation", aggregation), ("model.readout", model.readout)):
-        if name is not None and not is_import_path(name):
-            check_choice(key, name, AGGREGATION_KEYS)
     reason = f"for model={model.name}"
-    _refuse(values, _others("model", LAYER_KEYS, model.layer), reason)
-    if model.layer != "mpnn":
-        _refuse(
-            values, ["aggregation.name", "blank_method", "combine"], f"{reason}, only for model=mpnn and its presets"
-        )
+    _refuse(values, replaced_by_outside_model(config), reason)
+    if model.network is not None:
+        _refuse(values, ["esan.policy"], f"{reason}, which has no layer stack")
+        if config.dataset.source == "alignment":
+            raise MeaninglessError("Alignment needs node states. Give your convolution as model=mpnn model.layer=….")
+    _refuse(values, _unread(values, "model", LAYERS, _read_by(model.network or model.layer, LAYERS)), reason)
+    if model.layer != "mpnn" or model.network is not None:
+        keys = ["aggregation.name", "blank_method", "combine"]
+        _refuse(values, keys, f"{reason}, only for model=mpnn and its presets")
     elif aggregation is None or config.combine is None:
         raise HolderError(f"model={model.name} needs an aggregation and a combine, such as aggregation=sort.")
     else:
         reason = f"for aggregation={aggregation}"
-    _refuse(values, _others("aggregation", AGGREGATION_KEYS, aggregation), reason)
-    if not is_import_path(aggregation):
-        _refuse(values, [key for key in values if key.startswith("aggregation.options.")], reason)
+    _refuse(values, _unread(values, "aggregation", AGGREGATIONS, _read_by(aggregation, AGGREGATIONS)), reason)
     if "sort" not in (aggregation, model.readout):
-        _refuse(values, ["blank_method", "model.max_degree", "model.max_nodes"], f"{reason}, only for sort")
-    if model.norm == "graph" and model.layer != "fgnn":
-        raise MeaninglessError("model.norm=graph is for model=fgnn. Choose batch, layer or null.")
-    if model.layer in SLIDES_LAYERS:
-        keys = [f"model.{key}" for key in STACK_KEYS if values[f"model.{key}"] != "graph"]
+        sizes = [] if is_import_path(model.network or model.layer) else ["model.max_degree", "model.max_nodes"]
+        _refuse(values, ["blank_method", *sizes], f"{reason}, only for sort")
+    if model.norm in ("graph", "centred") and model.layer != "fgnn":
+        raise MeaninglessError(f"model.norm={model.norm} is for model=fgnn. Choose batch, layer or null.")
+    if not has_stack(config):
+        keys = [f"model.{key}" for key in STACK_KEYS if values[f"model.{key}"] not in ("graph", "centred")]
         _refuse(values, [*keys, "esan.policy"], reason)
         check_choice(f"readout of {model.layer}", model.readout or "max", ["max", "sum", "mean"])
     if config.esan.policy is None:
@@ -209,14 +220,11 @@ def _check_model(config: Config, values: dict[str, Any]) -> None:
 
 
 def _check_protocol(config: Config, values: dict[str, Any]) -> None:
-    unread = {
-        "holdout": ["protocol.folds", "protocol.inner_fraction"],
-        "xu": ["protocol.fractions", "protocol.inner_fraction", "protocol.select", "protocol.patience"],
-        "nested": ["protocol.fractions"],
-    }[config.protocol.name]
-    if config.protocol.name != "holdout":
+    protocol = PROTOCOLS[config.protocol.name]
+    unread = _unread(values, "protocol", PROTOCOLS, protocol.keys)
+    if "folds" in protocol.keys:
         unread += ["dataset.split_column", "dataset.test_path"]
-        unread += ["dataset.split"] * (config.dataset.split in ("column", "file"))
+        unread += ["dataset.split"] if config.dataset.split in ("column", "file") else []
     _refuse(values, unread, f"under protocol={config.protocol.name}")
     if not all(isinstance(changes, dict) for changes in config.protocol.candidates):
         raise HolderError("protocol.candidates is filled in from a sweep file. Name one with protocol.search.")
@@ -224,3 +232,19 @@ def _check_protocol(config: Config, values: dict[str, Any]) -> None:
         _refuse(values, ["protocol.trials"], "without protocol.search")
     if config.protocol.name == "xu" and config.schedule.stop_below:
         raise MeaninglessError("protocol=xu averages curves of equal length, so set schedule.stop_below=0.")
+
+
+def _check_training(config: Config, values: dict[str, Any]) -> None:
+    if config.loss.name is None:
+        _refuse(values, [key for key in values if key.startswith("loss.options.")], "without loss.name")
+    for name, callback in config.callbacks.items():
+        if not (isinstance(callback, dict) and is_import_path(str(callback.get("_target_")))):
+            raise HolderError(
+                f"The callback {name} names no class. Add one, as in "
+                f"+callbacks.{name}._target_=pytorch_lightning.callbacks.EarlyStopping."
+            )
+
+
+def has_stack(config: Config) -> bool:
+    """False for the networks of the slides, which have layers of their own."""
+    return config.model.layer not in LAYERS or LAYERS[config.model.layer].in_stack

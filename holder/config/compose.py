@@ -14,15 +14,19 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from holder.config import search
-from holder.config.checks import OWN_DATA, check
+from holder.config.checks import check
+from holder.config.derived import derive, inherited
+from holder.config.groups import check_group_choice, experiment_keys, with_experiments
+from holder.config.identity import outside_classes
 from holder.config.locations import CONFIGS, options, user_folders
-from holder.config.outside import is_import_path
-from holder.config.overrides import is_sweep, literal, normalise, parse
+from holder.config.overrides import OPEN_KEYS, is_sweep, literal, normalise, parse
 from holder.config.schema import DEFAULTS, Config
-from holder.support.errors import HolderError, check_choice, unknown
+from holder.config.verbatim import shield, shield_override, unshield
+from holder.support.errors import HolderError, unknown
 from holder.support.resources import visible_gpus
 
 GROUPS = ("dataset", "model", "recipe", "aggregation", "blank_method", "combine", "protocol", "trainer", "logger")
+_SHORT_FOR = {"optimizer": "optimizer.name", "loss": "loss.name"}
 # What a search inside one run may vary: everything but the data and the way it is scored.
 SEARCHABLE = ("model.", "aggregation.", "optimizer.", "schedule.", "blank_method", "combine", "batch_size")
 
@@ -42,16 +46,16 @@ def compose(overrides: Sequence[str] = (), folders: Sequence[Path] = (), *, reus
 
     `reuse` is for composing many: the process reads and merges the files once for each choice of groups.
     """
-    folders = user_folders(folders)
+    folders = with_experiments(overrides, user_folders(folders))
     arguments = hydra_arguments(overrides, folders)
     try:
         if not reuse:
-            return finish(_merged(arguments), folders)
+            return finish(_merged(arguments), folders, arguments)
         values = [argument for argument in arguments if _sets_one_value(argument)]
         composed = copy.deepcopy(_merged_once(tuple(argument for argument in arguments if argument not in values)))
         for key, value in map(parse, values):
             OmegaConf.update(composed, key, value)
-        return finish(composed, folders)
+        return finish(composed, folders, arguments)
     except (HydraException, OmegaConfBaseException) as error:
         raise explain(error) from None
 
@@ -80,42 +84,52 @@ def hydra_arguments(overrides: Sequence[str], folders: Sequence[Path], *, multir
     """The overrides as Hydra takes them, after refusing unknown keys and choices. A repeated key keeps its last."""
     latest: dict[str, str] = {}
     for override in overrides:
-        override = normalise(override, multirun=multirun)
-        key = override.partition("=")[0].lstrip("+~")
-        if key in GROUPS:
+        override = shield_override(normalise(override, multirun=multirun))
+        key, override = _in_hydras_form(override)
+        if key in (*GROUPS, "experiment"):
             value = parse(override)[1]
             for choice in value if isinstance(value, list) else [value]:
-                _check_choice(key, choice, folders)
-            override = "recipe=none" if override == "recipe=null" else override
+                check_group_choice(key, choice, folders)
         elif not key.startswith(("hydra.", "hydra/")) and not is_setting(key):
             raise unknown_key(key)
         latest.pop(key, None)
         latest[key] = override
-    # Who tells Hydra where to write means the run's folder.
+    # Treat hydra.run.dir and hydra.sweep.dir as run_dir.
     if (place := latest.get("hydra.sweep.dir" if multirun else "hydra.run.dir")) and not (multirun and "${" in place):
         latest.setdefault("run_dir", f"run_dir={place.partition('=')[2]}")
-    if "trainer.max_epochs" in latest:  # who asks for a number of epochs gets it
-        latest.setdefault("schedule.graph_budget", "schedule.graph_budget=null")
     paths = [f"hydra.searchpath={literal([f'file://{folder}' for folder in folders])}"] if folders else []
     return [*paths, *latest.values()]
 
 
 def is_setting(key: str) -> bool:
-    return key in GROUPS or key in DEFAULTS or key.startswith(("aggregation.options", "presets."))
+    return key in GROUPS or key in DEFAULTS or key in _SHORT_FOR or f"{key}.".startswith((*OPEN_KEYS, "presets."))
 
 
-def finish(composed: DictConfig, folders: Sequence[Path] = ()) -> Config:
-    """Resolve and check what Hydra composed, and make it independent of the current folder."""
-    config = cast(Config, OmegaConf.to_object(composed))
+def _in_hydras_form(override: str) -> tuple[str, str]:
+    """The key, and the override. Every key of ours exists, so +key sets it and ~key gives it the schema's default."""
+    written, _, value = override.partition("=")
+    key = written.lstrip("+~")
+    key = key if value.startswith("{") else _SHORT_FOR.get(key, key)
+    if key not in (*DEFAULTS, *GROUPS, "experiment"):
+        return key, override
+    if written.startswith("~"):
+        value = "null" if key in (*GROUPS, "experiment") else literal(DEFAULTS[key])
+    return key, "recipe=none" if (key, value) == ("recipe", "null") else f"{key}={value}"
+
+
+def finish(composed: DictConfig, folders: Sequence[Path] = (), arguments: Sequence[str] = ()) -> Config:
+    """Resolve and check what Hydra composed from `arguments`, and make it independent of the current folder."""
+    config = unshield(cast(Config, OmegaConf.to_object(composed)))
     config.presets = {}
-    if config.dataset.split == "kfold" and config.dataset.source in OWN_DATA:
-        config.dataset.split = None
-        config.protocol.name = "xu" if config.protocol.name == "xu" else "nested"
-    config.run_dir, config.dataset.path, config.dataset.test_path = (
+    config.run_dir, config.dataset.path, config.dataset.test_path, config.init_from = (
         None if path is None else str(Path(path).expanduser().absolute())
-        for path in (config.run_dir, config.dataset.path, config.dataset.test_path)
+        for path in (config.run_dir, config.dataset.path, config.dataset.test_path, config.init_from)
     )
-    if is_import_path(config.aggregation.name) or is_import_path(config.model.readout):
+    given = {argument.partition("=")[0].lstrip("+") for argument in arguments} | experiment_keys(arguments, folders)
+    if config.init_from is not None:
+        config = updated(config, inherited(config, given))
+    derive(config, given)
+    if outside_classes(config):
         roots = [*map(Path, config.python_path), Path(), *folders, *(folder.parent for folder in folders)]
         config.python_path = list(dict.fromkeys(str(root.resolve()) for root in roots))
     if config.protocol.search is not None:
@@ -139,13 +153,13 @@ def updated(config: Config, changes: Mapping[str, Any]) -> Config:
     """A copy of `config` with new values under dotted keys."""
     if not changes:
         return copy.deepcopy(config)
-    node = OmegaConf.structured(config)
+    node = OmegaConf.structured(shield(config))
     try:
         for key, value in changes.items():
-            if key not in DEFAULTS and not key.startswith("aggregation.options."):
+            if key not in DEFAULTS and not key.startswith(OPEN_KEYS):
                 raise unknown_key(key)
-            OmegaConf.update(node, key, value, merge=False)
-        return cast(Config, OmegaConf.to_object(node))
+            OmegaConf.update(node, key, shield(value), merge=False)
+        return unshield(cast(Config, OmegaConf.to_object(node)))
     except OmegaConfBaseException as error:
         raise explain(error) from None
 
@@ -153,7 +167,8 @@ def updated(config: Config, changes: Mapping[str, Any]) -> Config:
 def from_dict(stored: Mapping[str, Any]) -> Config:
     """A saved config. Keys that it lacks get the schema's defaults, which keep the old behaviour."""
     try:
-        return cast(Config, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Config), stored)))
+        merged = OmegaConf.merge(OmegaConf.structured(Config), shield(dict(stored)))
+        return unshield(cast(Config, OmegaConf.to_object(merged)))
     except OmegaConfBaseException as error:
         raise HolderError(f"{explain(error)} If a later holder saved this config, upgrade holder.") from None
 
@@ -169,6 +184,8 @@ def explain(error: BaseException) -> HolderError:
         group, _, inner = key.partition(".")
         if group in GROUPS and inner in Config.__dataclass_fields__ and key not in DEFAULTS:
             return HolderError(f"A {group} file sets `{inner}`. Begin it with the line `# @package _global_`.")
+        if group == "experiment":
+            return HolderError("An experiment's file must begin with the line `# @package _global_`.")
         return HolderError(f"Bad setting {key}: {reason}. See `holder train --cfg job`.")
     if "Ambiguous value" in str(error):
         return HolderError("A value holds a comma. Add -m to run each choice, or write a list as [a,b].")
@@ -184,18 +201,3 @@ def unknown_key(key: str) -> HolderError:
     if same_ending := moved or [name for name in DEFAULTS if name.endswith(key.rpartition(".")[2])]:
         return HolderError(f"Unknown setting {key!r}. Did you mean {' or '.join(same_ending)}?")
     return unknown("setting", key, sorted({name.partition(".")[0] for name in DEFAULTS}))
-
-
-def _check_choice(group: str, choice: Any, folders: Sequence[Path]) -> None:
-    if group == "aggregation" and is_import_path(str(choice)):
-        node = {"defaults": ["_reset", "_self_"], "aggregation": {"name": choice}}
-        ConfigStore.instance().store(group=group, name=choice, node=node, package="_global_")
-    elif choice is not None or group in ("dataset", "model"):
-        try:
-            check_choice(group, choice, options(group, folders))
-        except HolderError as error:
-            hints = {
-                "dataset": " A file is dataset=file dataset.path=FILE, and any TU set dataset=tu dataset.name=NAME.",
-                "aggregation": " An import path, such as torch_geometric.nn.aggr.SoftmaxAggregation, works too.",
-            }
-            raise HolderError(f"{error}{hints.get(group, '')}") from None

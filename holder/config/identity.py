@@ -22,7 +22,7 @@ _INCIDENTAL = (
     *("run_dir", "jobs", "logger", "python_path", "recipe", "scale", "presets", "stability", "compile"),
     *("model.name", "dataset.path", "dataset.test_path", "protocol.search", "protocol.trials"),
     *("trainer.accelerator", "trainer.devices", "trainer.strategy", "trainer.enable_progress_bar"),
-    *("trainer.detect_anomaly", "trainer.profiler", "trainer.num_nodes", "share_trees"),
+    *("trainer.detect_anomaly", "trainer.profiler", "trainer.num_nodes", "share_trees", "init_from"),
 )
 
 
@@ -41,13 +41,27 @@ def migrate(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def sources_of(config: Config) -> dict[str, str]:
-    """Hashes of the user's data files and outside classes."""
+    """Hashes of the user's data files, starting weights and outside classes."""
     paths = {"dataset.path": config.dataset.path, "dataset.test_path": config.dataset.test_path}
     sources: dict[str, str | None] = {key: _content_hash(key, Path(path)) for key, path in paths.items() if path}
-    for name in (config.aggregation.name, config.model.readout):
-        if name and is_import_path(name):
-            sources[name] = source_hash(name, config.python_path)
+    if config.init_from is not None:
+        sources["init_from"] = _content_hash("init_from", Path(config.init_from), "fits/*/model.ckpt")
+    sources |= {name: source_hash(name, config.python_path) for name in outside_classes(config)}
     return {key: value for key, value in sources.items() if value}
+
+
+def model_classes(config: Config) -> list[str]:
+    """The import paths that building the model and reading its outputs need."""
+    model = config.model
+    names = (config.aggregation.name, model.readout, model.layer, model.network, config.dataset.task)
+    return [name for name in dict.fromkeys(names) if name and is_import_path(name)]
+
+
+def outside_classes(config: Config) -> list[str]:
+    """Every import path in the config."""
+    callbacks = [callback.get("_target_") for callback in config.callbacks.values() if isinstance(callback, dict)]
+    names = (*model_classes(config), config.dataset.source, config.optimizer.name, config.loss.name, *callbacks)
+    return [name for name in dict.fromkeys(names) if name and is_import_path(name)]
 
 
 def key_of(settings: Mapping[str, Any], sources: Mapping[str, str]) -> str:
@@ -87,11 +101,11 @@ def describe_changes(changes: Mapping[str, tuple[Any, Any]]) -> list[str]:
     ]
 
 
-def _content_hash(key: str, path: Path) -> str:
+def _content_hash(key: str, path: Path, files: str = "**/*") -> str:
     if not path.exists():
         raise HolderError(f"There is no file {path}. Check {key}.")
     digest = hashlib.sha256()
-    for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+    for file in sorted(path.glob(files)) if path.is_dir() else [path]:
         if file.is_file() and (file == path or not file.name.startswith(".")):
             with file.open("rb") as stream:
                 digest.update(hashlib.file_digest(stream, "sha256").digest())

@@ -2,28 +2,52 @@
 
 import ast
 import hashlib
+import inspect
 import pkgutil
+import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib import import_module
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
 from holder.support.errors import HolderError
 
-_VERSIONED = ("holder", "torch_geometric")  # a record names their versions
+_VERSIONED = ("holder", "torch", "torch_geometric", "pytorch_lightning")  # a record names their versions
+_handed_over: dict[str, Any] = {}  # classes and functions that came from Python, by the names that configs give them
 
 
 def is_import_path(name: str | None) -> bool:
-    return name is not None and "." in name and all(part.isidentifier() for part in name.split("."))
+    """Whether it has the form module.name or module:name."""
+    parts = (name or "").replace(":", ".", 1).split(".")
+    return len(parts) > 1 and all(part.isidentifier() for part in parts)
+
+
+def short_name(path: str) -> str:
+    return re.split("[.:]", path)[-1]
+
+
+def path_of(target: Any) -> str:
+    """The import path of a class or function. This process finds it there even if it is defined inside a function."""
+    path = f"{getattr(target, '__module__', '')}.{getattr(target, '__name__', '')}"
+    if not (callable(target) and is_import_path(path)):
+        raise HolderError(
+            f"Give a class or a named function, not a {type(target).__name__}: each fold builds its own. Set its "
+            "arguments as options={…}."
+        )
+    _handed_over[path] = target
+    return path
 
 
 def source_hash(path: str, roots: Sequence[str]) -> str | None:
-    """A hash of the module that defines the class `path`, and of the modules beside it that it imports."""
-    module = path.rpartition(".")[0]
+    """A hash of the module that defines `path`, and of the modules beside it that it imports."""
+    module = _module_of(path)
     top = module.partition(".")[0]
     if top in _VERSIONED:
         return None
+    if path in _handed_over and _source(module, [*roots, *sys.path]) is None:
+        return _bytecode_hash(_handed_over[path])  # a notebook's or a script's own
     search = [*roots, *sys.path]
     first = _source(module, search)
     if first is None:
@@ -42,13 +66,75 @@ def source_hash(path: str, roots: Sequence[str]) -> str | None:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
+def source_text(path: str, roots: Sequence[str]) -> str:
+    """The source of the module in `path`, which is not run."""
+    file = _source(_module_of(path), [*roots, *sys.path])
+    if file is None:
+        raise _not_found(path, f"there is no module {_module_of(path)}")
+    return file.read_text(encoding="utf-8", errors="replace")
+
+
 def import_object(path: str, roots: Sequence[str] = ()) -> Any:
-    """The object at `module.name` or `module:name`, looked for in `roots` and the current folder too."""
+    """The object at `module.name` or `module:name`, looked for in `roots` and the current folder too.
+
+    An error that the module itself raises keeps its traceback, unless it is a failed import.
+    """
+    if path in _handed_over:
+        return _handed_over[path]
+    if not is_import_path(path):
+        raise _not_found(path, "write it as module.name or module:name")
     sys.path.extend(root for root in (*roots, str(Path.cwd())) if root not in sys.path)
     try:
-        return pkgutil.resolve_name(path)
-    except (ImportError, AttributeError, SyntaxError, ValueError) as error:
+        if _source(_module_of(path), sys.path):
+            import_module(_module_of(path))
+    except (ImportError, SyntaxError) as error:
         raise _not_found(path, str(error)) from None
+    try:
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError) as error:
+        raise _not_found(path, str(error)) from None
+
+
+def construct(target: Callable, offered: Mapping[str, Any], options: Mapping[str, Any], name: str, key: str) -> Any:
+    """Call `target` with those of the `offered` arguments that it names, and with the user's `options`.
+
+    `name` is what the user calls it, and `key` the setting that holds its options.
+    """
+    if not callable(target):
+        raise HolderError(f"{name} is a {type(target).__name__}. Name a class, or a function that builds one.")
+    signature = inspect.signature(target)
+    arguments = {argument: value for argument, value in offered.items() if argument in signature.parameters}
+    arguments |= options
+    way_out = f"Set its arguments as {key}.NAME=VALUE."
+    try:
+        signature.bind(**arguments)
+    except TypeError as error:
+        raise HolderError(f"Cannot build {name}: {error}. {way_out}") from None
+    try:
+        return target(**arguments)
+    except TypeError as error:  # **kwargs take any option, and a base class then refuses it
+        for option in options:
+            if f"unexpected keyword argument '{option}'" in str(error):
+                raise HolderError(f"Cannot build {name}: it has no argument {option!r}. {way_out}") from None
+        raise
+
+
+def _module_of(path: str) -> str:
+    return path.partition(":")[0] if ":" in path else path.rpartition(".")[0]
+
+
+def _bytecode_hash(target: Any) -> str:
+    """For code that has no file: a hash of the function, or of the methods of the class and of its bases beside it."""
+
+    def describe(code: Any) -> Any:
+        if isinstance(code, frozenset):
+            return sorted(map(repr, code))
+        return (code.co_code, code.co_names, [*map(describe, code.co_consts)]) if inspect.iscode(code) else code
+
+    classes = [kind for kind in getattr(target, "__mro__", ()) if kind.__module__ == target.__module__]
+    members = [target, *(member for kind in classes for member in vars(kind).values())]
+    functions = [(describe(member.__code__), member.__defaults__) for member in members if inspect.isfunction(member)]
+    return hashlib.sha256(re.sub(r"0x[0-9a-f]+>", "", repr(functions)).encode()).hexdigest()[:16]
 
 
 def _not_found(path: str, reason: str) -> HolderError:

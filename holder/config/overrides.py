@@ -21,11 +21,16 @@ TEXT_KEYS = (
     "dataset.smiles_column",
     "dataset.split_column",
     "protocol.search",
+    "init_from",
+    "logger.run_name",
 )
 # Keys whose values are lists of such names.
-LIST_KEYS = ("dataset.targets",)
+LIST_KEYS = ("dataset.targets", "dataset.node_features", "dataset.edge_features")
 # Keys under which the user adds keys of their own.
-OPEN_KEYS = ("aggregation.options.",)
+OPEN_KEYS = (
+    *(f"{section}.options." for section in ("aggregation", "model", "dataset", "optimizer", "loss")),
+    "callbacks.",
+)
 
 _LIST_ITEM = re.compile(r"""\s*(?:('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")\s*|((?:\\,|[^,])+))(?:,|$)""")
 # Outside quotes, Hydra's grammar needs a backslash before these. Any other backslash is text.
@@ -65,8 +70,8 @@ def to_command(overrides: list[str]) -> str:
 
 
 def normalise(override: str, *, multirun: bool = False) -> str:
-    """Quote names that Hydra's grammar would refuse, and read Python's None as null."""
-    key, equals, value = override.partition("=")
+    """Quote names that Hydra's grammar would refuse. Read Python's None as null, and --key=value as key=value."""
+    key, equals, value = override.removeprefix("--").partition("=")
     if not equals and not key.startswith("~"):
         raise HolderError(f"{override!r} is not a setting. Write KEY=VALUE, and quote it if it holds spaces.")
     name = key.lstrip("+")

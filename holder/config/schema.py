@@ -7,6 +7,7 @@ change instead), and a new key's default is the behaviour from before it existed
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from holder.config.outside import is_import_path
 from holder.config.overrides import flatten
 
 
@@ -14,7 +15,7 @@ from holder.config.overrides import flatten
 class DatasetConfig:
     """The graphs. Each source reads only its own keys; the others stay null."""
 
-    source: str = "eps_trees"  # eps_trees, equal_moments, tu, peptides, zinc, ogb, file, memory or alignment
+    source: str = "eps_trees"  # a name in registry.SOURCES, or the import path of your class or factory
     name: str | None = None  # tu: MUTAG, …; peptides: func or struct; ogb: ogbg-molhiv, …; file: ESOL, BBBP or Tox21
     standardise: bool = False  # train on regression targets of mean 0 and variance 1; scores keep their units
     attributes: bool | None = None  # tu, file: read real attributes too; null does so only where there are no labels
@@ -25,12 +26,17 @@ class DatasetConfig:
     path: str | None = None  # file
     targets: list[str] | None = None  # file: the columns to predict
     smiles_column: str | None = None  # file: found by itself if there is only one
-    task: str | None = None  # file: binary, multiclass, multilabel or regression; null infers it
+    task: str | None = None  # own data: a name in registry.TASKS, or an import path; null infers it
     decimal: str | None = None  # file: point or comma, where the numbers do not tell
     split: str | None = None  # file: random, stratified, scaffold, column or file; kfold stands for protocol=nested
     split_column: str | None = None  # file: a column that holds train, val and test
     test_path: str | None = None  # file: a second file, which is the test set
     max_unreadable: float | None = None  # file: the largest share of rows that may fail to parse
+    chirality: str | None = None  # file: cip (R and S) or ogb; null is cip for dataset.path, ogb for a named table
+    mixed_values: str | None = None  # file: drop or keep bounds and values in other units; null stops at them
+    node_features: list[str] | None = None  # own PyG graphs: the attributes that are read; null is [x]
+    edge_features: list[str] | None = None  # own PyG graphs: null is [edge_attr]
+    options: dict[str, Any] = field(default_factory=dict)  # arguments of your class or factory
     family: str | None = None  # alignment: erdos_renyi or regular
     nodes: int | None = None  # alignment
     density: float | None = None  # alignment
@@ -38,6 +44,11 @@ class DatasetConfig:
     train_pairs: int | None = None  # alignment
     val_pairs: int | None = None  # alignment
     test_pairs: int | None = None  # alignment
+
+    @property
+    def is_own(self) -> bool:
+        """Whether these are a user's own data, whose task is inferred and whose split can be chosen."""
+        return self.source in ("file", "memory") or is_import_path(self.source)
 
 
 @dataclass
@@ -54,14 +65,16 @@ class ModelConfig:
     """Encoder, layers (convolution, norm, activation, dropout, residual), readout and head."""
 
     name: str = "mpnn"  # a label
-    layer: str = "mpnn"  # mpnn (any aggregation), gin, gine, gcn, gat, graphsage, gatedgcn, mlp, mgnn, lgnn or fgnn
+    layer: str = "mpnn"  # a name in registry.LAYERS (mpnn takes any aggregation), or a convolution's import path
+    network: str | None = None  # the import path of a whole model, which replaces encoder, layers, readout and head
+    options: dict[str, Any] = field(default_factory=dict)  # arguments of a layer or model that is named by its path
     width: int = 64
     depth: int = 3
     budget: int | None = None  # replaces `width` by the largest within this many parameters
     embed: bool = False  # map float features to `width` first; categorical ones always are
     edge_features: str | None = None  # direct (as they are, or one-hot), shared (one embedding) or per_layer
     init: str = "paper"  # paper, tu, lrgb, esan or scaled: how aggregations and combines start
-    norm: str | None = None  # batch or layer; for fgnn, graph
+    norm: str | None = None  # batch or layer; for fgnn, graph or (in alignment) centred
     activation: str | None = None  # relu, gelu, elu, silu, leaky_relu, tanh or sigmoid
     dropout: float = 0.0
     residual: bool = False  # from the second layer on
@@ -70,6 +83,7 @@ class ModelConfig:
     plain_last: bool = False  # no norm, activation or dropout in the last layer, as in PyG's stock models
     jumping_knowledge: str | None = None  # sum, cat or cat_project
     jumping_input: bool = False  # the input counts as a layer's output
+    virtual_node: bool = False  # a state for each graph, which every layer reads and updates
     readout: str | None = None  # any aggregation's name or import path; null is the model's own
     readout_init: str | None = None  # as `init`, or sum for a sort readout that starts as a sum
     max_degree: int | None = None  # room in a sort layer; null takes the data's largest
@@ -78,7 +92,7 @@ class ModelConfig:
     head_ratio: int = 1  # the head's inner width over its input's
     head_activation: str = "relu"
     head_dropout: bool = False  # `dropout` acts in the head too
-    heads: int | None = None  # gat
+    heads: int | None = None  # gat, gps
     train_eps: bool | None = None  # gin, gine
     mlp_norm: str | None = None  # gin, gine, mlp: inside the layer's MLP
     mlp_activation: str | None = None  # gin, gine, mlp
@@ -89,7 +103,7 @@ class ModelConfig:
 class AggregationConfig:
     """The aggregation of `model.layer=mpnn`. A null option has the default of its class."""
 
-    name: str | None = None  # sort, adaptive_relu, relu_sum, smooth_sum, fsw, sum, mean, max, or an import path
+    name: str | None = None  # a name in registry.AGGREGATIONS, or an import path
     bias: bool | None = None  # sort, adaptive_relu
     collapse: str | None = None  # sort: matrix or vector
     project_blank: bool | None = None  # sort: the blank is projected like an element
@@ -116,9 +130,16 @@ class EsanConfig:
 
 @dataclass
 class OptimizerConfig:
-    name: str = "adamw"  # adam or adamw
+    name: str = "adamw"  # a class of torch.optim, in any case, or an import path
     lr: float = 0.001
     weight_decay: float = 0.0
+    options: dict[str, Any] = field(default_factory=dict)  # its other arguments
+
+
+@dataclass
+class LossConfig:
+    name: str | None = None  # a loss class of torch.nn, or an import path; null is the task's own
+    options: dict[str, Any] = field(default_factory=dict)  # its arguments
 
 
 @dataclass
@@ -156,6 +177,8 @@ class TrainerConfig:
     """Arguments of Lightning's Trainer, under its names."""
 
     max_epochs: int = 100
+    max_time: Any = None  # DD:HH:MM:SS; a fit ends with the epoch in which it has trained for this long
+    fast_dev_run: Any = False  # true or a count: train on so many batches, in a folder that is not kept
     accelerator: str = "auto"  # auto, cpu, gpu, cuda or mps
     devices: Any = 1  # on each node: a count, or a list of GPU numbers; more than one in all runs DDP
     num_nodes: int = 1
@@ -181,7 +204,7 @@ class TrainerConfig:
 class LoggerConfig:
     """metrics.csv is always written."""
 
-    name: str = "csv"  # csv or wandb
+    name: str = "csv"  # csv, wandb or tensorboard
     project: str | None = None  # wandb: null takes your wandb settings, or else "holder"
     entity: str | None = None
     group: str | None = None
@@ -206,11 +229,14 @@ class Config:
     combine: str | None = None  # mpnn: linear_combination, ltsum, concat or concat_project
     esan: EsanConfig = field(default_factory=EsanConfig)
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
+    loss: LossConfig = field(default_factory=LossConfig)
     schedule: ScheduleConfig = field(default_factory=ScheduleConfig)
     protocol: ProtocolConfig = field(default_factory=ProtocolConfig)
     trainer: TrainerConfig = field(default_factory=TrainerConfig)
     logger: LoggerConfig = field(default_factory=LoggerConfig)
     stability: StabilityConfig = field(default_factory=StabilityConfig)
+    callbacks: dict[str, Any] = field(default_factory=dict)  # Lightning callbacks by name, each with a _target_
+    init_from: str | None = None  # a run folder or an export, whose weights training starts from
     batch_size: int = 32  # graphs in a step, over all devices
     shuffle: bool = True
     seed: int = 0

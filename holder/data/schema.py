@@ -1,6 +1,6 @@
 """What a dataset's columns mean. A trained model keeps these, so they hold plain values only."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 TaskKind = Literal["binary", "multiclass", "multilabel", "regression", "alignment"]
@@ -17,6 +17,7 @@ class Task:
     metric: str  # accuracy, ap, auroc, mae or rmse
     targets: tuple[str, ...]  # the names of the target columns
     classes: tuple[tuple[str, ...], ...] = ()  # for each target, its class names by number; empty for regression
+    objective: str | None = field(default=None, repr=False)  # the class that trains on it, if not that of `kind`
 
     @property
     def out_channels(self) -> int:

@@ -9,18 +9,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from holder.config.checks import SLIDES_LAYERS
+from holder.config.checks import has_stack
+from holder.data.batch import GraphBatch
 from holder.data.encodings import MAX_NODES, encoded
 from holder.data.store import GraphStore
 from holder.data.user.inputs import Chunk, InputSpec
 from holder.data.user.readers.source import Row
 from holder.inference.trained import Member, Trained
 from holder.nn.aggr import SortAggregation
+from holder.nn.outside.model import OutsideModel
 from holder.support.errors import HolderError
-from holder.training.answers import Answers
 from holder.training.build.aggregations import aggregation_class
 from holder.training.build.models import apply_model
-from holder.training.metrics import in_units
+from holder.training.tasks.answers import Answers
+from holder.training.tasks.base import objective_of
 
 BATCH_SIZE = 128
 
@@ -34,6 +36,7 @@ class Predicted:
     embeddings: np.ndarray  # float32 [rows, width]: the models' embeddings side by side
     warnings: list[str]
     errors: list[str]
+    outputs: np.ndarray  # [models, rows, outputs]: `answers` before decoding
 
 
 @dataclass(frozen=True)
@@ -56,14 +59,13 @@ class Ensemble:
 
     def __init__(self, trained: Trained) -> None:
         self.members, self.task = trained.members, trained.blueprint.task
-        if self.task.kind == "alignment":
+        if not objective_of(self.task).about_one_graph:
             raise HolderError(
                 "This model aligns two graphs, and predicts nothing of one. Use holder align A B --model."
             )
         specs = [spec for member in self.members if (spec := member.blueprint.inputs)]
         self.spec: InputSpec = replace(specs[0], elements=tuple(sorted({n for spec in specs for n in spec.elements})))
-        models: list[Any] = trained.models
-        self.width: int = sum(model.backbone.out_channels for model in models)
+        self.width: int = sum(map(_embedding_width, trained.models))
         self._rooms = list(dict.fromkeys(room for member in self.members for room in _rooms(member)))
 
     def predict(self, chunk: Chunk) -> Predicted:
@@ -94,12 +96,13 @@ class Ensemble:
         for row in np.flatnonzero(~np.isfinite(outputs).all((0, 2))):
             errors[row] = errors[row] or "The model's output is not finite. Check the size of this graph's features."
             outputs[:, row], embeddings[row] = np.nan, np.nan
-        return Predicted(chunk.rows, Answers.of(self.task, outputs), embeddings, list(map("; ".join, warnings)), errors)
+        joined = ["; ".join(texts) for texts in warnings]
+        return Predicted(chunk.rows, Answers.of(self.task, outputs), embeddings, joined, errors, outputs)
 
     def _batch_size(self) -> int:
         """Models that hold several values for each pair of nodes keep the batches that they were trained with."""
         configs = [member.config for member in self.members]
-        return min([BATCH_SIZE, *(c.batch_size for c in configs if c.esan.policy or c.model.layer in SLIDES_LAYERS)])
+        return min([BATCH_SIZE, *(c.batch_size for c in configs if c.esan.policy or not has_stack(c))])
 
     @torch.no_grad()
     def _apply(self, store: GraphStore) -> tuple[np.ndarray, np.ndarray]:
@@ -110,10 +113,21 @@ class Ensemble:
             key = member.config.encoding.kind, member.config.encoding.size
             if key not in stores:
                 stores[key] = _encoded(store, *key)
-            model: Any = member.model
-            embeddings.append(apply_model(model.embed, stores[key].cut(np.arange(len(store)))))
-            outputs.append(in_units(member.blueprint, model.head(embeddings[-1])).double())
+            output, embedding = _predict_and_embed(member.model, stores[key].cut(np.arange(len(store))))
+            outputs.append(member.blueprint.in_units(output).double())
+            embeddings.append(embedding)
         return torch.stack(outputs).numpy(), torch.cat(embeddings, dim=1).numpy()
+
+
+def _embedding_width(model: Any) -> int:
+    return model.embedding_channels if isinstance(model, OutsideModel) else model.backbone.out_channels
+
+
+def _predict_and_embed(model: Any, batch: GraphBatch) -> tuple[Tensor, Tensor]:
+    if isinstance(model, OutsideModel):
+        return apply_model(model.predict_and_embed, batch)
+    embedding = apply_model(model.embed, batch)
+    return model.head(embedding), embedding
 
 
 def _encoded(store: GraphStore, kind: str | None, size: int) -> GraphStore:

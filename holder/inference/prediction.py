@@ -15,7 +15,7 @@ from holder.inference.ensemble import Ensemble
 from holder.support.console import progress, say
 from holder.support.errors import HolderError
 from holder.support.files import atomic_path, write_csv
-from holder.training.answers import column_names
+from holder.training.tasks.answers import column_names
 
 
 def predict_file(

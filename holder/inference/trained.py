@@ -1,14 +1,8 @@
-"""Trained models, from a run folder or from an export.
+"""Trained models, built from a run folder or an export, and written as an export."""
 
-An export is a zip file. model.json holds the format version and each model's config, and models/N.pt holds the
-weights of model N and its blueprint: the task, the targets' scaling, and how to read its input.
-"""
-
-import io
 import json
 import zipfile
-import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,22 +11,21 @@ import torch
 from torch import nn
 
 import holder
-from holder.config.compose import from_dict
-from holder.config.outside import is_import_path, source_hash
-from holder.config.schema import Config, LoggerConfig
+from holder.config.identity import model_classes
+from holder.config.outside import source_hash
+from holder.config.schema import Config
 from holder.data.user.inputs import InputSpec
+from holder.inference.trust import allowed_paths, check_allowed
 from holder.nn.aggr import SortAggregation
-from holder.runs.checkpoints import load_checkpoint
-from holder.runs.fits import fits_of
-from holder.runs.folder import RunFolder
-from holder.runs.records import FORMAT, check_format
+from holder.runs.checkpoints import checkpoint_bytes
+from holder.runs.records import FORMAT
+from holder.runs.stored import MANIFEST, StoredModel, portable, read_models
 from holder.support.console import say
 from holder.support.errors import HolderError
 from holder.support.files import atomic_path
-from holder.support.resources import require_memory
-from holder.training.build.models import Blueprint, build_model
-
-MANIFEST = "model.json"
+from holder.training.build.blueprint import Blueprint
+from holder.training.build.models import build_model
+from holder.training.tasks.base import objective_class
 
 
 @dataclass(frozen=True)
@@ -69,13 +62,19 @@ class Trained:
         return [Path(path) for dataset in datasets for path in (dataset.path, dataset.test_path) if path]
 
 
-def load_models(*paths: str | Path) -> Trained:
-    """The models of finished runs or of exports. Those of several paths must read and predict the same things."""
+def load_models(*paths: str | Path, trust: Collection[Any] = ()) -> Trained:
+    """The models of finished runs or of exports. Those of several paths must read and predict the same things.
+
+    `trust` holds the outside classes, or their import paths, that an export may name.
+    """
+    allowed = allowed_paths(trust)
     members: list[Member] = []
     for path in dict.fromkeys(Path(path).expanduser().resolve() for path in paths):
-        if not path.exists():
-            raise HolderError(f"There is no {path}. Give a run folder, or a file that `holder export` wrote.")
-        found = _from_run(RunFolder(path)) if path.is_dir() else _from_export(path)
+        stored = read_models(path)
+        if not path.is_dir():
+            for model in stored:
+                check_allowed(model.config, Blueprint.from_state(model.blueprint), allowed, path)
+        found = [_member(model) for model in stored]
         if members and (difference := _difference(members[0].blueprint, found[0].blueprint)):
             raise HolderError(f"{path} and {paths[0]} cannot form an ensemble: their {difference} differ.")
         members += found
@@ -85,66 +84,30 @@ def load_models(*paths: str | Path) -> Trained:
 
 
 def write_export(trained: Trained, path: Path) -> None:
-    """Pack the models into one file, which holds no training rows and no paths."""
-    models = [{"config": asdict(_portable(member.config)), "sources": member.sources} for member in trained.members]
+    """Pack the models into one file, which holds no training rows, no paths and no code."""
+    models = [{"config": asdict(portable(member.config)), "sources": member.sources} for member in trained.members]
     manifest = {"format": FORMAT, "holder": holder.__version__, "models": models}
     with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, indent=1))
         for number, member in enumerate(trained.members):
-            saved = {"format": FORMAT, "blueprint": member.blueprint.state(), "state_dict": member.model.state_dict()}
-            torch.save(saved, stream := io.BytesIO())
-            archive.writestr(zipfile.ZipInfo(f"models/{number}.pt"), stream.getvalue())
+            saved = {"blueprint": member.blueprint.state(), "state_dict": member.model.state_dict()}
+            archive.writestr(zipfile.ZipInfo(f"models/{number}.pt"), checkpoint_bytes(saved))
 
 
-def _portable(config: Config) -> Config:
-    protocol = replace(config.protocol, search=None, trials=None, candidates=[])
-    dataset = replace(config.dataset, path=None, test_path=None)
-    return replace(config, dataset=dataset, protocol=protocol, logger=LoggerConfig(), run_dir=None, python_path=[])
-
-
-def _from_run(folder: RunFolder) -> list[Member]:
-    config, result = folder.config(), folder.result()
-    if result is None:
-        raise HolderError(f"The run in {folder.path} has not finished. Run its command again, which resumes it.")
-    members = []
-    for name in result["fits"]:
-        path = folder.fit_dir(name) / "model.ckpt"
-        fit_config = fits_of(config)[name].config(config)
-        members.append(_member(fit_config, load_checkpoint(path), result["sources"], path))
-    return members
-
-
-def _from_export(path: Path) -> list[Member]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(entry.file_size for entry in archive.infolist())
-            require_memory(3.0 * size, f"Loading {path}", "Export fewer models.")
-            members = []
-            for number, model in enumerate(check_format(json.loads(archive.read(MANIFEST)), path)["models"]):
-                saved = load_checkpoint(path, io.BytesIO(archive.read(f"models/{number}.pt")))
-                members.append(_member(_portable(from_dict(model["config"])), saved, model["sources"], path))
-    except HolderError:
-        raise
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, LookupError, TypeError, ValueError, AttributeError):
-        raise HolderError(
-            f"{path} is damaged, or `holder export` did not write it. Give such a file, or a run folder."
-        ) from None
-    if not members:
-        raise HolderError(f"{path} holds no model. Export it again.")
-    return members
-
-
-def _member(config: Config, saved: dict[str, Any], sources: dict[str, str], path: Path) -> Member:
-    blueprint = Blueprint.from_state(saved["blueprint"])
+def _member(stored: StoredModel) -> Member:
+    config, sources, path = stored.config, stored.sources, stored.path
+    blueprint = Blueprint.from_state(stored.blueprint)
     if blueprint.inputs is None:
         inputs = InputSpec.of_features(blueprint.node_features, blueprint.edge_features)
         blueprint = replace(blueprint, inputs=inputs)
-    names = [name for name in (config.aggregation.name, config.model.readout) if name and is_import_path(name)]
+    names = model_classes(config)
     changed = _changed_classes(names, sources, config.python_path)
+    if blueprint.task.objective is not None:
+        objective_class(blueprint.task.objective, config.python_path)  # makes its module known
     with torch.random.fork_rng(devices=[]):
         model = build_model(config, blueprint)
     try:
-        model.load_state_dict(saved["state_dict"])
+        model.load_state_dict(stored.state_dict)
     except RuntimeError:
         cause = f"the source of {changed} has changed" if changed else "its config was edited, or holder has changed"
         raise HolderError(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from holder.config.compose import updated
 from holder.config.schema import Config
+from holder.runs.protocols import protocol_of
 
 MIN_BUDGETED_EPOCHS = 15
 
@@ -28,10 +29,9 @@ def within_budget(config: Config, graphs: int) -> Config:
 
 
 def fits_of(config: Config) -> dict[str, Fit]:
-    protocol, fits = config.protocol, {}
-    for fold in range(1 if protocol.name == "holdout" else protocol.folds):
-        for candidate in range(len(protocol.candidates)) or [None]:
-            name = "holdout" if protocol.name == "holdout" else f"fold{fold}"
-            name += "" if candidate is None else f"-candidate{candidate}"
+    protocol, fits = protocol_of(config), {}
+    for fold in range(protocol.folds):
+        for candidate in range(len(config.protocol.candidates)) or [None]:
+            name = protocol.fold_name(fold) + ("" if candidate is None else f"-candidate{candidate}")
             fits[name] = Fit(name, fold, candidate)
     return fits

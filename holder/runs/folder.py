@@ -8,23 +8,32 @@ curves.png
 predictions.csv    each graph's split and held-out prediction; parity.png, roc.png or confusion.png draws them
 skipped.csv        the rows of a user's file that are not used, and why
 result.json        written last
+earlier/N/         the result and models that the run had at N epochs, if it was extended
 """
 
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from holder.config.compose import from_dict
 from holder.config.identity import differences, folder_name, settings_of, sources_of
 from holder.config.locations import as_yaml, read_yaml
 from holder.config.overrides import literal
-from holder.config.schema import Config
-from holder.runs.records import FORMAT, Record, read_record, read_result
+from holder.config.schema import DEFAULTS, Config
+from holder.runs.records import FORMAT, Record, read_record, read_result, read_versioned
 from holder.support.destinations import check_not_input
 from holder.support.errors import HolderError
-from holder.support.files import locked, write_json, write_text
+from holder.support.files import is_locked, locked, write_json, write_text
 
 # What may be in a folder before its run has begun.
 _BOOKKEEPING = ("locks", "log.txt", "failure.txt", "config.yaml", "skipped.csv", "wandb")
+# What a run that failed before its first checkpoint may have left beside those.
+_LEFT_BY_FAILURE = ("fits", "tensorboard")
+_EPOCH_KEYS = {"trainer.max_epochs", "schedule.graph_budget"}
+READER_VERSION = 2  # from 2 on, a user's molecules have R/S chirality, and bounds among the labels are refused
 _ELSEWHERE = "Choose another run_dir, or move that folder away."
 
 
@@ -42,8 +51,8 @@ class RunFolder:
         names = [path.name for path in folder.path.glob("[!.]*")]
         if "run.json" in names:
             stored = read_record(folder.path / "run.json")
-            changed = differences(stored["settings"], settings_of(config)).items()
-            changes = [f"{key} is {literal(old)} there and {literal(new)} here" for key, (old, new) in changed]
+            changed = {} if folder.grows_to(config) else differences(stored["settings"], settings_of(config))
+            changes = [f"{key} is {literal(old)} there and {literal(new)} here" for key, (old, new) in changed.items()]
             changes = changes or [
                 f"the contents of {key} have changed" for key in differences(stored["sources"], sources)
             ]
@@ -51,13 +60,13 @@ class RunFolder:
                 raise HolderError(f"{folder.path} holds a different experiment: {'; '.join(changes[:4])}. {_ELSEWHERE}")
             if "config.yaml" in names:
                 folder.config()  # refuses an edited one
-        elif {*names} - {*_BOOKKEEPING} or ("config.yaml" in names and "locks" not in names):
+        elif not folder._is_unclaimed(names):
             raise HolderError(f"{folder.path} is not empty, and is not a run folder. {_ELSEWHERE}")
         check_not_input(folder.skipped, map(Path, filter(None, (config.dataset.path, config.dataset.test_path))))
         return folder
 
-    def begin(self, config: Config, data_hash: str) -> None:
-        """Create the folder, or check that it was begun on the same data."""
+    def begin(self, config: Config, data_hash: str) -> list[str]:
+        """Create the folder, or check that it was begun on the same data and extend it if need be. Gives notes."""
         try:
             lock = locked(self.path / "locks" / "folder")
         except OSError as error:
@@ -67,11 +76,75 @@ class RunFolder:
             begun = (self.path / "run.json").exists()
             if begun and self.identity()["data_hash"] != data_hash:
                 raise HolderError(f"{self.path} was begun on other data than the cache holds now. {_ELSEWHERE}")
+            notes = [self._extend(config)] if self.grows_to(config) else []
             if not begun or not (self.path / "config.yaml").exists():
                 write_text(self.path / "config.yaml", as_yaml(asdict(config)))
             if not begun:
                 identity = {"settings": settings_of(config), "sources": sources_of(config), "data_hash": data_hash}
-                write_json(self.path / "run.json", {"format": FORMAT, **identity})
+                write_json(self.path / "run.json", {"format": FORMAT, **identity, "reader": READER_VERSION})
+        return notes
+
+    def grows_to(self, config: Config) -> bool:
+        """Whether `config` is this folder's experiment with more epochs."""
+        if not (self.path / "run.json").exists():
+            return False
+        stored = self.identity()["settings"]
+        changed = differences(stored, settings_of(config))
+        if not changed or not changed.keys() <= _EPOCH_KEYS or config.schedule.graph_budget is not None:
+            return False
+        return config.trainer.max_epochs > self._planned_epochs()
+
+    @contextmanager
+    def released_on_failure(self) -> Iterator[None]:
+        """If the block fails before anything was trained, give up the folder for a corrected command."""
+        try:
+            yield
+        except Exception:
+            with locked(self.path / "locks" / "folder"):
+                if not self._has_progress() and not self._has_busy_fit():
+                    (self.path / "config.yaml").unlink(missing_ok=True)
+                    (self.path / "run.json").unlink(missing_ok=True)
+            raise
+
+    def _has_progress(self) -> bool:
+        return any(any(self.path.glob(pattern)) for pattern in ("result.json", "fits/*/*.ckpt", "fits/*/fit.json"))
+
+    def _has_busy_fit(self) -> bool:
+        """Whether another process trains one of the fits."""
+        return any(map(is_locked, (self.path / "locks").glob("*.lock")))
+
+    def _is_unclaimed(self, names: list[str]) -> bool:
+        if "locks" not in names:
+            return {*names} <= {*_BOOKKEEPING} - {"config.yaml"}
+        return {*names} <= {*_BOOKKEEPING, *_LEFT_BY_FAILURE} and not self._has_progress()
+
+    def _planned_epochs(self) -> int:
+        """trainer.max_epochs or, for a finished run on which schedule.graph_budget acted, the epochs that it ran."""
+        settings, result = DEFAULTS | self.identity()["settings"], self.result()
+        if settings["schedule.graph_budget"] is None or result is None or not all(map(self.is_done, result["fits"])):
+            return int(settings["trainer.max_epochs"])
+        return max(len(self.summary(name)["history"]) for name in result["fits"])
+
+    def _extend(self, config: Config) -> str:
+        """Make this the folder of the longer run. The old result goes before the new identity is written."""
+        if self._has_busy_fit():
+            raise HolderError(f"Another process is training in {self.path}. Extend the run when that has ended.")
+        epochs, identity = self._planned_epochs(), self.identity()
+        earlier = self.path / "earlier" / str(epochs)
+        note = f"Extending the run from {epochs} to {config.trainer.max_epochs} epochs."
+        if self.result() is not None:
+            skipped = shutil.ignore_patterns("earlier", "locks", "wandb", "tensorboard", "last.ckpt")
+            shutil.copytree(self.path, earlier, ignore=skipped, dirs_exist_ok=True)
+            note += f" Its result so far is kept in {earlier}."
+        for path in (self.path / "result.json", *self.path.glob("fits/*/fit.json"), self.path / "config.yaml"):
+            path.unlink(missing_ok=True)
+        extended_from = [*identity.get("extended_from", []), epochs]
+        write_json(self.path / "run.json", identity | {"settings": settings_of(config), "extended_from": extended_from})
+        return note
+
+    def has_first_reader(self) -> bool:
+        """Whether the run began under the first release's rules for reading a user's file, which it then keeps."""
+        return (self.path / "run.json").exists() and "reader" not in self.identity()
 
     def identity(self) -> Record:
         return read_record(self.path / "run.json")
@@ -103,6 +176,9 @@ class RunFolder:
 
     def fit_dir(self, name: str) -> Path:
         return self.path / "fits" / name
+
+    def summary(self, name: str) -> dict[str, Any]:
+        return read_versioned(self.fit_dir(name) / "fit.json")
 
     def is_done(self, name: str) -> bool:
         return (self.fit_dir(name) / "fit.json").exists()

@@ -12,10 +12,11 @@ from typing import Any
 
 import holder
 from holder.config.identity import migrate
+from holder.runs.protocols import protocol_class
+from holder.runs.scores import format_score
 from holder.support.errors import HolderError
 
 FORMAT = 1
-LOWER_IS_BETTER = ("mae", "rmse", "seconds", "ratio", "exponent")
 Record = dict[str, Any]
 
 # The keys that a stored file must have, with their types.
@@ -105,11 +106,6 @@ def provenance() -> dict[str, Any]:
     return {"code": code_hash(), "commit": _commit(), "versions": versions, "device": _processor()}
 
 
-def sign(metric: str) -> int:
-    """Multiply a score by this, and larger is better."""
-    return -1 if metric in LOWER_IS_BETTER else 1
-
-
 def describe_score(record: Record) -> str:
     """The score in words, with the protocol that it came from."""
     if record["mean"] is None:
@@ -119,25 +115,10 @@ def describe_score(record: Record) -> str:
     return f"{score} ({describe_protocol(record)})" if "protocol" in record else score
 
 
-def format_score(metric: str, mean: float, std: float | None = None) -> str:
-    if metric == "accuracy":
-        return f"{100 * mean:.2f}{'' if std is None else f' ± {100 * std:.2f}'}%"
-    return f"{mean:#.4g}" + ("" if std is None else f" ± {std:.2g}")
-
-
 def describe_protocol(record: Record) -> str:
-    name, candidates = record["protocol"], len(record["settings"].get("protocol.candidates", []))
-    text = {
-        "holdout": "the test set, scored once",
-        "xu": "the best epoch of the folds' mean validation curve; no test set, so optimistic",
-        "nested": "test folds that the choice of epoch has not seen",
-    }[name]
-    if candidates:
-        text += f"; the best of {candidates} settings on validation"
-    elif name == "nested":
-        tuned = record["settings"].get("dataset.source") == "tu" and str(record.get("recipe")).startswith("Table")
-        text += "; settings tuned on these data" if tuned else "; any settings tuned on these data flatter it"
-    return f"{name}: {text}"
+    protocol, candidates = protocol_class(record["protocol"]), len(record["settings"].get("protocol.candidates", []))
+    remark = f"the best of {candidates} settings on validation" if candidates else protocol.caveat(record)
+    return f"{record['protocol']}: " + "; ".join(filter(None, [protocol.description, remark]))
 
 
 def _commit() -> str | None:

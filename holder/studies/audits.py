@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Batch
 
-from holder.config.checks import SLIDES_LAYERS
+from holder.config.checks import has_stack
 from holder.config.outside import import_object
 from holder.data.dataset import GraphDataset
 from holder.data.encodings import with_encoding
@@ -85,7 +85,7 @@ def audit_run(
         depth=config.model.depth if depth is None else depth,
         edge_features=bool(model.reads_edge_attr),
         encodings=config.encoding.kind is not None,
-        beyond_wl=config.esan.policy is not None or config.model.layer in set(SLIDES_LAYERS) - {"mgnn"},
+        beyond_wl=config.esan.policy is not None or (not has_stack(config) and config.model.layer != "mgnn"),
         **options,
     )
     report.notes += notes

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from holder.config.paper import Cell, Published, Study
-from holder.runs.records import LOWER_IS_BETTER, Record
+from holder.runs.records import Record
+from holder.runs.scores import sign
 from holder.studies.spec.trials import Plan
 
 RULE = (
@@ -53,7 +54,7 @@ def summarise(study: Study, plan: Plan, records: Mapping[str, Record], reasons: 
     std = statistics.pstdev(scores) if len(scores) > 1 else None
     if std is None and not value and found[0]["kind"] == "measure":
         std = found[0]["std"]
-    goal = study.goal or ("min" if found[0]["metric"] in LOWER_IS_BETTER else "max")
+    goal = study.goal or ("min" if sign(found[0]["metric"]) < 0 else "max")
     judged = verdict(scores, cell.published, goal) if cell.published and scale == "full" else ""
     return Result(cell, found, mean, std, len(scores), scale, judged)
 

@@ -11,7 +11,8 @@ from holder.config.locations import CONFIGS
 from holder.config.overrides import literal, to_command, to_overrides
 from holder.config.paper import Study, read_study
 from holder.config.search import expand
-from holder.runs.records import describe_protocol, format_score, sign
+from holder.runs.records import describe_protocol
+from holder.runs.scores import format_score, sign
 from holder.studies.reproduction import trial_label
 from holder.studies.run.folder import StudyFolder
 from holder.studies.run.runner import Outcome, local_pool, run_trials

@@ -3,44 +3,37 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.table import Table
 from rich.text import Text
 
-from holder.config.checks import OWN_DATA
 from holder.config.identity import describe_changes
 from holder.config.published import nearest_published
 from holder.config.schema import Config
+from holder.data.dataset import GraphDataset
 from holder.runs.fits import fits_of, within_budget
 from holder.runs.folder import RunFolder
-from holder.runs.records import Record, code_hash, describe_protocol, format_score
+from holder.runs.protocols import protocol_of
+from holder.runs.records import Record, code_hash, describe_protocol
+from holder.runs.scores import format_score
 from holder.support.console import progress_bar, say, stderr, stdout
 from holder.support.workers import Report, ignore
+from holder.training.tasks.base import objective_of
 from holder.training.tracking import announce
-
-if TYPE_CHECKING:
-    from holder.training.build.datasets import LoadedData
 
 LINE_SECONDS = 30  # between progress lines, where there is no terminal to draw a bar on
 
 
-def train_and_show(config: Config, data: "LoadedData | None" = None) -> Record:
-    """What `holder train` does with a composed config."""
-    folder = RunFolder.of(config)
-    from holder.training.build.datasets import load_data
-    from holder.training.experiment import run_experiment
-
-    dataset = (data or load_data(config, folder.skipped)).dataset
+@contextmanager
+def watch(config: Config, folder: RunFolder, dataset: GraphDataset, notes: list[str]) -> Iterator[Report]:
     shown = within_budget(config, len(dataset))
-    unit = "pairs" if dataset.task.kind == "alignment" else "graphs"
+    unit = "graphs" if objective_of(dataset.task).about_one_graph else "pairs"
     say(f"{config.model.name} on {dataset.name} ({len(dataset):,} {unit}), in {folder.path}")
-    if config.recipe or config.dataset.source not in OWN_DATA:
+    if config.recipe or not config.dataset.is_own:
         say(f"Recipe: {config.recipe or 'none for this model on these data, so it runs on the defaults'}")
-    for note in dataset.notes:
+    for note in (*dataset.notes, *notes):
         say(note)
-    if config.model.edge_features and dataset.edge_features is None:
-        say("The data have no edge features, so the model reads none.")
     if shown is not config:
         say(f"A dataset of this size gets {shown.trainer.max_epochs} epochs. Set trainer.max_epochs for more or fewer.")
     if folder.result() is not None:
@@ -49,10 +42,9 @@ def train_and_show(config: Config, data: "LoadedData | None" = None) -> Record:
         say("Resuming from the last checkpoint.")
     announce(config.logger, folder.path)
     with _progress(shown, folder) if config.trainer.enable_progress_bar else nullcontext(ignore) as report:
-        result = run_experiment(config, report=report, data=data)
-    assert result is not None
-    stdout.print(closing_table(shown, result))
-    return result
+        yield report
+    if (result := folder.result()) is not None:
+        stdout.print(closing_table(shown, result))
 
 
 def closing_table(config: Config, result: Record) -> Table:
@@ -65,11 +57,11 @@ def closing_table(config: Config, result: Record) -> Table:
         rows["published"] = f"{format_score(metric, cell.score.mean, cell.score.std)} ({cell.table})"
     if "trivial" in result:
         rows["trivial baseline"] = f"{format_score(metric, result['trivial']['score'])} ({result['trivial']['rule']})"
-    rows["protocol"] = describe_protocol(result) + f"; {folds} folds" * (folds > 1)
+    rows["protocol"] = describe_protocol(result) + (f"; {folds} folds" if folds > 1 else "")
     limits = [f"limit_{part}_batches" for part in ("train", "val", "test")]
-    if cuts := [*filter(None, [config.scale]), *(key for key in limits if getattr(config.trainer, key) is not None)]:
+    if cuts := [*filter(None, [result["scale"]]), *(key for key in limits if getattr(config.trainer, key) is not None)]:
         rows["not full scale"] = ", ".join(cuts)
-    if result["protocol"] != "xu":
+    if protocol_of(config).scored != "val":
         rows["validation"] = format_score(metric, result["validation"])
     rows["epoch"] = ", ".join(map(str, dict.fromkeys(result["epochs"]))) + f" of {config.trainer.max_epochs}"
     if candidates := config.protocol.candidates:
@@ -77,7 +69,7 @@ def closing_table(config: Config, result: Record) -> Table:
             number = fits_of(config)[name].candidate or 0
             rows[f"chosen: candidate {number}"] = " ".join(f"{k}={v}" for k, v in candidates[number].items())
     budget = f" (width {result['width']}, the largest within {config.model.budget or 0:,})"
-    rows["parameters"] = f"{result['parameters']:,}" + budget * bool(config.model.budget)
+    rows["parameters"] = f"{result['parameters']:,}" + (budget if config.model.budget else "")
     rows["seconds an epoch"] = f"{result['seconds_per_epoch']:.3g} on {result['device']}"
     rows["backend"] = result["backend"]
     if result["code"] != code_hash():

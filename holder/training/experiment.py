@@ -1,139 +1,166 @@
-"""A whole run: its fits, here or in other processes, and then its result."""
+"""A run, from top to bottom: its data, then for each fit a model that is trained and scored, then its record."""
 
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
-from statistics import fmean
 from typing import Any
+
+import torch
+from torch import Tensor, nn
 
 from holder.config.compose import from_dict
 from holder.config.schema import Config
-from holder.runs.curves import plot_curves, write_metrics
-from holder.runs.fits import Fit, fits_of
+from holder.data.dataset import GraphDataset
+from holder.runs.fits import Fit, fits_of, within_budget
 from holder.runs.folder import RunFolder
-from holder.runs.records import FORMAT, Record, read_versioned
+from holder.runs.records import Record
 from holder.support.errors import HolderError
-from holder.support.files import locked, write_json
-from holder.support.resources import visible_gpus
-from holder.support.workers import Job, Pool, Report, Worker, ignore, slot_environments
-from holder.training.build.datasets import LoadedData, load_data, parts_of, split_hashes
+from holder.support.files import locked
+from holder.support.workers import Report, ignore
+from holder.training.build.blueprint import Blueprint
+from holder.training.build.datasets import LoadedData, load_data, parts_of
 from holder.training.build.models import build_model, make_blueprint
+from holder.training.build.optimizers import make_loss, make_optimizer
+from holder.training.build.starting import Start
 from holder.training.devices import choose_accelerator, has_ranks
-from holder.training.fit import train_fit
-from holder.training.held_out import report_held_out
-from holder.training.protocols import select
+from holder.training.launch import in_ranks, in_workers
+from holder.training.loop.callbacks import user_callbacks
+from holder.training.loop.data_module import derived_seed, limited
+from holder.training.loop.fit import fit_model
+from holder.training.results.fit_record import record_fit
+from holder.training.results.run_record import record_run
+from holder.training.results.scoring import score_model
+from holder.training.tensorboard import charted
 from holder.training.tracking import tracked
+
+# Shows a run while its fits train. It is given the config, the folder, the dataset and notes, and yields a `Report`.
+Watch = Callable[[Config, RunFolder, GraphDataset, list[str]], AbstractContextManager[Report]]
 
 
 def run_experiment(
-    config: Config, *, only: Sequence[str] | None = None, report: Report = ignore, data: LoadedData | None = None
+    config: Config,
+    *,
+    only: Sequence[str] | None = None,
+    report: Report = ignore,
+    data: LoadedData | None = None,
+    watch: Watch | None = None,
 ) -> Record | None:
     """Run what is left of the experiment, or `only` these fits, and return its result once every fit has ended.
 
     `report` is given each fit's progress. `data` stands in for the config's dataset, and then all runs in this process.
     """
-    folder, fits = RunFolder.of(config), fits_of(config)
-    config = replace(config, run_dir=str(folder.path))
-    in_memory, data = data is not None, data or load_data(config, folder.skipped)
-    waiting = [fits[name] for name in only or fits if not folder.is_done(name)]
-    if waiting:  # whatever can be refused is refused before the folder is made
-        choose_accelerator(config.trainer)
-        for fold in {fit.fold for fit in waiting}:
-            parts_of(config, data.dataset, fold)
-        build_model(waiting[0].config(config), make_blueprint(waiting[0].config(config), data.dataset))
-    if in_memory and (config.jobs > 1 or has_ranks(config.trainer)):
+    if data is not None and (config.jobs > 1 or has_ranks(config.trainer)):
         raise HolderError("Graphs in memory train in one process. Leave out jobs and trainer.devices, or use a file.")
-    folder.begin(config, data.hash)
-    if not waiting and config.logger.name != "wandb":
-        return _finish(config, folder, data)
+    with tempfile.TemporaryDirectory() if config.trainer.fast_dev_run else nullcontext(config.run_dir) as run_dir:
+        folder = RunFolder.of(replace(config, run_dir=run_dir))
+        config = replace(config, run_dir=str(folder.path))
+        data = data or load_data(config, folder.skipped)
+        fits = [fit for name, fit in fits_of(config).items() if name in (only or [name])]
+        is_new = folder.grows_to(config) or not all(folder.is_done(fit.name) for fit in fits)
+        notes = _rehearse(config, data, fits) if is_new else []
+        notes += folder.begin(config, data.hash)
+        with (
+            folder.released_on_failure() if only is None else nullcontext(),
+            watch(config, folder, data.dataset, notes) if watch else nullcontext(report) as report,
+        ):
+            return _run_fits(config, folder, data, [fit for fit in fits if not folder.is_done(fit.name)], report)
 
-    with tracked(config.logger, folder.path.name, asdict(config), folder.path) as tracker:
 
-        def both(message: dict[str, Any]) -> None:
+def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report: Report) -> None:
+    """One fit, from its start or its last checkpoint to its fit.json. Test graphs are read only after training."""
+    config, dataset = within_budget(fit.config(run), len(data.dataset)), data.dataset
+    seed = derived_seed(config.seed, fit.fold)
+
+    parts = _parts(config, dataset, fit.fold)
+    blueprint, model = _fresh_model(config, dataset, parts["train"], seed)
+    fitted = fit_model(config, blueprint, model, dataset.store, parts, seed, folder, fit.name, report)
+    if fitted is None:  # only the first rank goes on
+        return
+    outputs, scores = score_model(config, blueprint, fitted, dataset.store, parts)
+    record_fit(folder.fit_dir(fit.name), data, parts, blueprint, fitted, outputs, scores)
+    report({"fit": fit.name, "epochs": config.trainer.max_epochs})
+
+
+def _run_fits(config: Config, folder: RunFolder, data: LoadedData, fits: list[Fit], report: Report) -> Record | None:
+    """Train `fits` here or in workers. Whoever ends the run's last fit writes its result."""
+    if not fits and config.logger.name != "wandb":
+        return record_run(config, folder, data)
+    with (
+        tracked(config.logger, folder.path.name, asdict(config), folder.path) as tracker,
+        charted(config.logger, folder) as chart,
+    ):
+
+        def log_and_report(message: dict[str, Any]) -> None:
             report(message)
             if "row" in message:
                 tracker.log(message["fit"], message["row"])
+                chart(message["fit"], message["row"])
 
-        if config.jobs > 1 and len(waiting) > 1:
-            _in_workers(config, folder, waiting, both)
+        if config.jobs > 1 and len(fits) > 1:
+            in_workers(config, folder, fits, log_and_report)
         else:
-            for fit in waiting:
-                _run_fit(config, folder, fit, data, both)
-        result = _finish(config, folder, data)
+            for fit in fits:
+                _run_fit(config, folder, fit, data, log_and_report)
+        result = record_run(config, folder, data)
         if result is not None:
-            tracker.finish(result, {name: _summary(folder, name)["history"] for name in fits})
+            tracker.finish(result, {name: folder.summary(name)["history"] for name in fits_of(config)})
     return result
-
-
-def fit_job(config: dict[str, Any], name: str, as_rank: bool, report: Report) -> None:
-    """A worker's job: one fit of a run that has begun."""
-    run = from_dict(config)
-    (train_fit if as_rank else _run_fit)(run, RunFolder(str(run.run_dir)), fits_of(run)[name], load_data(run), report)
-
-
-def _job(config: Config, folder: RunFolder, fit: Fit, as_rank: bool = False) -> Job:
-    arguments = {"config": asdict(config), "name": fit.name, "as_rank": as_rank}
-    return Job(f"{__name__}:fit_job", arguments, str(folder.fit_dir(fit.name) / "log.txt"))
 
 
 def _run_fit(config: Config, folder: RunFolder, fit: Fit, data: LoadedData, report: Report) -> None:
     with locked(folder.path / "locks" / f"{fit.name}.lock"):
         if folder.is_done(fit.name):
             return
-        if not has_ranks(config.trainer):
+        if has_ranks(config.trainer):
+            in_ranks(config, folder, fit, report)
+        else:
             train_fit(config, folder, fit, data, report)
-            return
-        # Lightning starts ranks by running its process's command again, which must then be this fit and no more.
-        worker = Worker(slot_environments(config.trainer.devices, [])[0], single=True)
-        try:
-            worker.call(_job(config, folder, fit, as_rank=True), report)
-        finally:
-            worker.close()
 
 
-def _in_workers(config: Config, folder: RunFolder, fits: list[Fit], report: Report) -> None:
-    gpus = visible_gpus() if choose_accelerator(config.trainer) == "cuda" else []
-    with Pool(slot_environments(min(config.jobs, len(fits)), gpus, config.trainer.devices)) as pool:
-        for _, value in pool.run([_job(config, folder, fit) for fit in fits], report):
-            if isinstance(value, HolderError):
-                raise value
+def fit_job(config: dict[str, Any], name: str, as_rank: bool, report: Report) -> None:
+    """A worker's job: one fit of a run that has begun."""
+    run = from_dict(config)
+    folder, data = RunFolder(str(run.run_dir)), load_data(run)
+    folder.begin(run, data.hash)  # refuses data or code that were edited since
+    (train_fit if as_rank else _run_fit)(run, folder, fits_of(run)[name], data, report)
 
 
-def _summary(folder: RunFolder, name: str) -> dict[str, Any]:
-    return read_versioned(folder.fit_dir(name) / "fit.json")
+def _parts(config: Config, dataset: GraphDataset, fold: int) -> dict[str, Tensor]:
+    parts = parts_of(config, dataset, fold)
+    limits = {"train": None, "val": config.trainer.limit_val_batches, "test": config.trainer.limit_test_batches}
+    return {name: limited(graphs, config.batch_size, limits[name]) for name, graphs in parts.items()}
 
 
-def _finish(config: Config, folder: RunFolder, data: LoadedData) -> Record | None:
-    with locked(folder.path / "locks" / "folder"):
-        if folder.result() is None and all(map(folder.is_done, fits_of(config))):
-            _write_result(config, folder, data)
-        return folder.result()
+def _fresh_model(config: Config, dataset: GraphDataset, train: Tensor | None, seed: int) -> tuple[Blueprint, nn.Module]:
+    """The model before training: with seeded weights, or with those of `init_from`."""
+    blueprint = make_blueprint(config, dataset, train)
+    start = Start.of(config) if config.init_from else None
+    blueprint = start.adjust(blueprint) if start else blueprint
+    torch.manual_seed(seed)
+    model = build_model(config, blueprint)
+    if start:
+        start.load_into(model, blueprint)
+    return blueprint, model
 
 
-def _write_result(config: Config, folder: RunFolder, data: LoadedData) -> None:
-    summaries = {name: _summary(folder, name) for name in fits_of(config)}
-    histories = {name: summary["history"] for name, summary in summaries.items()}
-    chosen = select(config, summaries)
-    first, kept = summaries[chosen["fits"][0]], {name: histories[name] for name in chosen["fits"]}
-    timed = [row for history in kept.values() for row in history[1:] or history]  # a first epoch loads the kernels
-    devices = [device for summary in summaries.values() for device in summary["device"].split(" and ")]
-    result = {
-        "format": FORMAT,
-        "kind": "train",
-        "model": config.model.name,
-        "dataset": data.dataset.name,
-        **chosen,
-        **report_held_out(config, folder, data, chosen["fits"]),
-        "splits": split_hashes(config, data.dataset, len(chosen["scores"])),
-        **{key: first[key] for key in ("parameters", "width", "backend")},
-        "seconds_per_epoch": round(fmean(row["seconds"] for row in timed), 5),
-        "seconds": round(sum(row["seconds"] for history in histories.values() for row in history), 3),
-        "recipe": config.recipe,
-        "scale": config.scale,
-        "seed": config.seed,
-        **{key: folder.identity()[key] for key in ("settings", "sources", "data_hash")},
-        **{key: first[key] for key in ("code", "commit", "versions", "threads")},
-        "device": " and ".join(dict.fromkeys(devices)),
-    }
-    write_metrics(folder.path / "metrics.csv", histories)
-    plot_curves(folder.path / "curves", kept, chosen["metric"], f"{config.model.name} on {data.dataset.name}")
-    write_json(folder.path / "result.json", result)
+def _rehearse(run: Config, data: LoadedData, fits: list[Fit]) -> list[str]:
+    """Build all that a fit needs, so that a bad setting is refused before the folder is made. Gives notes to show."""
+    config, dataset = fits[0].config(run), data.dataset
+    choose_accelerator(config.trainer)
+    if start := config.init_from and Start.of(config):
+        start.check_reads(data.inputs)
+    for fold in {fit.fold for fit in fits}:
+        parts_of(config, dataset, fold)
+    blueprint, model = _fresh_model(config, dataset, None, config.seed)
+    make_optimizer(config, model)
+    make_loss(config)
+    user_callbacks(config)
+
+    notes = [start.describe(blueprint)] if start else []
+    ignores = not getattr(model, "reads_edge_attr", True) if config.model.network else False
+    if config.model.edge_features and dataset.edge_features is None:
+        notes.append("The data have no edge features, so the model reads none.")
+    elif config.model.edge_features and (ignores or any(getattr(p, "ignores_edge_attr", 0) for p in model.modules())):
+        notes.append(f"{config.model.name} takes no edge_attr, so it does not read the data's edge features.")
+    return notes

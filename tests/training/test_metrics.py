@@ -7,22 +7,22 @@ from holder.config.compose import compose
 from holder.data.schema import Task
 from holder.support.errors import HolderError
 from holder.training.build.optimizers import make_optimizer, make_scheduler
-from holder.training.metrics import loss_sum, score
-from holder.training.protocols import select
+from holder.training.results.run_record import select
+from holder.training.tasks.base import objective_of
 
-AP = Task("multilabel", "ap", ("a", "b"))
+AP = objective_of(Task("multilabel", "ap", ("a", "b")))
 NAN = float("nan")
 
 
 def test_ap_skips_missing_labels_and_labels_with_one_class():
     y = torch.tensor([[1, 0], [NAN, 0], [0, 0.0]])
-    assert score(AP, torch.tensor([[1.0, 0], [2, 1], [0, 2]]), y) == 1.0
+    assert AP.score(torch.tensor([[1.0, 0], [2, 1], [0, 2]]), y) == 1.0
     with pytest.raises(HolderError, match="both classes"):
-        score(AP, y.nan_to_num(), torch.zeros(3, 2))
+        AP.score(y.nan_to_num(), torch.zeros(3, 2))
 
 
 def test_ap_ranks_logits_that_a_sigmoid_would_tie():
-    assert score(AP, torch.tensor([[30.0], [25], [20], [18]]), torch.tensor([[1.0], [1], [0], [0]])) == 1.0
+    assert AP.score(torch.tensor([[30.0], [25], [20], [18]]), torch.tensor([[1.0], [1], [0], [0]])) == 1.0
 
 
 def test_ap_equals_ogbs_evaluator(monkeypatch):
@@ -32,12 +32,12 @@ def test_ap_equals_ogbs_evaluator(monkeypatch):
     generator = torch.Generator().manual_seed(0)
     logits, y = torch.randn(50, 4, generator=generator), torch.randint(3, (50, 4), generator=generator).float()
     y[y == 2], y[:, 3] = NAN, 0
-    assert score(AP, logits, y) == pytest.approx(Evaluator("ogbg-molpcba")._eval_ap(y.numpy(), logits.numpy())["ap"])
+    assert AP.score(logits, y) == pytest.approx(Evaluator("ogbg-molpcba")._eval_ap(y.numpy(), logits.numpy())["ap"])
 
 
 def test_a_missing_label_gives_no_loss_and_no_gradient():
     outputs = torch.tensor([[1.0, 5.0]], requires_grad=True)
-    loss = loss_sum(Task("regression", "mae", ("a", "b")), outputs, torch.tensor([[3.0, NAN]]))
+    loss = objective_of(Task("regression", "mae", ("a", "b"))).loss_sum(outputs, torch.tensor([[3.0, NAN]]))
     assert (loss.item(), torch.autograd.grad(loss, outputs)[0].tolist()) == (2, [[-1, 0]])
 
 

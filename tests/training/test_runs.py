@@ -12,9 +12,9 @@ from holder.data.dataset import GraphDataset
 from holder.data.schema import Features, Task
 from holder.data.store import GraphStore
 from holder.support.errors import HolderError
-from holder.training import fit as fitting
 from holder.training.build.datasets import LoadedData, load_data, parts_of
 from holder.training.experiment import run_experiment
+from holder.training.loop import callbacks
 
 
 def weights(folder, fit="holdout"):
@@ -66,13 +66,13 @@ def test_a_fit_that_moves_to_another_device_names_both(tiny, tmp_path, monkeypat
 
     config = compose([*tiny, f"run_dir={tmp_path}"])
     with monkeypatch.context() as patch, pytest.raises(InterruptedError):
-        patch.setattr("holder.training.module.device_name", lambda device: "A40")
+        patch.setattr("holder.training.loop.module.device_name", lambda device: "A40")
         run_experiment(config, report=stop)
     assert run_experiment(config)["device"].startswith("A40 and CPU (")
 
 
 def test_an_interrupted_run_ends_bit_for_bit_like_an_unbroken_one(tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr(fitting, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(callbacks, "CHECKPOINT_SECONDS", 0)
     tiny += [
         "model.dropout=0.2",
         "model.norm=batch",
@@ -111,7 +111,7 @@ def test_ctrl_c_says_how_to_go_on_and_sigterm_stays_the_processs(tiny, tmp_path,
         raise KeyboardInterrupt
 
     seen = [handlers()]
-    monkeypatch.setattr(fitting._Saver, "on_train_batch_end", interrupt)
+    monkeypatch.setattr(callbacks.Saver, "on_train_batch_end", interrupt)
     status, printed = holder_command("train", *tiny, f"run_dir={tmp_path}")
     assert status == 130 and "resumes" in printed and seen == [handlers()] * 2
 
@@ -148,7 +148,7 @@ def test_a_full_gpu_is_one_message(tiny, tmp_path, monkeypatch):
     def fill(*arguments):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(fitting._Saver, "on_train_batch_end", fill)
+    monkeypatch.setattr(callbacks.Saver, "on_train_batch_end", fill)
     with pytest.raises(HolderError, match="lower batch_size"):
         run_experiment(compose([*tiny, f"run_dir={tmp_path}"]))
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch_geometric.nn import GATConv, GCNConv, GINConv, GINEConv, SAGEConv
 from torch_geometric.utils import scatter
 
+from holder.config.registry import LAYERS
 from holder.nn.blocks.layer import BaselineConv, ConvFactory
 from holder.nn.blocks.pointwise import finish_rows, make_activation, make_dropout, make_norm
 from holder.nn.blocks.stack import LayerStack
@@ -148,13 +149,7 @@ class GatedGCN(BaselineConv):
 
 
 BASELINES: dict[str, type[BaselineConv]] = {
-    "gin": GIN,
-    "gine": GIN,
-    "gcn": GCN,
-    "gat": GAT,
-    "graphsage": GraphSAGE,
-    "gatedgcn": GatedGCN,
-    "mlp": NodeMLP,
+    name: layer.load() for name, layer in LAYERS.items() if layer.in_stack and name != "mpnn"
 }
 
 

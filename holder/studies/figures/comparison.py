@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from holder.runs.records import sign
+from holder.runs.scores import sign
 from holder.studies.compare.entries import Entry
 from holder.support.plots import COLOURS, MARKERS, plain, saved_figure
 

@@ -15,7 +15,7 @@ from holder.inference.trained import load_models
 from holder.support.errors import HolderError, check_choice
 from holder.training.devices import choose_accelerator
 from holder.training.experiment import run_experiment
-from holder.training.fit import evaluate
+from holder.training.results.scoring import evaluate
 
 
 def trained(

@@ -18,7 +18,7 @@ from holder.stability import Family, families
 from holder.stability.embedding import embed_batch
 from holder.stability.exponents import NOISE_MARGIN, estimate_exponent
 from holder.support.errors import check_choice
-from holder.training.build.aggregations import aggregation_factory
+from holder.training.build.aggregations import configured_aggregation
 
 
 def exponent(
@@ -111,7 +111,7 @@ def rounded(values: Iterable[Any]) -> list[float]:
 def _untrained(aggregation: AggregationConfig, family: Family, width: int, depth: int) -> nn.Module:
     """The paper's model, with room for the family's graphs. At depth 0 it is the aggregation alone."""
     graph, config = family.graphs[0], Config(aggregation=aggregation, blank_method="zero")
-    make = partial(aggregation_factory, config, str(aggregation.name), init="paper")
+    make = partial(configured_aggregation, config, str(aggregation.name), init="paper")
     readout = make(graph.num_nodes or 1)
     if depth == 0:
         return readout(1, width, None)

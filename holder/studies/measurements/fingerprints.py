@@ -13,7 +13,7 @@ from holder.data.dataset import GraphDataset
 from holder.data.user.readers.chemistry import parse_molecule
 from holder.support.errors import HolderError
 from holder.training.build.datasets import load_data, parts_of
-from holder.training.metrics import score
+from holder.training.tasks.base import objective_of
 
 RADIUS, BINS = 2, 2048
 
@@ -60,4 +60,4 @@ def _test_score(x: Any, config: Config, dataset: GraphDataset, seed: int, trees:
             shares = np.zeros((len(test), max(2, int(np.nanmax(labels)) + 1)))
             shares[:, forest.classes_.astype(int)] = forest.predict_proba(x[test])
             outputs.append(shares if task.kind == "multiclass" else shares[:, 1:] - 0.5)
-    return {"metric": task.metric, "mean": score(task, torch.from_numpy(np.hstack(outputs)), y[test])}
+    return {"metric": task.metric, "mean": objective_of(task).score(torch.from_numpy(np.hstack(outputs)), y[test])}

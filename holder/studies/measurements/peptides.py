@@ -10,8 +10,8 @@ from holder.data.molecules import ATOM_FEATURES, BOND_FEATURES
 from holder.data.sources.peptides import TASKS
 from holder.nn.combine import make_combine
 from holder.runs.folder import RunFolder
-from holder.runs.records import read_versioned
-from holder.training.build.models import Blueprint, build_model, count_parameters
+from holder.training.build.blueprint import Blueprint
+from holder.training.build.models import build_model, count_parameters
 from holder.training.experiment import run_experiment
 
 MAX_DEGREE, MAX_NODES = 5, 444  # of both peptides sets
@@ -40,7 +40,7 @@ def parameters(folder: Path, seed: int, model: str, budget: str | None = None) -
 def epoch_seconds(folder: Path, seed: int, config: Config) -> dict[str, Any]:
     result = run_experiment(config)
     assert result is not None
-    history = read_versioned(RunFolder.of(config).fit_dir("holdout") / "fit.json")["history"]
+    history = RunFolder.of(config).summary("holdout")["history"]
     seconds = [row["seconds"] for row in history[1:] or history]
     facts = {key: result[key] for key in ("device", "backend", "parameters", "threads")}
     return {"metric": "seconds", "mean": statistics.fmean(seconds), "scores": seconds, **facts}

@@ -9,7 +9,7 @@ from torch_geometric.data import Batch, Data
 
 from holder.data.sources.synthetic import eps_tree_pair, relu_blind_pair
 from holder.distances import tmd
-from holder.nn.models.presets import ReluMPNN
+from holder.nn import ReluMPNN
 
 _BLANK = 10.0  # no node has this feature
 

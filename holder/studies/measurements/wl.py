@@ -15,13 +15,13 @@ from holder.data.sources.wl_sets import FILES, HardSet, hard_set
 from holder.data.store import GraphStore
 from holder.distances.separation import Separation, count_pairs
 from holder.distances.wl import TESTS, wl_classes
+from holder.nn import SortMPNN, aggregation_factory
 from holder.nn.aggr.sort import SortAggregation
 from holder.nn.models.dense.fgnn import FGNN
 from holder.nn.models.dense.lgnn import LGNN
 from holder.nn.models.dense.mgnn import MGNN
 from holder.nn.models.esan import ESAN
 from holder.nn.models.mpnn import multiset_conv
-from holder.nn.models.presets import SortMPNN, aggregation_factory
 from holder.support.errors import check_choice
 
 _SLIDE_MODELS = {"mgnn": MGNN, "lgnn": LGNN, "fgnn": FGNN}

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from holder.runs.records import LOWER_IS_BETTER, describe_protocol
+from holder.runs.records import describe_protocol
+from holder.runs.scores import sign
 from holder.studies.compare.comparison import Test, against_baseline, effects
 from holder.studies.compare.entries import Entry, scores_of
 from holder.studies.figures.comparison import draw_cost, draw_heat_map
@@ -111,7 +112,7 @@ def _texts(test: Test, style: Style) -> list[str]:
     if paired.p is None or test.adjusted is None:
         return [difference, "", "", "", "no test: one pair"]
     interval = " to ".join(style.text(entry, end, "+") for end in paired.interval or ())
-    gain = (paired.difference < 0) == (entry.metric in LOWER_IS_BETTER)
+    gain = (paired.difference < 0) == (sign(entry.metric) < 0)
     verdict = "not significant" if test.adjusted >= LEVEL else "better" if gain else "worse"
     return [difference, interval, *(f"{p:.3f}" if p >= 0.001 else "<0.001" for p in (paired.p, test.adjusted)), verdict]
 

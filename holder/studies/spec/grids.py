@@ -1,4 +1,4 @@
-"""A level table: no meaningless cell, no experiment twice, and the same search budget in every cell."""
+"""Expand a grid into cells, without invalid or duplicate ones, and with the same search budget in each."""
 
 import re
 from collections import Counter

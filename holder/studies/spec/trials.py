@@ -7,14 +7,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from holder.config.checks import AGGREGATION_KEYS
 from holder.config.compose import compose, is_setting, unknown_key
 from holder.config.identity import describe_changes, differences, folder_name, key_of, settings_of, slug, sources_of
 from holder.config.lines import as_settings
 from holder.config.outside import is_import_path, source_hash
 from holder.config.overrides import flatten, literal, to_overrides
 from holder.config.paper import Cell, Study
+from holder.config.registry import AGGREGATIONS
 from holder.config.schema import Config, LoggerConfig
+from holder.runs.protocols import protocol_of
 from holder.studies.spec.searches import with_search
 from holder.support.errors import HolderError, unknown
 
@@ -80,7 +81,7 @@ def plan(study: Study, cell: Cell, overrides: Mapping[str, Any], quick: bool = F
     """The trials of a cell. Each override reaches the cells that have its key."""
     whole = _trial(study, cell, {})
     changes = {**QUICK, **as_settings(study.quick)} if quick else {}
-    if quick and whole.config and whole.config.protocol.name != "holdout":
+    if quick and whole.config and protocol_of(whole.config).has_folds:
         changes.setdefault("protocol.folds", 2)
     reference = _trial(study, cell, changes) if quick else whole
     trial = _trial(study, cell, {**changes, **overrides}) if overrides else reference
@@ -131,7 +132,7 @@ def picks(studies: Sequence[Study], pairs: Sequence[str]) -> dict[str, list[str]
         for value in values:
             if key not in ("seed", "trial") and not exists(key, value):
                 lines = f" The rows are {list(studies[0].rows)}, and the columns {list(studies[0].columns)}."
-                raise HolderError(f"No cell matches --only {key}={value}.{lines * (len(studies) == 1)}")
+                raise HolderError(f"No cell matches --only {key}={value}.{lines if len(studies) == 1 else ''}")
         only.setdefault(key, []).extend(values)
     return only
 
@@ -172,7 +173,7 @@ def _trial(study: Study, cell: Cell, changes: Mapping[str, Any]) -> Trial:
 
 def _own_aggregation(study: Study, name: Any) -> dict[str, Any]:
     """A measurement's arguments for an aggregation that the user's config folder gives a short name."""
-    if not isinstance(name, str) or name in AGGREGATION_KEYS or is_import_path(name):
+    if not isinstance(name, str) or name in AGGREGATIONS or is_import_path(name):
         return {}
     own = cell_config(study, {"model": "mpnn", "aggregation": name}).aggregation
     return {"aggregation": own.name} | ({"options": own.options} if own.options else {})
@@ -185,7 +186,7 @@ def python_path(study: Study) -> list[str]:
 
 def cell_config(study: Study, settings: Mapping[str, Any]) -> Config:
     settings = dict(settings)
-    for key in ("dataset.path", "dataset.test_path", "protocol.search"):
+    for key in ("dataset.path", "dataset.test_path", "protocol.search", "init_from"):
         if settings.get(key) and (beside := study.path.parent / str(settings[key])).exists():
             settings[key] = str(beside.resolve())
     return copy.deepcopy(_composed(tuple(to_overrides(settings)), tuple(study.folders)))

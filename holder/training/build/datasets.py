@@ -9,28 +9,36 @@ from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
-from holder.config.checks import DATASET_KEYS, OWN_DATA
 from holder.config.compose import from_dict
 from holder.config.identity import sources_of
+from holder.config.outside import import_object
+from holder.config.registry import OUTSIDE_SOURCE, SOURCES, TASKS
 from holder.config.schema import Config, EncodingConfig
-from holder.data import splits
 from holder.data.dataset import GraphDataset
+from holder.runs.folder import RunFolder
+from holder.runs.protocols import protocol_of
 from holder.support.errors import HolderError
 from holder.support.workers import Report
+from holder.training.tasks.base import objective_class
 
 if TYPE_CHECKING:
     from holder.data.user.dataset import UserData
+    from holder.data.user.inputs import InputSpec
 
 
 @dataclass(frozen=True)
 class LoadedData:
     dataset: GraphDataset
     hash: str
-    user: "UserData | None" = None  # the rows behind the graphs, for dataset=file
+    user: "UserData | None" = None  # the rows behind the graphs, for a user's own data
 
+    @property
+    def inputs(self) -> "InputSpec":
+        """How these graphs were read."""
+        from holder.data.user.inputs import InputSpec
 
-def split_seed(config: Config) -> int:
-    return config.seed if config.protocol.split_seed is None else config.protocol.split_seed
+        features = self.dataset.node_features, self.dataset.edge_features
+        return self.user.spec if self.user else InputSpec.of_features(*features)
 
 
 def load_data(config: Config, skipped: Path | None = None) -> LoadedData:
@@ -40,18 +48,37 @@ def load_data(config: Config, skipped: Path | None = None) -> LoadedData:
     """
     if config.dataset.source == "memory":
         raise HolderError("This run's graphs were handed to holder.fit, and are not stored. Give them again.")
-    options = {key: getattr(config.dataset, key) for key in DATASET_KEYS[config.dataset.source]}
-    options = {key: value for key, value in options.items() if value is not None}
+    options = source_options(config)
     if config.dataset.source == "file":
-        options |= {**split_options(config), "report": skipped and str(skipped)}
-    data = _load(config.dataset.source, json.dumps([options, asdict(config.encoding), sources_of(config)]))
-    return _in_scaffolds(data) if _has_scaffold_folds(config) else data
+        options["report"] = skipped and str(skipped)
+        if config.run_dir and RunFolder(config.run_dir).has_first_reader():
+            options = {"chirality": "ogb", "mixed_values": "keep"} | options
+        options.setdefault("chirality", "ogb" if config.dataset.name else "cip")  # benchmarks keep their features
+    # The hashes of files and classes make an edited one load again.
+    key = json.dumps([options, asdict(config.encoding), config.python_path, _data_sources(config)])
+    return with_task(config, _in_scaffolds(config, _load(config.dataset.source, key)))
 
 
-def split_options(config: Config) -> dict[str, Any]:
-    """How a user's data are split as they are read. Folds are drawn later, by `parts_of`."""
-    split = config.dataset.split if config.protocol.name == "holdout" else "none"
-    return {"split": split, "fractions": config.protocol.fractions, "seed": split_seed(config)}
+def source_options(config: Config) -> dict[str, Any]:
+    """The arguments of the function that loads the config's source."""
+    dataset, source = config.dataset, SOURCES.get(config.dataset.source, OUTSIDE_SOURCE)
+    options = {source.renamed.get(key, key): getattr(dataset, key) for key in source.keys}
+    if dataset.is_own:  # these are split as they are read; folds are drawn later, by the protocol
+        protocol = protocol_of(config)
+        options |= {"fractions": config.protocol.fractions, "seed": protocol.split_seed}
+        options["split"] = "none" if protocol.has_folds else dataset.split
+    if _names_objective(config):
+        options["task"] = objective_class(str(dataset.task), config.python_path).kind
+    return {key: value for key, value in options.items() if value is not None}
+
+
+def with_task(config: Config, data: LoadedData) -> LoadedData:
+    """The data with the class that `dataset.task` names, if that is more than a way to read the labels."""
+    if not _names_objective(config):
+        return data
+    task, name = data.dataset.task, str(config.dataset.task)
+    task = replace(task, objective=name, metric=objective_class(name, config.python_path).metric or task.metric)
+    return replace(data, dataset=replace(data.dataset, task=task))
 
 
 def encoded_data(data: LoadedData, encoding: EncodingConfig) -> LoadedData:
@@ -68,30 +95,31 @@ def prepare(config: dict[str, Any], report: Report) -> str:
 
 
 def parts_of(config: Config, dataset: GraphDataset, fold: int) -> dict[str, Tensor]:
-    """The graphs of "train", "val" and, but for the protocol xu, "test"."""
-    protocol, seed = config.protocol, split_seed(config)
-    if protocol.name == "holdout":
-        published = dataset.split and config.dataset.source not in OWN_DATA
-        if published and protocol.fractions != Config().protocol.fractions:
-            raise HolderError(f"{dataset.name} has its own split, so protocol.fractions has no meaning. Leave it out.")
-        return dataset.split or splits.holdout(dataset, protocol.fractions, seed)
-    if _has_scaffold_folds(config):
-        from holder.data.user.splits import scaffold_fold
-
-        inner = protocol.inner_fraction if protocol.name == "nested" else None
-        return scaffold_fold(dataset, protocol.folds, fold, inner, seed)
-    rest, held_out = splits.k_fold(dataset, protocol.folds, seed)[fold]
-    if protocol.name == "xu":
-        return {"train": rest, "val": held_out}
-    train, val = splits.split_off(dataset, rest, protocol.inner_fraction, seed)
-    return {"train": train, "val": val, "test": held_out}
+    """The graphs of "train", "val" and, if the protocol has one, "test"."""
+    return protocol_of(config).parts(dataset, fold)
 
 
-def _has_scaffold_folds(config: Config) -> bool:
-    return config.dataset.split == "scaffold" and config.protocol.name != "holdout"
+def split_hashes(config: Config, dataset: GraphDataset) -> list[str]:
+    """For each fold, a hash of which graphs are scored. Comparisons pair scores by it."""
+    protocol = protocol_of(config)
+    scored = (protocol.parts(dataset, fold)[protocol.scored] for fold in range(protocol.folds))
+    return [hashlib.sha256(part.long().sort().values.numpy().tobytes()).hexdigest()[:8] for part in scored]
 
 
-def _in_scaffolds(data: LoadedData) -> LoadedData:
+def _names_objective(config: Config) -> bool:
+    name = config.dataset.task
+    return name not in (None, "classification") and (name not in TASKS or TASKS[name].load().kind != name)
+
+
+def _data_sources(config: Config) -> list[str | None]:
+    sources = sources_of(config)
+    return [sources.get(key) for key in ("dataset.path", "dataset.test_path", config.dataset.source)]
+
+
+def _in_scaffolds(config: Config, data: LoadedData) -> LoadedData:
+    """For folds by scaffold: the data with each scaffold as one unit."""
+    if config.dataset.split != "scaffold" or not protocol_of(config).has_folds:
+        return data
     if data.user is None or data.user.scaffolds is None:
         raise HolderError(
             f"Scaffold folds need SMILES or SDF, and {data.dataset.name} has neither. Use dataset.split=kfold."
@@ -99,50 +127,24 @@ def _in_scaffolds(data: LoadedData) -> LoadedData:
     return replace(data, dataset=replace(data.dataset, units=data.user.scaffolds))
 
 
-def split_hashes(config: Config, dataset: GraphDataset, folds: int) -> list[str]:
-    """For each fold, a hash of which graphs are scored. Comparisons pair scores by it."""
-    scored = (parts.get("test", parts["val"]) for parts in (parts_of(config, dataset, fold) for fold in range(folds)))
-    return [hashlib.sha256(part.long().sort().values.numpy().tobytes()).hexdigest()[:8] for part in scored]
-
-
 @lru_cache(maxsize=2)
 def _load(source: str, key: str) -> LoadedData:
-    options, encoding, _ = json.loads(key)
-    user = None
+    options, encoding, roots, (*_, source_hash) = json.loads(key)
     if source == "file":
-        from holder.data.user.moleculenet import fetch_table
-        from holder.data.user.dataset import load_file
-
-        name, report = options.pop("name", None), options.pop("report")
-        options |= {"path": fetch_table(name)} if name else {}
-        user = load_file(**options, report=report and Path(report))
-        user = replace(user, dataset=replace(user.dataset, name=name)) if name else user
-    dataset = user.dataset if user else _named(source, options)
+        loaded = _load_file(**options)
+    elif source in SOURCES:
+        loaded = SOURCES[source].load()(**options)
+    else:
+        make, arguments = import_object(source, roots), options.pop("options")
+        loaded = OUTSIDE_SOURCE.load()(make, arguments, version=source_hash or "", **options)
+    dataset, user = (loaded, None) if isinstance(loaded, GraphDataset) else (loaded.dataset, loaded)
     return encoded_data(LoadedData(dataset, dataset.store.digest()[:16], user), EncodingConfig(**encoding))
 
 
-def _named(source: str, options: dict[str, Any]) -> GraphDataset:
-    # Each source is imported when it is asked for, with the libraries that only it needs.
-    if source == "tu":
-        from holder.data.sources.tu import load_tu
+def _load_file(name: str | None = None, report: str | None = None, **options: Any) -> "UserData":
+    """A user's file, or the MoleculeNet table `name`, which is read like one."""
+    from holder.data.user.moleculenet import fetch_table
 
-        return load_tu(**options)
-    if source == "peptides":
-        from holder.data.sources.peptides import load_peptides
-
-        return load_peptides(options["name"])
-    if source == "zinc":
-        from holder.data.sources.zinc import load_zinc
-
-        return load_zinc()
-    if source == "ogb":
-        from holder.data.sources.ogb import load_ogb
-
-        return load_ogb(**options)
-    if source == "alignment":
-        from holder.data.sources.pairs import alignment_pairs
-
-        return alignment_pairs(**{key.removesuffix("_pairs"): value for key, value in options.items()})
-    from holder.data.sources.synthetic import eps_trees, equal_moments
-
-    return eps_trees(**options) if source == "eps_trees" else equal_moments(**options)
+    options |= {"path": fetch_table(name)} if name else {}
+    user = SOURCES["file"].load()(**options, report=report and Path(report))
+    return replace(user, dataset=replace(user.dataset, name=name)) if name else user

@@ -1,70 +1,49 @@
-"""From a config to a plain torch module."""
+"""From a config to a plain torch module, through the public classes of `holder.nn`."""
 
+import inspect
 from bisect import bisect_right
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from holder.config.checks import LAYER_KEYS, SLIDES_LAYERS, STACK_KEYS
+import holder.nn
+from holder.config.checks import STACK_KEYS, has_stack
+from holder.config.registry import AGGREGATIONS, LAYERS
 from holder.config.schema import Config
 from holder.data.batch import GraphBatch
 from holder.data.dataset import GraphDataset
-from holder.data.user.inputs import InputSpec
-from holder.data.schema import Features, Task
-from holder.nn.models.baselines import baseline_conv
-from holder.nn.blocks.encoders import LapPEEncoder, RWSEEncoder, make_encoder
-from holder.nn.models.esan import ESAN
-from holder.nn.models.dense.fgnn import FGNN
-from holder.nn.blocks.head import Head
-from holder.nn.models.dense.lgnn import LGNN
-from holder.nn.models.dense.mgnn import MGNN
-from holder.nn.models.mpnn import multiset_conv
+from holder.data.store import GraphStore
+from holder.nn import (
+    ESAN,
+    MPNN,
+    Baseline,
+    GraphPredictor,
+    Head,
+    LapPEEncoder,
+    LayerStack,
+    RWSEEncoder,
+    baseline_conv,
+    make_encoder,
+    multiset_conv,
+)
+from holder.nn.blocks.layer import ConvFactory
 from holder.nn.blocks.one_hot import OneHotEncoder
-from holder.nn.models.predictor import GraphPredictor
 from holder.nn.models.siamese import Siamese
-from holder.nn.blocks.stack import LayerStack
 from holder.support.errors import HolderError
 from holder.support.resources import require_memory
-from holder.training.build.aggregations import aggregation_factory
+from holder.training.build.aggregations import aggregation_options, configured_aggregation
+from holder.training.build.blueprint import Blueprint
+from holder.training.build.outside import outside_conv, outside_model
+from holder.training.tasks.base import objective_of
 
 MAX_WIDTH = 8192  # the widest model that a budget is searched up to
 
 
-@dataclass(frozen=True)
-class Blueprint:
-    """What a model needs to know of its data. With the config, it is all that is needed to build the model again."""
-
-    task: Task
-    node_features: Features
-    edge_features: Features | None
-    max_degree: int
-    max_nodes: int
-    width: int  # model.width, or what model.budget allows
-    shift: tuple[float, ...] = ()  # with dataset.standardise, a target is shift + scale·output
-    scale: tuple[float, ...] = ()
-    inputs: InputSpec | None = None  # how to read new graphs; a trained model has it
-
-    @property
-    def mixes_units(self) -> bool:
-        """Whether the score averages errors of unlike targets. Choices then follow the loss, which is standardised."""
-        return len(self.scale) > 1
-
-    def state(self) -> dict[str, Any]:
-        return {**asdict(self), "inputs": self.inputs and self.inputs.state()}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Blueprint":
-        edges = state["edge_features"] and Features(**state["edge_features"])
-        parts = {"task": Task(**state["task"]), "node_features": Features(**state["node_features"])}
-        inputs = InputSpec.from_state(state["inputs"]) if state.get("inputs") else None
-        return cls(**{**state, **parts, "edge_features": edges, "inputs": inputs})
-
-
 def make_blueprint(config: Config, dataset: GraphDataset, train: Tensor | None = None) -> Blueprint:
-    """Sizes come from all graphs, and the targets' scaling from those in `train` alone."""
+    """Sizes come from all graphs. The targets' scaling and the degrees' histogram come from those in `train` alone."""
     model, store = config.model, dataset.store
     sizes = {"max_degree": max(store.max_degree, 1), "max_nodes": max(store.max_nodes, 1)}
     for key, found in sizes.items():
@@ -78,21 +57,25 @@ def make_blueprint(config: Config, dataset: GraphDataset, train: Tensor | None =
         require_memory(8 * max(model.depth, 1) * model.width**2, "This model", "Lower model.width or model.depth.")
     features = dataset.node_features, dataset.edge_features
     blueprint = Blueprint(dataset.task, *features, sizes["max_degree"], sizes["max_nodes"], model.width)
-    if config.dataset.standardise and dataset.task.kind == "regression" and train is not None:
+    if isinstance(store, GraphStore):  # pairs for alignment are generated as they are needed
+        blueprint = replace(blueprint, degrees=_degree_histogram(store, train))
+    if config.dataset.standardise and objective_of(dataset.task).standardises and train is not None:
         assert store.y is not None
         y = store.y[train].double()
         shift = y.nanmean(0).nan_to_num()
         scale = (y - shift).square().nanmean(0).sqrt()
         blueprint = replace(blueprint, shift=tuple(shift.tolist()), scale=tuple(scale.where(scale > 0, 1).tolist()))
-    return (
-        blueprint if model.budget is None else replace(blueprint, width=_width_within(config, blueprint, model.budget))
-    )
+    if model.budget is not None:
+        blueprint = replace(blueprint, width=_width_within(config, blueprint, model.budget))
+    return blueprint
 
 
 def build_model(config: Config, blueprint: Blueprint) -> nn.Module:
     model, width, nodes = config.model, blueprint.width, blueprint.node_features
-    if blueprint.task.kind == "alignment":
-        return Siamese(_backbone(config, blueprint, nodes.width, {}, pooled=False))
+    if model.network is not None:
+        return outside_model(config, blueprint)
+    if not objective_of(blueprint.task).about_one_graph:
+        return Siamese(_backbone(config, blueprint, nodes.width, {"readout": None}))
     encoder, positional, in_channels = None, None, nodes.width
     if kind := config.encoding.kind:
         size, channels = config.encoding.size, config.encoding.width
@@ -101,19 +84,19 @@ def build_model(config: Config, blueprint: Blueprint) -> nn.Module:
         encoder = make_encoder(nodes.width, nodes.cardinalities, width - (positional.out_channels if positional else 0))
         in_channels = width
     edge_encoder, edge_options = _edges(config, blueprint)
-    backbone: Any = _backbone(config, blueprint, in_channels, edge_options)
+    backbone: Any = _backbone(config, blueprint, in_channels, edge_options | _readout(config, blueprint))
     head = Head(
         backbone.out_channels,
         blueprint.task.out_channels,
         model.head_layers,
         hidden_channels=model.head_ratio * backbone.out_channels,
         activation=model.head_activation,
-        dropout=model.dropout * model.head_dropout,
+        dropout=model.dropout if model.head_dropout else 0.0,
     )
     return GraphPredictor(backbone, head, encoder=encoder, positional_encoder=positional, edge_encoder=edge_encoder)
 
 
-def apply_model(function: Any, batch: GraphBatch) -> Tensor:
+def apply_model(function: Any, batch: GraphBatch) -> Any:
     """Call a model, or its `embed`, on a batch."""
     keywords = {"edge_attr": batch.edge_attr, "encoding": batch.encoding, "batch_size": batch.num_graphs}
     return function(batch.x, batch.edges, batch.nodes, **keywords)
@@ -123,13 +106,73 @@ def count_parameters(model: nn.Module) -> int:
     return sum(parameter.numel() for parameter in model.parameters())
 
 
+def _backbone(config: Config, blueprint: Blueprint, in_channels: int, options: dict[str, Any]) -> nn.Module:
+    """The layers and the readout. `options` are the arguments for edge features and for the readout."""
+    model, sizes = config.model, (in_channels, blueprint.width, config.model.depth)
+    if not has_stack(config):
+        norm = {} if model.norm is None else {"norm": model.norm}
+        return LAYERS[model.layer].load()(*sizes, **norm, **options)
+    options = options | {key: getattr(model, key) for key in STACK_KEYS}
+    if config.esan.policy is not None:
+        return ESAN(*sizes, conv=_conv(config, blueprint), **options, **asdict(config.esan))
+    if model.layer == "mpnn":
+        return _mpnn(config, blueprint, sizes, options | {"combine": config.combine, "init": model.init})
+    if model.layer in LAYERS:
+        return Baseline(model.layer, *sizes, **options, **_baseline_options(config, blueprint))
+    return LayerStack(*sizes, conv=_conv(config, blueprint), **options)
+
+
+def _mpnn(config: Config, blueprint: Blueprint, sizes: tuple[int, int, int], options: dict[str, Any]) -> nn.Module:
+    """The model that the aggregation gives its name to, such as `SortMPNN`, or else the general `MPNN`."""
+    name = str(config.aggregation.name)
+    if name not in AGGREGATIONS or (class_name := AGGREGATIONS[name].model) is None:
+        aggregation = configured_aggregation(config, name, blueprint.max_degree, config.model.init)
+        return MPNN(*sizes, aggregation=aggregation, **options)
+    kind = getattr(holder.nn, class_name)
+    named = inspect.signature(kind).parameters
+    if "max_degree" in named:
+        options["max_degree"] = blueprint.max_degree
+    if "layer_activation" in named:  # there, `activation` is the aggregation's
+        options["layer_activation"] = options.pop("activation")
+    return kind(*sizes, **options, **aggregation_options(config, name))
+
+
+def _conv(config: Config, blueprint: Blueprint) -> ConvFactory:
+    model = config.model
+    if model.layer == "mpnn":
+        aggregation = configured_aggregation(config, str(config.aggregation.name), blueprint.max_degree, model.init)
+        return multiset_conv(aggregation, combine=str(config.combine), init=model.init)
+    if model.layer in LAYERS:
+        return baseline_conv(model.layer, **_baseline_options(config, blueprint))
+    return outside_conv(config, blueprint)
+
+
+def _baseline_options(config: Config, blueprint: Blueprint) -> dict[str, Any]:
+    model, layer = config.model, LAYERS[config.model.layer]
+    options = {key: getattr(model, key) for key in layer.keys if getattr(model, key) is not None}
+    if model.mlp_dropout:
+        options["mlp_dropout"] = model.dropout
+    if "deg" in inspect.signature(layer.load()).parameters:
+        options["deg"] = blueprint.degree_histogram()
+    return options
+
+
+def _readout(config: Config, blueprint: Blueprint) -> dict[str, Any]:
+    """The backbone's argument for its readout."""
+    model = config.model
+    if not has_stack(config):
+        return {"readout": model.readout} if model.readout else {}
+    name, init = model.readout or config.aggregation.name or "sum", model.readout_init or model.init
+    return {"readout": configured_aggregation(config, name, blueprint.max_nodes, init)}
+
+
 def _edges(config: Config, blueprint: Blueprint) -> tuple[nn.Module | None, dict[str, Any]]:
     """The encoder that all layers share, and the backbone's arguments."""
     features, mode = blueprint.edge_features, config.model.edge_features
     if features is None or mode is None or config.model.layer == "mlp":
         return None, {}
     make = partial(make_encoder, features.width, features.cardinalities)
-    if mode == "per_layer" and config.model.layer not in SLIDES_LAYERS:
+    if mode == "per_layer" and has_stack(config):
         return None, {"edge_encoder": make}
     if mode != "direct":
         return make(blueprint.width), {"edge_dim": blueprint.width}
@@ -138,40 +181,36 @@ def _edges(config: Config, blueprint: Blueprint) -> tuple[nn.Module | None, dict
     return nn.Identity(), {"edge_dim": features.width}
 
 
-def _backbone(
-    config: Config, blueprint: Blueprint, in_channels: int, options: dict[str, Any], pooled: bool = True
-) -> nn.Module:
-    model, aggregation = config.model, config.aggregation.name
-    sizes = (in_channels, blueprint.width, model.depth)
-    if model.layer in SLIDES_LAYERS:
-        options = options | ({"readout": model.readout} if model.readout or not pooled else {})
-        if model.layer == "fgnn":
-            return FGNN(*sizes, norm=model.norm, **options)
-        return LGNN(*sizes, **options) if model.layer == "lgnn" else MGNN(*sizes, **options)
-    if aggregation is not None and config.combine is not None:
-        factory = aggregation_factory(config, aggregation, blueprint.max_degree, model.init)
-        conv = multiset_conv(factory, combine=config.combine, init=model.init)
-    else:
-        own = {key: getattr(model, key) for key in LAYER_KEYS[model.layer] if getattr(model, key) is not None}
-        conv = baseline_conv(model.layer, **own | ({"mlp_dropout": model.dropout} if model.mlp_dropout else {}))
-    name, init = model.readout or aggregation or "sum", model.readout_init or model.init
-    readout = aggregation_factory(config, name, blueprint.max_nodes, init) if pooled else None
-    options = {**options, "conv": conv, "readout": readout, **{key: getattr(model, key) for key in STACK_KEYS}}
-    if config.esan.policy is None:
-        return LayerStack(*sizes, **options)
-    return ESAN(*sizes, **options | asdict(config.esan))
+def _degree_histogram(store: GraphStore, graphs: Tensor | None) -> tuple[int, ...]:
+    degrees = store.edges.ptr.diff()
+    if graphs is not None:
+        chosen = torch.zeros(len(store), dtype=torch.bool).index_fill_(0, graphs, True)
+        degrees = degrees[chosen.repeat_interleave(store.node_ptr.diff())]
+    return tuple(degrees.bincount().tolist())
 
 
 def _width_within(config: Config, blueprint: Blueprint, budget: int) -> int:
-    def parameters(width: int) -> int:
-        with torch.random.fork_rng(devices=[]):
-            return count_parameters(build_model(config, replace(blueprint, width=width)))
+    """The largest width within the budget. With model.options.heads, it is a multiple of their number."""
+    step = _width_step(config)
 
-    low = high = config.encoding.width + 1 if config.encoding.kind else 2  # FSW needs two channels
+    def parameters(steps: int) -> int:
+        with torch.random.fork_rng(devices=[]):
+            return count_parameters(build_model(config, replace(blueprint, width=steps * step)))
+
+    narrowest = config.encoding.width + 1 if config.encoding.kind else 2  # FSW needs two channels
+    low = high = -(-narrowest // step)
     if parameters(low) > budget:
         raise HolderError(f"The narrowest such model has {parameters(low):,} parameters. Raise model.budget={budget}.")
     while parameters(high) <= budget:
-        if high > MAX_WIDTH:
-            raise HolderError(f"model.budget={budget} allows a width over {MAX_WIDTH}. Lower it, or set model.width.")
-        low, high = high, 2 * high
-    return low + bisect_right(range(low, high), budget, key=parameters) - 1
+        if high * step > MAX_WIDTH or (high > 8 * low and parameters(high) == parameters(low)):
+            raise HolderError(
+                f"model.budget={budget} allows a width over {MAX_WIDTH}. Lower it, or set model.width. A model of your "
+                "own gets the width if its constructor names hidden_channels."
+            )
+        high *= 2
+    return step * (high // 2 + bisect_right(range(high // 2, high), budget, key=parameters) - 1)
+
+
+def _width_step(config: Config) -> int:
+    options = config.model.options
+    return next((options[key] for key in ("heads", "num_heads", "towers") if type(options.get(key)) is int), 1)

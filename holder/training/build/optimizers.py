@@ -1,20 +1,86 @@
-"""The optimiser and its schedule, which steps once an epoch."""
+"""The optimiser, the loss, and the schedule, which steps once an epoch."""
 
+import inspect
 import math
+from functools import partial
+from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR, ReduceLROnPlateau
 
+from holder.config.outside import construct, import_object, is_import_path
 from holder.config.schema import Config
+from holder.support.errors import HolderError, unknown
+from holder.training.tasks.base import Loss
 
 
 def make_optimizer(config: Config, model: nn.Module) -> Optimizer:
-    kind = torch.optim.AdamW if config.optimizer.name == "adamw" else torch.optim.Adam
-    # With float16 a fused optimiser would unscale the gradients itself, after they have been clipped.
-    fused = config.trainer.precision != "16-mixed"
-    return kind(model.parameters(), lr=config.optimizer.lr, weight_decay=config.optimizer.weight_decay, fused=fused)
+    settings = config.optimizer
+    names = {name: kind for name, kind in vars(torch.optim).items() if _is_subclass(kind, Optimizer)}
+    kind = _find("optimizer", settings.name, names, config)
+    if not _is_subclass(kind, Optimizer):
+        raise HolderError(f"{settings.name} is not an optimiser. Name a subclass of torch.optim.Optimizer.")
+    offered: dict[str, Any] = {"params": model.parameters(), "lr": settings.lr, "weight_decay": settings.weight_decay}
+    if settings.weight_decay and "weight_decay" not in inspect.signature(kind).parameters:
+        raise HolderError(f"{settings.name} has no weight decay. Set optimizer.weight_decay=0.")
+    if kind in (torch.optim.Adam, torch.optim.AdamW) and not settings.options.get("foreach"):
+        # With float16 a fused optimiser would unscale the gradients itself, after they have been clipped.
+        offered["fused"] = config.trainer.precision != "16-mixed"
+    try:
+        return construct(kind, offered, settings.options, settings.name, "optimizer.options")
+    except ValueError as error:
+        if isinstance(error, HolderError) or not kind.__module__.startswith("torch."):
+            raise
+        raise HolderError(f"Cannot build {settings.name}: {error}. Check optimizer.lr and optimizer.options.") from None
+
+
+def make_loss(config: Config) -> Loss | None:
+    """The loss of each label that `loss.name` asks for. None leaves the task's own."""
+    name = config.loss.name
+    if name is None:
+        return None
+    names = {name: kind for name, kind in vars(nn).items() if name.endswith("Loss")}
+    kind = _find("loss", name, names, config)
+    options = {
+        key: torch.tensor(value, dtype=torch.float32) if key in ("weight", "pos_weight") else value
+        for key, value in config.loss.options.items()
+    }
+    if inspect.isfunction(kind):
+        unreduced = {"reduction": "none"} if "reduction" in inspect.signature(kind).parameters else {}
+        loss = partial(kind, **unreduced | options)
+    else:
+        loss = construct(kind, {"reduction": "none"}, options, name, "loss.options")
+
+    def checked(outputs: Tensor, y: Tensor) -> Tensor:
+        try:
+            losses = (loss.to(outputs.device) if isinstance(loss, nn.Module) else loss)(outputs, y)
+        except (RuntimeError, ValueError, TypeError) as error:
+            if not kind.__module__.startswith("torch."):
+                raise
+            raise HolderError(f"The loss {name} does not fit this task: {error}. Choose another.") from None
+        if losses.shape != y.shape:
+            raise HolderError(
+                f"The loss {name} returned the shape {list(losses.shape)} for labels of shape {list(y.shape)}. It must "
+                "return one value for each label, as reduction='none' does."
+            )
+        return losses
+
+    return checked
+
+
+def _find(what: str, name: str, in_torch: dict[str, Any], config: Config) -> Any:
+    if is_import_path(name):
+        return import_object(name, config.python_path)
+    by_name = {key.lower(): kind for key, kind in in_torch.items() if kind is not Optimizer}
+    if (found := by_name.get(name.lower()) or by_name.get(f"{name.lower().replace('_', '')}{what}")) is None:
+        raise unknown(what, name, by_name)
+    return found
+
+
+def _is_subclass(kind: object, base: type) -> bool:
+    return isinstance(kind, type) and issubclass(kind, base)
 
 
 def make_scheduler(config: Config, optimizer: Optimizer) -> LambdaLR | ReduceLROnPlateau:

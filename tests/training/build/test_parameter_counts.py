@@ -5,7 +5,8 @@ import pytest
 from holder.config.compose import compose
 from holder.data.schema import Features, Task
 from holder.studies.measurements.peptides import allocated, parameters
-from holder.training.build.models import Blueprint, build_model, count_parameters
+from holder.training.build.blueprint import Blueprint
+from holder.training.build.models import build_model, count_parameters
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from holder.data.schema import Task
+from holder.training.tasks.base import objective_of
 
 
 @dataclass(frozen=True)
@@ -19,10 +19,7 @@ class Answers:
     @classmethod
     def of(cls, task: Task, outputs: np.ndarray) -> "Answers":
         """`outputs` [models, rows, outputs] are logits, or in the targets' units."""
-        outputs = outputs.astype(np.float64)
-        if task.kind == "regression":
-            return cls(task, outputs)
-        return cls(task, softmax(outputs, axis=2) if task.kind == "multiclass" else expit(outputs))
+        return cls(task, objective_of(task).decode(outputs.astype(np.float64)))
 
     @property
     def mean(self) -> np.ndarray:
@@ -30,23 +27,17 @@ class Answers:
 
     def labels(self) -> np.ndarray:
         """[rows, targets]: the quantity, or the number of the likeliest class."""
-        mean = self.mean
-        if self.task.kind == "regression":
-            return mean
-        chosen = mean.argmax(1, keepdims=True) if self.task.kind == "multiclass" else mean > 0.5
-        return np.where(np.isnan(mean[:, :1]), np.nan, chosen)
+        return objective_of(self.task).labels(self.mean)
 
     def columns(self) -> dict[str, np.ndarray]:
         """For each target its prediction, its classes' probabilities, and the standard deviation over the models."""
-        task, mean, spread, labels = self.task, self.mean, self.values.std(0), self.labels()
+        objective, mean, labels = objective_of(self.task), self.mean, self.labels()
+        spread = objective.spread(self.values)
         columns = {}
-        for number, target in enumerate(task.targets):
-            columns[f"predicted_{target}"] = written(task, number, labels[:, number])
-            if task.kind == "multiclass":
-                columns |= {f"probability_{target}={name}": mean[:, i] for i, name in enumerate(task.classes[0])}
-                spread = np.take_along_axis(spread, np.nan_to_num(labels).astype(int), axis=1)
-            elif task.kind != "regression":
-                columns[f"probability_{target}={class_names(task, number)[1]}"] = mean[:, number]
+        for number, target in enumerate(self.task.targets):
+            columns[f"predicted_{target}"] = objective.written(number, labels[:, number])
+            for name, probabilities in objective.probabilities(number, mean).items():
+                columns[f"probability_{target}={name}"] = probabilities
             if len(self.values) > 1:
                 columns[f"spread_{target}"] = spread[:, number]
         return columns
@@ -58,17 +49,6 @@ class Answers:
 
 def column_names(task: Task, models: int) -> list[str]:
     return list(Answers(task, np.empty((models, 0, task.out_channels))).columns())
-
-
-def class_names(task: Task, target: int) -> tuple[str, ...]:
-    return task.classes[target] if task.classes else ("0", "1")
-
-
-def written(task: Task, target: int, labels: np.ndarray) -> np.ndarray:
-    """One target's labels as the user wrote them. A missing class is None."""
-    if task.kind == "regression":
-        return labels
-    return np.array([*class_names(task, target), None], object)[np.nan_to_num(labels, nan=-1).astype(int)]
 
 
 def _cell(value: Any) -> str:

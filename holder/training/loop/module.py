@@ -10,25 +10,26 @@ import torch
 from pytorch_lightning.utilities import move_data_to_device
 from torch import Tensor, nn
 from torch.optim import Optimizer
-from torch.optim.lr_scheduler import ReduceLROnPlateau
+from torch.optim.lr_scheduler import LambdaLR, ReduceLROnPlateau
 
-from holder.config.checks import OWN_DATA
 from holder.config.schema import Config
-from holder.runs.records import sign
+from holder.runs.protocols import protocol_of
+from holder.runs.scores import sign
 from holder.support.errors import HolderError
-from holder.training.build.models import Blueprint, apply_model
-from holder.training.build.optimizers import make_optimizer, make_scheduler
-from holder.training.data_module import FoldData, Share, derived_seed
+from holder.training.build.blueprint import Blueprint
+from holder.training.build.models import apply_model
+from holder.training.build.optimizers import make_loss, make_optimizer, make_scheduler
 from holder.training.devices import device_name
 from holder.training.distributed import gather, synchronise_norms
-from holder.training.metrics import in_units, loss_sum, score
+from holder.training.loop.data_module import FoldData, Share, derived_seed
+from holder.training.tasks.base import objective_of
 
 
 class TrainingModule(pl.LightningModule):
     """Trains `model`, and keeps a row of `history` an epoch and the weights of the epoch that the protocol selects.
 
     All that is random in an epoch follows from `seed` and the epoch's number, so a resumed fit ends like an unbroken
-    one. Nothing is logged through Lightning and no value is read inside a step: on small graphs that would dominate.
+    one. Nothing is logged or read back inside a step: on small graphs that would dominate.
     """
 
     def __init__(
@@ -42,10 +43,12 @@ class TrainingModule(pl.LightningModule):
     ) -> None:
         super().__init__()
         self.config, self.blueprint, self.task, self.model = config, blueprint, blueprint.task, model
+        self.objective = objective_of(blueprint.task, make_loss(config))
         self.data, self.seed, self.probe = data, seed, probe
         self.history: list[dict[str, float]] = []
         self.selected: dict[str, Any] = {}  # epoch and state_dict
         self.trained_on: list[str] = []  # more than one device, if the fit was resumed on another
+        self.stopped_early = False
         self.resumed: dict[str, Any] | None = None
         self.call = torch.compile(model.forward, dynamic=True) if config.compile else model.forward
 
@@ -59,6 +62,9 @@ class TrainingModule(pl.LightningModule):
         if self.resumed is not None:
             self.optimizer.load_state_dict(self.resumed["optimizer"])
             self.scheduler.load_state_dict(self.resumed["scheduler"])
+            if isinstance(self.scheduler, LambdaLR):  # the schedule of an extended run is longer than the saved one
+                factor = self.scheduler.lr_lambdas[0](self.scheduler.last_epoch)
+                self.optimizer.param_groups[0]["lr"] = self.scheduler.base_lrs[0] * factor
             self.trainer.precision_plugin.load_state_dict(self.resumed["precision"])
         return self.optimizer
 
@@ -79,7 +85,7 @@ class TrainingModule(pl.LightningModule):
         for norm in self.norms:
             norm.counts = len(share.graphs) > 0
         assert share.batch.y is not None
-        loss = loss_sum(self.task, apply_model(self.call, share.batch), share.batch.y)
+        loss = self.objective.loss_sum(apply_model(self.call, share.batch), share.batch.y)
         if not len(share.graphs):
             loss = loss * 0
         self.losses.append(loss.detach())
@@ -91,45 +97,54 @@ class TrainingModule(pl.LightningModule):
             assert share.batch.y is not None
             self.held_out.append((apply_model(self.model, share.batch).float(), share.batch.y))
 
-    def on_train_epoch_end(self) -> None:
+    def on_validation_epoch_end(self) -> None:
         held_out = [torch.cat(column).cpu() for column in zip(*self.held_out, strict=True)]
-        parts = gather((float(torch.stack(self.losses).sum()), held_out))
-        outputs, y = (torch.cat(column) for column in zip(*(part for _, part in parts if part), strict=True))
-        train_loss = sum(loss for loss, _ in parts) / max(self.labels, 1)
+        own = float(torch.stack(self.losses).sum()), held_out, time.perf_counter() - self.started
+        losses, parts, seconds = zip(*gather(own), strict=True)
+        outputs, y = (torch.cat(column) for column in zip(*filter(None, parts), strict=True))
+        train_loss = sum(losses) / max(self.labels, 1)
         if not (math.isfinite(train_loss) and outputs.isfinite().all()):
             raise HolderError(
                 f"The loss is NaN or infinite in epoch {len(self.history) + 1}. Lower optimizer.lr, or set "
                 "trainer.gradient_clip_val=1 or model.norm=batch, in a new run_dir."
             )
-        labels = len(y) if self.task.kind in ("multiclass", "alignment") else int((~y.isnan()).sum())
+        labels = int(self.objective.label_counts(y, len(y)).sum())
         row = {
             "epoch": len(self.history) + 1,
             "train_loss": train_loss,
-            "val_loss": float(loss_sum(self.task, outputs, y)) / max(labels, 1),
-            f"val_{self.task.metric}": score(self.task, in_units(self.blueprint, outputs), in_units(self.blueprint, y)),
+            "val_loss": float(self.objective.loss_sum(outputs, y)) / max(labels, 1),
+            f"val_{self.task.metric}": self.objective.score(*map(self.blueprint.in_units, (outputs, y))),
             "lr": self.optimizer.param_groups[0]["lr"],
-            "seconds": round(time.perf_counter() - self.started, 5),
+            "seconds": round(max(seconds), 5),  # the same on every rank, so that all stop together
         }
         self.history.append(row | self.probe(self.model, len(self.history) + 1))
         self.trained_on = list(dict.fromkeys([*self.trained_on, device_name(self.device)]))
         self._select()
+        if self.config.callbacks:  # for those that monitor a value
+            self.log_dict({key: float(value) for key, value in self.history[-1].items()}, batch_size=1)
         if isinstance(self.scheduler, ReduceLROnPlateau):
             self.scheduler.step(row["val_loss"])
         else:
             self.scheduler.step()
-        patience = self.config.protocol.patience
-        stalled = patience is not None and self.selected and len(self.history) - self.selected["epoch"] >= patience
-        if stalled or self.optimizer.param_groups[0]["lr"] < self.config.schedule.stop_below:
+        if self._should_stop(self.optimizer.param_groups[0]["lr"]):
             self.trainer.should_stop = True
+
+    def _should_stop(self, rate: float) -> bool:
+        patience, max_time = self.config.protocol.patience, self.config.trainer.max_time
+        if patience is not None and self.selected and len(self.history) - self.selected["epoch"] >= patience:
+            return True
+        if max_time is not None and sum(row["seconds"] for row in self.history) >= max_time:
+            return True
+        return rate < self.config.schedule.stop_below
 
     def _select(self) -> None:
         protocol, key = self.config.protocol, "val_loss" if self.blueprint.mixes_units else f"val_{self.task.metric}"
-        if protocol.name == "xu":
+        if not protocol_of(self.config).keeps_best_epoch:
             return
         gain = math.inf
         if self.selected:
             gain = sign(self.task.metric) * (self.history[-1][key] - self.history[self.selected["epoch"] - 1][key])
-        if gain == 0 and protocol.select == "best" and self.config.dataset.source in OWN_DATA:
+        if gain == 0 and protocol.select == "best" and self.config.dataset.is_own:
             # A small validation set is often ranked perfectly long before the probabilities are any good.
             gain = self.history[self.selected["epoch"] - 1]["val_loss"] - self.history[-1]["val_loss"]
         if gain > 0 or (gain == 0 and protocol.select == "last_best"):
@@ -154,6 +169,7 @@ class TrainingModule(pl.LightningModule):
             "history": self.history,
             "selected": self.selected,
             "devices": self.trained_on,
+            "stopped_early": self.trainer.should_stop,
             "finished": self.trainer.should_stop or len(self.history) == self.config.trainer.max_epochs,
         }
 
@@ -161,3 +177,12 @@ class TrainingModule(pl.LightningModule):
         self.model.load_state_dict(state["state_dict"])
         self.history, self.selected, self.resumed = state["history"], state["selected"], state
         self.trained_on = state.get("devices", [])
+        self.stopped_early = state.get("stopped_early") or self._should_stop(
+            state["optimizer"]["param_groups"][0]["lr"]
+        )
+
+    def is_finished(self) -> bool:
+        """Whether no epoch is left. A run that was extended has some, unless it had stopped early."""
+        if self.resumed is None or not self.resumed["finished"]:
+            return False
+        return self.stopped_early or len(self.history) >= self.config.trainer.max_epochs

@@ -1,0 +1,11 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+Trust = Annotated[
+    list[str] | None,
+    typer.Option(metavar="MODULE.CLASS", help="Let an export import this class of yours. Repeat it for several."),
+]
+SmilesColumn = Annotated[str | None, typer.Option(metavar="NAME", help="Default: found by itself.")]

@@ -1,0 +1,103 @@
+"""The built-in parts, by the names that configs use: one table for each kind.
+
+A part is imported only when it is built, so a config is checked without loading torch.
+"""
+
+import pkgutil
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Part:
+    target: str  # module:name
+    keys: tuple[str, ...] = ()  # the settings that it reads, of those that other parts of its kind do not read
+
+    def load(self) -> Any:
+        return pkgutil.resolve_name(self.target)
+
+
+@dataclass(frozen=True)
+class Aggregation(Part):
+    """A PyG `Aggregation`. With the key "options", its other arguments are set as aggregation.options.NAME."""
+
+    model: str | None = None  # the class in holder.nn that is the network of this aggregation; None is MPNN
+
+
+@dataclass(frozen=True)
+class Layer(Part):
+    """A convolution of the layer stack or, if not `in_stack`, a network with layers of its own."""
+
+    in_stack: bool = True
+
+
+@dataclass(frozen=True)
+class Source(Part):
+    """A function from its keys to a dataset."""
+
+    example: str | None = None  # a setting without which it names no data
+    renamed: dict[str, str] = field(default_factory=dict)  # the function's name for a key, where it differs
+
+
+_ADAPT_KEYS = ("bias", "add_sum", "clamp", "reduce", "mix", "mix_bias", "t_init")
+AGGREGATIONS = {
+    "sort": Aggregation("holder.nn.aggr:SortAggregation", ("bias", "collapse", "project_blank"), "SortMPNN"),
+    "adaptive_relu": Aggregation("holder.nn.aggr:AdaptiveReLUAggregation", _ADAPT_KEYS, "AdaptMPNN"),
+    "relu_sum": Aggregation("holder.nn.aggr:ReLUSumAggregation", ("bias_range",), "ReluMPNN"),
+    "smooth_sum": Aggregation("holder.nn.aggr:SmoothSumAggregation", ("bias_range", "activation"), "SmoothMPNN"),
+    "fsw": Aggregation("holder.nn.aggr:FSWAggregation", (), "FSWMPNN"),
+    "sum": Aggregation("torch_geometric.nn.aggr:SumAggregation"),
+    "mean": Aggregation("torch_geometric.nn.aggr:MeanAggregation"),
+    "max": Aggregation("torch_geometric.nn.aggr:MaxAggregation"),
+}
+
+_MLP_KEYS = ("mlp_norm", "mlp_activation", "mlp_dropout")
+LAYERS = {
+    "mpnn": Layer("holder.nn:MultisetConv"),
+    "gin": Layer("holder.nn.models.baselines:GIN", ("train_eps", *_MLP_KEYS)),
+    "gine": Layer("holder.nn.models.baselines:GIN", ("train_eps", *_MLP_KEYS)),
+    "gcn": Layer("holder.nn.models.baselines:GCN"),
+    "gat": Layer("holder.nn.models.baselines:GAT", ("heads",)),
+    "graphsage": Layer("holder.nn.models.baselines:GraphSAGE"),
+    "gatedgcn": Layer("holder.nn.models.baselines:GatedGCN"),
+    "pna": Layer("holder.nn.models.pna:PNA"),
+    "gps": Layer("holder.nn.models.gps:GPS", ("heads",)),
+    "mlp": Layer("holder.nn.models.baselines:NodeMLP", _MLP_KEYS),
+    "mgnn": Layer("holder.nn:MGNN", in_stack=False),
+    "lgnn": Layer("holder.nn:LGNN", in_stack=False),
+    "fgnn": Layer("holder.nn:FGNN", in_stack=False),
+}
+
+_OWN_KEYS = ("task", "split", "node_features", "edge_features")
+_FILE_KEYS = (
+    *("path", "name", "targets", "smiles_column", "decimal", "attributes", "chirality", "mixed_values"),
+    *("split_column", "test_path", "max_unreadable", *_OWN_KEYS),
+)
+_GRAPH_KEYS = ("family", "nodes", "density", "noise")
+_PAIR_COUNTS = {"train_pairs": "train", "val_pairs": "val", "test_pairs": "test"}
+SOURCES = {
+    "eps_trees": Source("holder.data.sources.synthetic:eps_trees", ("height", "pairs")),
+    "equal_moments": Source("holder.data.sources.synthetic:equal_moments", ("size", "outliers", "pairs")),
+    "tu": Source("holder.data.sources.tu:load_tu", ("name", "attributes"), "name=ENZYMES"),
+    "peptides": Source("holder.data.sources.peptides:load_peptides", ("name",), "name=func", {"name": "which"}),
+    "zinc": Source("holder.data.sources.zinc:load_zinc"),
+    "ogb": Source("holder.data.sources.ogb:load_ogb", ("name",), "name=ogbg-molhiv"),
+    "file": Source("holder.data.user.dataset:load_file", _FILE_KEYS, "path=molecules.csv"),
+    "memory": Source("holder.data.user.dataset:from_graphs", ("name", *_OWN_KEYS)),
+    "alignment": Source("holder.data.sources.pairs:alignment_pairs", (*_GRAPH_KEYS, *_PAIR_COUNTS), None, _PAIR_COUNTS),
+}
+OUTSIDE_SOURCE = Source("holder.data.user.factory:from_factory", ("options", *_OWN_KEYS))
+
+TASKS = {
+    "binary": Part("holder.training.tasks.classification:Binary"),
+    "multiclass": Part("holder.training.tasks.classification:Multiclass"),
+    "multilabel": Part("holder.training.tasks.classification:Multilabel"),
+    "regression": Part("holder.training.tasks.regression:Regression"),
+    "alignment": Part("holder.training.tasks.alignment:Alignment"),
+}
+
+PROTOCOLS = {
+    "holdout": Part("holder.runs.protocols:Holdout", ("fractions", "select", "patience")),
+    "xu": Part("holder.runs.protocols:Xu", ("folds",)),
+    "nested": Part("holder.runs.protocols:Nested", ("folds", "inner_fraction", "select", "patience")),
+}

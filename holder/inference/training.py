@@ -1,0 +1,104 @@
+"""`holder.fit` and `holder.train`: training from Python."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from holder.config.compose import GROUPS, compose
+from holder.config.outside import path_of
+from holder.config.overrides import flatten, to_overrides
+from holder.config.schema import DEFAULTS, Config
+from holder.data.user.dataset import from_graphs
+from holder.inference.api import Model, load
+from holder.inference.trained import load_models
+from holder.runs.folder import RunFolder
+from holder.runs.protocols import protocol_of
+from holder.support.errors import HolderError
+from holder.training.build.datasets import LoadedData, encoded_data, source_options, with_task
+from holder.training.console import watch
+from holder.training.experiment import run_experiment
+
+
+def fit(
+    graphs: Iterable[Any],
+    *,
+    model: Any = None,
+    val: Iterable[Any] | None = None,
+    test: Iterable[Any] | None = None,
+    **overrides: Any,
+) -> Model:
+    """Train on PyG graphs with `y`, as `holder train dataset=file` does on a file, and in a run folder like its own.
+
+    `model` is a name, by default "sortmpnn", or your own class or factory, whose arguments are `options={…}`.
+    With `val` or `test`, those graphs are held out. An override is a key of `holder train`, nested
+    (`trainer={"max_epochs": 5}`), dotted (`**{"model.width": 32}`), or by its last part where only one key ends so
+    (`lr=0.01`, `layer=GATv2Conv`, `node_features=["x", "pos"]`).
+    """
+    if isinstance(graphs, str | Path):
+        raise HolderError(
+            "fit takes PyG graphs, not a file. Use holder.train(dataset='file', path=FILE, targets=[…]), or run "
+            "`holder train dataset=file dataset.path=FILE run_dir=DIR` and open the model with holder.load(DIR)."
+        )
+    if isinstance(model, Mapping) or "dataset" in (settings := _settings(overrides)):
+        raise HolderError(
+            "fit trains on its graphs, and `model` is a name or a class. Set other keys as in fit(graphs, width=32)."
+        )
+    named = {} if model is None else {"model": _as_setting(model)}
+    config = compose(to_overrides({"dataset": "file", **named, **settings, "dataset.source": "memory"}))
+    if config.dataset.split == "scaffold":
+        raise HolderError("A scaffold split needs SMILES or SDF. Train on a file, or choose another split.")
+    if (val is not None or test is not None) and protocol_of(config).has_folds:
+        raise HolderError(f"protocol={config.protocol.name} draws its own folds. Leave out val and test.")
+    options = {key: value for key, value in source_options(config).items() if key != "name"}
+    user = from_graphs(graphs, val=val, test=test, **options)
+    # Class names and vocabularies count too: other labels may have the same numbers.
+    contents = repr((user.dataset.store.digest(), user.dataset.task, user.spec))
+    if val is not None or test is not None:
+        contents += repr({name: part.tolist() for name, part in (user.dataset.split or {}).items()})
+    digest = hashlib.sha256(contents.encode()).hexdigest()[:16]
+    config.dataset.name = f"{config.dataset.name or 'graphs'}-{digest}"
+    return _run(config, with_task(config, encoded_data(LoadedData(user.dataset, digest, user), config.encoding)))
+
+
+def train(*overrides: str, **settings: Any) -> Model:
+    """Run what `holder train` runs with these overrides. `settings` are written as in `fit`."""
+    return _run(compose([*overrides, *to_overrides(_settings(settings))]), None)
+
+
+def _run(config: Config, data: LoadedData | None) -> Model:
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        if not config.trainer.fast_dev_run:
+            config.run_dir = str(RunFolder.of(config).path)
+            run_experiment(config, data=data, watch=watch)
+            return load(config.run_dir)
+        with tempfile.TemporaryDirectory() as scratch:  # kept until the model is loaded from it
+            config = replace(config, run_dir=scratch, trainer=replace(config.trainer, fast_dev_run=False))
+            run_experiment(config, data=data, watch=watch)
+            return Model(load_models(scratch))
+
+
+def _settings(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    settings = {}
+    for key, value in flatten(overrides):
+        endings = [full for full in DEFAULTS if full.endswith(f".{key}")]
+        if key in _MEANS:
+            endings = [_MEANS[key]]
+        elif key.startswith("options."):
+            endings = [f"model.{key}"]
+        settings[endings[0] if len(endings) == 1 and key not in (*DEFAULTS, *GROUPS) else key] = _as_setting(value)
+    if isinstance(settings.get("dataset.edge_features", []), str | None):  # how the model reads them, not which
+        settings["model.edge_features"] = settings.pop("dataset.edge_features")
+    return settings
+
+
+# Last parts that several keys share.
+_MEANS = {"width": "model.width", "edge_features": "dataset.edge_features"}
+
+
+def _as_setting(value: Any) -> Any:
+    return path_of(value) if callable(value) else value

@@ -1,0 +1,94 @@
+"""Starting from the trained weights of a run or an export: `init_from`."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from holder.config.schema import Config
+from holder.data.user.inputs import InputSpec
+from holder.nn.aggr.sort import SortAggregation, stretch
+from holder.nn.outside.model import OutsideModel
+from holder.runs.stored import StoredModel, read_models
+from holder.support.errors import HolderError
+from holder.training.build.blueprint import Blueprint
+
+
+@dataclass(frozen=True)
+class Start:
+    """The first model in `config.init_from`."""
+
+    config: Config  # of the new run
+    stored: StoredModel
+    trained: Blueprint  # of the stored model
+    count: int  # how many models there are
+
+    @classmethod
+    def of(cls, config: Config) -> "Start":
+        models = read_models(Path(str(config.init_from)))
+        return cls(config, models[0], Blueprint.from_state(models[0].blueprint), len(models))
+
+    def check_reads(self, inputs: InputSpec) -> None:
+        """Refuse data whose columns mean other things than those that the weights were trained on."""
+        old = self.trained.inputs or InputSpec.of_features(self.trained.node_features, self.trained.edge_features)
+        parts = {"node": [(spec.node_features, spec.nodes.vocabularies) for spec in (old, inputs)]}
+        if self.config.model.edge_features:
+            parts["edge"] = [(spec.edge_features, spec.edges.vocabularies) for spec in (old, inputs)]
+        for part, (before, now) in parts.items():
+            if before != now:
+                raise HolderError(
+                    f"{self.config.init_from} was trained on other {part} features than these data have: their "
+                    "columns or their labels differ. Start from a model of the same kind of data, or leave out "
+                    "init_from."
+                )
+
+    def adjust(self, blueprint: Blueprint) -> Blueprint:
+        """The new data's blueprint, with the sizes that the stored weights need."""
+        old = self.trained
+        if self.config.model.budget is not None and self.config.model.budget == self.stored.config.model.budget:
+            blueprint = replace(blueprint, width=old.width)
+        if self._keeps_head(blueprint):
+            blueprint = replace(blueprint, shift=old.shift, scale=old.scale)
+        return replace(
+            blueprint,
+            max_degree=max(old.max_degree, blueprint.max_degree),
+            max_nodes=max(old.max_nodes, blueprint.max_nodes),
+            degrees=old.degrees,
+        )
+
+    def load_into(self, model: nn.Module, blueprint: Blueprint) -> None:
+        """Copy the weights. A sort aggregation with more room gets its weights stretched."""
+        fresh, weights = model.state_dict(), dict(self.stored.state_dict)
+        if not self._keeps_head(blueprint):
+            head = _head_prefix(model)
+            weights = {key: value for key, value in weights.items() if not key.startswith(head)}
+            weights |= {key: value for key, value in fresh.items() if key.startswith(head)}
+        for name, module in model.named_modules():
+            if isinstance(module, SortAggregation) and (key := f"{name}.collapse_weight") in weights:
+                weights[key] = _stretched(weights[key], module.max_size)
+        for key in sorted({*fresh, *weights}):
+            there, here = (list(state[key].shape) if key in state else "missing" for state in (weights, fresh))
+            if there != here:
+                raise HolderError(
+                    f"The weights in {self.config.init_from} do not fit this model: {key} is {there} there and {here} "
+                    "here. Leave out the settings that change the model's shape, or leave out init_from."
+                )
+        model.load_state_dict(weights)
+
+    def describe(self, blueprint: Blueprint) -> str:
+        which = f"the first of the {self.count} models in " if self.count > 1 else ""
+        head = "" if self._keeps_head(blueprint) else ", with a new head for the new task"
+        return f"Starting from {which}{self.config.init_from}{head}."
+
+    def _keeps_head(self, blueprint: Blueprint) -> bool:
+        return replace(self.trained.task, metric="") == replace(blueprint.task, metric="")
+
+
+def _head_prefix(model: nn.Module) -> str:
+    """The head of a model from outside is its last linear layer."""
+    return f"module.{model.last_linear}." if isinstance(model, OutsideModel) else "head."
+
+
+def _stretched(weights: Tensor, size: int) -> Tensor:
+    return stretch(weights, torch.full((size,), size), torch.arange(size)) if size > len(weights) else weights

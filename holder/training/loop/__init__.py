@@ -1,0 +1,1 @@
+"""The training loop of one fit, on Lightning."""

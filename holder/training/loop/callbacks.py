@@ -1,0 +1,96 @@
+"""Lightning callbacks: ours, which saves progress, and those that the config names."""
+
+import io
+import math
+import pickle
+import time
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning import callbacks as stock
+from pytorch_lightning.loggers import CSVLogger
+
+from holder.config.outside import construct, import_object
+from holder.config.schema import Config
+from holder.runs.checkpoints import save_progress
+from holder.runs.curves import write_metrics
+from holder.support.console import say
+from holder.support.errors import HolderError
+from holder.support.workers import Report
+from holder.training.loop.module import TrainingModule
+
+CHECKPOINT_SECONDS = 10.0
+
+
+class Saver(pl.Callback):
+    """On rank 0: reports progress, and saves after the first epoch, the last, and at intervals between."""
+
+    def __init__(
+        self, name: str, directory: Path, metrics: Path, report: Report, others: dict[str, pl.Callback]
+    ) -> None:
+        self.name, self.directory, self.metrics, self.report, self.others = name, directory, metrics, report, others
+        self.saved, self.reported, self.has_trained = -math.inf, time.monotonic(), False
+
+    def on_train_batch_end(self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, number: int) -> None:
+        self.has_trained = True
+        if time.monotonic() - self.reported > 1 and trainer.is_global_zero:
+            self.reported = time.monotonic()
+            self.report({"fit": self.name, "epochs": len(module.history) + number / trainer.num_training_batches})
+
+    # An epoch is saved as the next begins, when every other callback has seen its end.
+    def on_train_epoch_start(self, trainer: pl.Trainer, module: Any) -> None:
+        if self.has_trained:
+            self._after_epoch(trainer, module, time.monotonic() - self.saved >= CHECKPOINT_SECONDS)
+
+    def on_train_end(self, trainer: pl.Trainer, module: Any) -> None:
+        self._after_epoch(trainer, module, True)
+
+    def _after_epoch(self, trainer: pl.Trainer, module: TrainingModule, save: bool) -> None:
+        if not trainer.is_global_zero:
+            return
+        if save:
+            save_progress(self.directory, module.progress_state() | {"callbacks": self._states()})
+            write_metrics(self.metrics, {self.name: module.history})
+            self.saved = time.monotonic()
+        self.reported = time.monotonic()
+        self.report({"fit": self.name, "epochs": len(module.history), "row": module.history[-1]})
+
+    def _states(self) -> dict[str, Any]:
+        """The other callbacks' states, if they are tensors and plain values, which is all that a checkpoint loads."""
+        states = {}
+        for name, callback in list(self.others.items()):
+            try:
+                torch.save(callback.state_dict(), stream := io.BytesIO())
+                states[name] = torch.load(io.BytesIO(stream.getvalue()), map_location="cpu", weights_only=True)
+            except (pickle.PickleError, AttributeError, TypeError):
+                say(f"The state of the callback {name} is more than plain values, so a resumed fit starts it afresh.")
+                del self.others[name]
+        return states
+
+
+def user_callbacks(config: Config) -> dict[str, pl.Callback]:
+    callbacks = {}
+    for name, settings in config.callbacks.items():
+        path, options = settings["_target_"], {key: value for key, value in settings.items() if key != "_target_"}
+        callbacks[name] = construct(import_object(path, config.python_path), {}, options, path, f"+callbacks.{name}")
+        if not isinstance(callbacks[name], pl.Callback):
+            raise HolderError(f"{path} is not a callback of this Lightning. Subclass pytorch_lightning.Callback.")
+    return callbacks
+
+
+def trainer_options(callbacks: dict[str, pl.Callback], directory: Path) -> dict[str, Any]:
+    """Turn on the parts of Lightning that the user's callbacks need. What they log goes to the fit's lightning/."""
+    if not callbacks:
+        return {}
+
+    def has(kind: type) -> bool:
+        return any(isinstance(callback, kind) for callback in callbacks.values())
+
+    return {
+        "logger": CSVLogger(directory, name="lightning"),
+        "enable_checkpointing": has(stock.Checkpoint),
+        "enable_progress_bar": has(stock.ProgressBar),
+        "enable_model_summary": has(stock.ModelSummary),
+    }

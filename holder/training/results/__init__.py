@@ -1,0 +1,1 @@
+"""What a run writes when its last fit has ended."""

@@ -1,0 +1,57 @@
+"""The files of a fit that has ended: model.ckpt, outputs.pt and, last, fit.json."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from holder.data.user.inputs import InputSpec
+from holder.kernels.dispatch import backend_name
+from holder.nn.aggr import FUSED
+from holder.runs.checkpoints import save_checkpoint
+from holder.runs.records import FORMAT, provenance
+from holder.support.files import write_json
+from holder.training.build.blueprint import Blueprint
+from holder.training.build.datasets import LoadedData
+from holder.training.build.models import count_parameters
+from holder.training.loop.fit import Fitted
+from holder.training.tasks.base import objective_of
+
+
+def record_fit(
+    directory: Path,
+    data: LoadedData,
+    parts: dict[str, Tensor],
+    blueprint: Blueprint,
+    fitted: Fitted,
+    outputs: dict[str, Tensor],
+    scores: dict[str, float],
+) -> None:
+    model, blueprint = fitted.model, replace(blueprint, inputs=_inputs(data, parts["train"]))
+    weights = {name: value.cpu() for name, value in model.state_dict().items()}
+    saved = {"epoch": fitted.epoch, "state_dict": weights, "blueprint": blueprint.state()}
+    save_checkpoint(directory / "model.ckpt", saved)
+    if objective_of(blueprint.task).about_one_graph:
+        save_checkpoint(directory / "outputs.pt", {"parts": parts, "outputs": outputs})
+    is_fused = any(isinstance(part, FUSED) for part in model.modules())
+    summary = {
+        "format": FORMAT,
+        "metric": blueprint.task.metric,
+        "epoch": fitted.epoch,
+        "scores": scores,
+        "chosen_by_loss": blueprint.mixes_units,
+        "parameters": count_parameters(model),
+        "width": blueprint.width,
+        "backend": backend_name(fitted.device) if is_fused else "torch",
+        **provenance(),
+        "device": " and ".join(fitted.trained_on),
+        "threads": torch.get_num_threads(),
+        "history": fitted.history,
+    }
+    write_json(directory / "fit.json", summary)
+
+
+def _inputs(data: LoadedData, train: Tensor) -> InputSpec:
+    spec = data.inputs
+    return spec.trained_on(data.dataset.store.subset(train)) if spec.kind == "molecules" else spec
