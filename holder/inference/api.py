@@ -72,7 +72,9 @@ class Model:
         """
         result = evaluate(self._ensemble, graphs, **reading)
         if (left_out := result["rows"] - result["scored_rows"]) > 0:
-            warnings.warn(f"{left_out:,} of {result['rows']:,} are not scored. {' '.join(result['notes'])}", stacklevel=2)
+            warnings.warn(
+                f"{left_out:,} of {result['rows']:,} are not scored. {' '.join(result['notes'])}", stacklevel=2
+            )
         return result
 
     def embed(self, inputs: Iterable[Any]) -> np.ndarray:

@@ -320,8 +320,9 @@ def test_an_ogb_run_uses_ogbs_split_and_scores_as_its_evaluator(mirror, tmp_path
 
 @pytest.mark.parametrize(("name", "metric", "key"), [("ogbg-moltox21", "auroc", "rocauc"), ("ogbg-molmuv", "ap", "ap")])
 def test_scores_with_missing_labels_equal_ogbs(name, metric, key):
-    from holder.data.schema import Task
     from holder.training.metrics import score
+
+    from holder.data.schema import Task
 
     judge, random = evaluator(name), np.random.default_rng(0)
     y = random.choice([0, 1, np.nan], (50, judge.num_tasks))

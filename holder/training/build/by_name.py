@@ -10,11 +10,11 @@ from holder.config.overrides import literal
 from holder.config.schema import Config
 from holder.data.dataset import GraphDataset
 from holder.data.describe import describe
+from holder.data.schema import Task
+from holder.data.user.dataset import UserGraphs, read_graphs
 from holder.data.user.inputs import InputSpec
 from holder.data.user.readers.rows import read_rows
 from holder.data.user.readers.source import Row
-from holder.data.schema import Task
-from holder.data.user.dataset import UserGraphs, read_graphs
 from holder.support.errors import HolderError
 from holder.training.build.datasets import load_data
 
