@@ -36,6 +36,11 @@ def weighted_rows(**weights: Tensor | None) -> Iterator[None]:
         _current.weights = before
 
 
+def rows_are_weighted() -> bool:
+    """Whether this call runs inside `weighted_rows`."""
+    return any(weights is not None for weights in _current.weights.values())
+
+
 class BatchNorm(nn.BatchNorm1d):
     """Batch norm whose rows may have weights: those of `weighted_rows`, or else `copies`, if it is given.
 

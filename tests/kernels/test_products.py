@@ -18,7 +18,8 @@ def small_blocks(monkeypatch):
 def assert_same(out, expected, inputs):
     assert type(out.grad_fn).__name__ == "_SumOfProductsBackward"
     inputs, direction = [tensor for tensor in inputs if tensor.requires_grad], torch.randn_like(out)
-    torch.testing.assert_close(*((z, torch.autograd.grad(z, inputs, direction)) for z in (out, expected)))
+    found, wanted = ((z, torch.autograd.grad(z, inputs, direction)) for z in (out, expected))
+    torch.testing.assert_close(found, wanted, **({"atol": 1e-4, "rtol": 1e-5} if out.dtype == torch.float32 else {}))
 
 
 @given(
@@ -38,3 +39,37 @@ def test_autocast_still_lowers_the_products():
     x, weight = torch.randn(9, 3), torch.randn(2, 3)
     with torch.autocast("cpu"):
         assert linear(x, weight).dtype == linear_sum(x, weight, x, weight).dtype == torch.bfloat16
+
+
+@pytest.mark.skipif(not hasattr(torch.ops.mkldnn, "_linear_pointwise"), reason="this torch has no oneDNN")
+@given(rows=st.integers(1, 40), widths=st.tuples(*[st.integers(1, 20)] * 3), all_three=st.booleans())
+def test_products_by_onednn_equal_torchs(rows, widths, all_three):
+    a, b, out = widths
+    both, weight, bias = (torch.randn(s, requires_grad=True) for s in [(rows, a + b), (out, a + b), (out,)])
+    x, y, calls, onednn = both[:, :a], both[:, a:], [], products._onednn
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(products, "onednn_rule", lambda: products.OneDNNRule(1, 1, all_three))
+        patch.setattr(products, "_onednn", lambda *args: calls.append(1) or onednn(*args))
+        assert_same(linear(x, weight[:, :a], bias), F.linear(x, weight[:, :a], bias), [both, weight, bias])
+        assert_same(linear_sum(x, weight[:, :a], y, weight[:, a:]), both @ weight.T, [both, weight])
+    assert len(calls) == 3 * (3 if all_three else 2)
+
+
+def test_the_rule_follows_the_processor():
+    intel = {"avx2": True, "avx512_f": True, "sse4a": False}
+    assert products.rule_for(intel) is products.rule_for({"architecture": "arm64"}) is None
+    assert products.rule_for(intel | {"sse4a": True}).weight_gradient
+    assert not products.rule_for({"avx2": True, "avx512_f": False, "sse4a": True}).weight_gradient
+
+
+@pytest.mark.parametrize("missing", ["operator", "capabilities"])
+def test_a_torch_without_the_private_operator_uses_its_own_products(monkeypatch, missing):
+    monkeypatch.setattr(products, "rule_for", lambda processor: products.OneDNNRule(1, 1, True))
+    monkeypatch.setattr(products, "onednn_rule", products.onednn_rule.__wrapped__)
+    monkeypatch.setattr(products, "_onednn", None)
+    if missing == "operator":
+        monkeypatch.setattr(torch.ops, "mkldnn", object())
+    else:
+        monkeypatch.delattr(torch.cpu, "get_capabilities", raising=False)
+    x, weight = torch.randn(9, 3, requires_grad=True), torch.randn(2, 3, requires_grad=True)
+    assert_same(linear(x, weight), F.linear(x, weight), [x, weight])

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from holder.kernels.graph import PreparedGraph
 from holder.nn.aggr import ProjectedAggregation
 from holder.nn.blocks.encoders import CategoricalEncoder
+from holder.nn.blocks.linear import Linear, with_our_products
 from holder.nn.blocks.pointwise import finish_rows, make_activation, make_dropout, make_norm
 from holder.nn.blocks.readout import takes_blank
 from holder.nn.conv import MultisetConv
@@ -28,6 +29,7 @@ class BaselineConv(nn.Module):
     reads_edges = True
     reads_batch = False  # `forward` also gets `batch=`, the number of each node's graph
     updates_edges = False
+    takes_pairs = False  # x may be a pair (sources, targets) of a bipartite graph
     is_local = False  # a node's result follows from its neighbourhood alone, and any dropout is a module
 
     def __init__(self, out_channels: int) -> None:
@@ -78,7 +80,7 @@ class FeedForward(nn.Module):
 
     def __init__(self, channels: int, options: UpdateOptions) -> None:
         super().__init__()
-        self.first, self.second = nn.Linear(channels, 2 * channels), nn.Linear(2 * channels, channels)
+        self.first, self.second = Linear(channels, 2 * channels), Linear(2 * channels, channels)
         self.norm = make_norm(options.norm, channels)
         self.activation = make_activation(options.activation or "relu")
         self.dropout = make_dropout(options.dropout)
@@ -125,6 +127,7 @@ class Layer(nn.Module):
     ) -> None:
         super().__init__()
         self.conv: Any = conv(in_channels, out_channels, edge_dim if edge_encoder is None else in_channels)
+        with_our_products(self.conv)
         self.out_channels: int = self.conv.out_channels
         self.prepared = isinstance(self.conv, MultisetConv)
         self.reads_edges = self.prepared or bool(self.conv.reads_edges)
@@ -145,6 +148,18 @@ class Layer(nn.Module):
             edge_attr = self.edge_update(edge_attr, edge_states)
         blank = self.next_blank(blank)
         return State(self.update(x, y), edge_attr, blank)
+
+    def on_pairs(
+        self,
+        sources: Tensor,
+        targets: Tensor,
+        edges: Tensor | PreparedGraph,
+        edge_attr: Tensor | None,
+        blank: Tensor | None,
+    ) -> tuple[Tensor, Tensor | None]:
+        """The targets' next states and the next blank, on a bipartite graph."""
+        y, _ = self.convolve((sources, targets), Wiring(edges), edge_attr, blank)
+        return self.update(targets, y), self.next_blank(blank)
 
     def convolve(
         self, x: Tensor | tuple[Tensor, Tensor], wiring: Wiring, edge_attr: Tensor | None, blank: Tensor | None

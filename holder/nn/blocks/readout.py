@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch_geometric.nn import aggr
 
 from holder.kernels.graph import PreparedGraph
+from holder.nn import fast
 from holder.nn.aggr import ProjectedAggregation, SortAggregation
 from holder.nn.checks import check_batch
 from holder.nn.conv import aggregated_channels
@@ -62,4 +63,6 @@ class Readout(nn.Module):
     def forward(self, x: Tensor, nodes: PreparedGraph, blank: Tensor | None = None) -> Tensor:
         if isinstance(self.aggregation, ProjectedAggregation):
             return self.aggregation(x, nodes, blank=blank if takes_blank(self.aggregation) else None)
+        if (out := fast.sum_groups(self.aggregation, x, nodes)) is not None:
+            return out
         return self.aggregation(nodes.gather(x), nodes.index, dim_size=nodes.num_groups, dim=-2)

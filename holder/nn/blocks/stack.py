@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from holder.kernels.graph import PreparedGraph
 from holder.nn import fast
 from holder.nn.blocks.layer import ConvFactory, EncoderFactory, Layer, State, UpdateOptions, Wiring
+from holder.nn.blocks.linear import Linear
 from holder.nn.blocks.readout import AggregationFactory, Readout, group_nodes, make_aggregation, takes_blank
 from holder.nn.blocks.virtual_node import VirtualNode
 from holder.nn.checks import check_nodes
@@ -201,6 +202,13 @@ class LayerStack(nn.Module):
         grouped = self.readout is not None or self.reads_batch
         return Wiring(self.convert(edges, x), group_nodes(x, batch, batch_size) if grouped else None)
 
+    def wire_input(
+        self, x: Tensor, edges: Tensor | PreparedGraph, batch: Tensor | PreparedGraph | None, batch_size: int | None
+    ) -> tuple[Tensor, PreparedGraph, PreparedGraph, Tensor | None]:
+        """x, the prepared edges, the nodes by graph, and each row's place in the given x if the rows were moved."""
+        prepared = edges if isinstance(edges, PreparedGraph) else PreparedGraph.from_edge_index(edges, x.size(0))
+        return x, prepared, group_nodes(x, batch, batch_size), None
+
     def convert(self, edges: Tensor | PreparedGraph | None, x: Tensor) -> Tensor | PreparedGraph:
         """The edges in the form that the convolutions take."""
         if edges is None or not self.reads_edges:
@@ -232,12 +240,11 @@ class _Jump(nn.Module):
         with_input = len(widths) == 1 or (with_input and (mode != "sum" or widths[0] == widths[-1]))
         self.first = 0 if with_input else 1
         joined = widths[-1] if mode in (None, "sum") else sum(widths[self.first :])
-        self.projection = nn.Linear(joined, hidden_channels) if mode == "cat_project" else nn.Identity()
+        self.projection = Linear(joined, hidden_channels) if mode == "cat_project" else nn.Identity()
         self.out_channels = hidden_channels if mode == "cat_project" else joined
 
     def forward(self, states: list[Tensor]) -> Tensor:
-        if self.mode is None:
-            return states[-1]
-        if self.mode == "sum":
-            return sum(states[self.first + 1 :], states[self.first])
-        return self.projection(torch.cat(states[self.first :], dim=-1))
+        return states[-1] if self.mode is None else self.projection(self.join(states[self.first :]))
+
+    def join(self, states: list[Tensor]) -> Tensor:
+        return sum(states[1:], states[0]) if self.mode == "sum" else torch.cat(states, dim=-1)

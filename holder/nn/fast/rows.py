@@ -1,10 +1,13 @@
-"""Norm, ReLU, dropout and residual as one CPU kernel, and sums of embeddings."""
+"""Norm, ReLU, dropout and residual as one CPU kernel, and sums of rows."""
 
 from typing import Any
 
 from torch import Tensor, nn
+from torch_geometric.nn import MeanAggregation, SumAggregation
 
-from holder.nn.fast.conditions import is_watched, suits_numba
+from holder.kernels.graph import PreparedGraph
+from holder.kernels.sums import group_sums
+from holder.nn.fast.conditions import all_are_watched, is_watched, suits_numba
 from holder.nn.norm import BatchNorm
 from holder.support.errors import HolderError
 
@@ -42,6 +45,17 @@ def sum_embeddings(table: Tensor, index: Tensor) -> Tensor | None:
     from holder.kernels.numba.row_ops import SumRows
 
     return SumRows.apply(table, index)
+
+
+def sum_groups(aggregation: nn.Module, x: Tensor, groups: PreparedGraph) -> Tensor | None:
+    """PyG's sum or mean of groups whose elements share rows of x."""
+    kind = type(aggregation)
+    if groups.source is None or kind not in (SumAggregation, MeanAggregation) or not suits_numba(x, x.numel()):
+        return None
+    if is_watched(aggregation) or all_are_watched():
+        return None
+    sums = group_sums(groups, x)
+    return sums if kind is SumAggregation else sums / groups.ptr.diff().clamp(min=1).unsqueeze(1)
 
 
 def active_rate(dropout: nn.Dropout | None) -> float:

@@ -52,6 +52,7 @@ class GIN(BaselineConv):
     """
 
     is_local = True
+    takes_pairs = True
 
     def __init__(
         self,

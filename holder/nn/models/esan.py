@@ -59,10 +59,14 @@ class SharingLayer(nn.Module):
         x, edge_attr, blank = state
         own = self.own(state, wiring)
         shared = self.shared(State(wiring.bags.node_mean(x), wiring.edge_attr, blank), wiring.graph)
+        x, blank = self.join(x, blank, (own.x, own.blank), (shared.x, shared.blank), wiring.bags.node_origin)
+        return State(x, edge_attr, blank)
+
+    def join(self, x: Tensor, blank: Tensor | None, own: tuple, shared: tuple, node: Tensor) -> tuple[Tensor, Any]:
+        """The next states and blank, from those of the two convolutions. Row r of x belongs to node[r]."""
         if blank is not None:
-            blank = self.update(blank, own.blank + shared.blank, normalize=False)
-        y = own.x + shared.x.index_select(0, wiring.bags.node_origin)
-        return State(self.update(x, y), edge_attr, blank)
+            blank = self.update(blank, own[1] + shared[1], normalize=False)
+        return self.update(x, own[0] + shared[0].index_select(0, node)), blank
 
 
 class ESAN(LayerStack):
@@ -138,7 +142,7 @@ class ESAN(LayerStack):
     ) -> Tensor:
         """[graphs, out_channels]. With no `batch`, there is one graph."""
         self.check_input(x, edge_index, edge_attr)
-        x, edges, nodes = _graph_by_graph(x, edge_index, group_nodes(x, batch, batch_size))
+        x, edges, nodes, _ = self.wire_input(x, edge_index, batch, batch_size)
         if (out := fast.run_esan(self, x, edges, nodes, edge_attr)) is not None:
             return out
         return self.on_bags(self.make_bags(x, edges, nodes), x, edges, nodes, edge_attr)
@@ -154,11 +158,20 @@ class ESAN(LayerStack):
     ) -> list[Tensor]:
         """Entry k is [nodes, widths[k]]: each node's state after k layers, averaged over the subgraphs."""
         self.check_input(x, edge_index, edge_attr)
-        given = group_nodes(x, batch, batch_size)
-        x, edges, nodes = _graph_by_graph(x, edge_index, given)
+        x, edges, nodes, order = self.wire_input(x, edge_index, batch, batch_size)
         bags = self.make_bags(x, edges, nodes)
         means = [bags.node_mean(state.x) for state in self.states(*self._subgraphs(bags, x, edges, nodes, edge_attr))]
-        return means if given.source is None else [mean[given.source.argsort()] for mean in means]
+        return means if order is None else [mean[order.argsort()] for mean in means]
+
+    def wire_input(
+        self,
+        x: Tensor,
+        edges: Tensor | PreparedGraph | None,
+        batch: Tensor | PreparedGraph | None,
+        batch_size: int | None,
+    ) -> tuple[Tensor, PreparedGraph, PreparedGraph, Tensor | None]:
+        given = group_nodes(x, batch, batch_size)
+        return *_graph_by_graph(x, edges, given), given.source
 
     def on_bags(
         self, bags: Bags, x: Tensor, edges: PreparedGraph, nodes: PreparedGraph, edge_attr: Tensor | None

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from holder.kernels.graph import PreparedGraph
+from holder.nn import fast
 from holder.nn.init import reset_children
 from holder.support.errors import HolderError
 
@@ -14,7 +15,12 @@ class GraphPredictor(nn.Module):
     The backbone is any module with forward(x, edge_index, batch, *, edge_attr, batch_size). A part that is None leaves
     its input as it is, and with no `positional_encoder` the encoding is not read. The edge features reach the backbone
     if its `reads_edge_attr` says so or, where it has no such attribute, if there is an `edge_encoder`.
+
+    With `share_trees`, nodes whose neighbourhoods look alike are computed once, which changes results only by rounding.
+    "auto" does so where it is exact and faster, and True refuses a model for which it would not be exact.
     """
+
+    share_trees: bool | str = "auto"  # for a model that was pickled without the attribute
 
     def __init__(
         self,
@@ -24,6 +30,7 @@ class GraphPredictor(nn.Module):
         encoder: nn.Module | None = None,
         positional_encoder: nn.Module | None = None,
         edge_encoder: nn.Module | None = None,
+        share_trees: bool | str = "auto",
     ) -> None:
         super().__init__()
         self.reads_edge_attr = getattr(backbone, "reads_edge_attr", edge_encoder is not None)
@@ -32,6 +39,11 @@ class GraphPredictor(nn.Module):
         self.edge_encoder = edge_encoder if self.reads_edge_attr else None
         self.backbone = backbone
         self.head = head
+        self.share_trees = share_trees
+        if not isinstance(share_trees, bool) and share_trees != "auto":
+            raise HolderError(f"share_trees must be 'auto', True or False; got {share_trees!r}.")
+        if share_trees is True and (reason := fast.why_not_shared(self, training=True)):
+            raise HolderError(f"share_trees=true cannot be exact here: {reason}. Use share_trees=auto.")
 
     def reset_parameters(self) -> None:
         reset_children(self)
@@ -62,6 +74,7 @@ class GraphPredictor(nn.Module):
         batch_size: int | None = None,
     ) -> Tensor:
         """The vector of each graph that the head reads, [graphs, backbone.out_channels]."""
+        raw = x, None if self.positional_encoder is None else encoding, edge_attr
         if self.encoder is not None:
             x = self.encoder(x)
         if self.positional_encoder is not None:
@@ -72,4 +85,6 @@ class GraphPredictor(nn.Module):
             edge_attr = None
         elif self.edge_encoder is not None and edge_attr is not None:
             edge_attr = self.edge_encoder(edge_attr)
+        if (out := fast.run_trees(self, raw, x, edge_index, batch, edge_attr, batch_size)) is not None:
+            return out
         return self.backbone(x, edge_index, batch, edge_attr=edge_attr, batch_size=batch_size)
