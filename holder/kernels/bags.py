@@ -40,6 +40,13 @@ class Bags:
         return mean_over_bag(rows, self.node_origin, self.copies, self.node_sizes)
 
 
+@dataclass(frozen=True, kw_only=True)
+class BaggedNodes(PreparedGraph):
+    """A batch's nodes by graph, with bags that were built beforehand. The caller weights their rows in batch norm."""
+
+    bags: Bags
+
+
 def mean_over_bag(rows: Tensor, node: Tensor, copies: Tensor | None, node_sizes: Tensor) -> Tensor:
     """Each node's mean over the `node_sizes` slots that it has. Row r stands for copies[r] slots of node[r]."""
     wide = rows.to(torch.promote_types(rows.dtype, torch.float32))

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from holder.kernels.bags import POLICIES, Bags, make_bags
+from holder.kernels.bags import POLICIES, BaggedNodes, Bags, make_bags
 from holder.kernels.graph import PreparedGraph
 from holder.nn import fast
 from holder.nn.blocks.layer import ConvFactory, Layer, State, Update, UpdateOptions, Wiring
@@ -143,6 +143,8 @@ class ESAN(LayerStack):
         """[graphs, out_channels]. With no `batch`, there is one graph."""
         self.check_input(x, edge_index, edge_attr)
         x, edges, nodes, _ = self.wire_input(x, edge_index, batch, batch_size)
+        if isinstance(nodes, BaggedNodes):
+            return self.on_bags(nodes.bags, x, edges, nodes, edge_attr)
         if (out := fast.run_esan(self, x, edges, nodes, edge_attr)) is not None:
             return out
         return self.on_bags(self.make_bags(x, edges, nodes), x, edges, nodes, edge_attr)
