@@ -110,10 +110,7 @@ def test_the_trees_are_the_colours_of_refinement(seed, nodes, edges):
     graph = PreparedGraph.from_edge_index(edge_index, nodes)
     labels, kinds = torch.randint(2, (nodes,)), torch.randint(2, (edges,))
     found = forest.grow_forest(graph, PreparedGraph.from_ptr(torch.tensor([0, nodes])), labels, kinds, 3)
-    colours, messages = (
-        labels.tolist(),
-        list(zip(*(t.tolist() for t in (graph.source, graph.index, kinds)), strict=True)),
-    )
+    colours, messages = labels.tolist(), torch.stack([graph.source, graph.index, kinds], dim=1).tolist()
     for level in found.levels:
         seen = [(colours[i], *sorted((colours[s], k) for s, t, k in messages if t == i)) for i in range(nodes)]
         colours = [list(dict.fromkeys(seen)).index(tree) for tree in seen]
