@@ -6,10 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from holder.kernels.library import register
+from holder.kernels.library import register_check
+from holder.kernels.twins import can_read_values, is_exported
 from holder.support.errors import HolderError
 
-UNKNOWN_SIZE = 2**31 - 1  # `max_size` of a graph that is prepared under torch.compile, which cannot read values
+UNKNOWN_SIZE = 2**31 - 1  # `max_size` of a graph that is prepared where values cannot be read, as under torch.compile
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,25 @@ class PreparedGraph:
         moved: dict[str, Any] = {name: v.to(device) for name, v in values.items() if isinstance(v, Tensor)}
         return replace(self, **moved)
 
+    def check_lengths(self) -> None:
+        """Refuse tensors whose lengths do not fit each other. It reads no values, so it never waits for a GPU."""
+        elements = self.index.shape
+        if self.source is None:
+            fits = self.source_ptr is None and self.source_elements is None and elements == (self.num_sources,)
+        else:
+            fits = (
+                self.source_ptr is not None
+                and self.source_elements is not None
+                and self.source.shape == self.source_elements.shape == elements
+                and self.source_ptr.shape == (self.num_sources + 1,)
+            )
+        if not (fits and len(elements) == self.ptr.dim() == 1 and self.ptr.numel() > 0):
+            raise damaged_graph()
+
+    def of_elements(self) -> "PreparedGraph":
+        """The same groups, for a tensor that already has one row for each element."""
+        return PreparedGraph(self.ptr, self.index, self.index.numel(), self.max_size)
+
     def gather(self, rows: Tensor) -> Tensor:
         """[N, ...] -> [E, ...]: the row that each element reads."""
         return rows if self.source is None else rows.index_select(0, self.source)
@@ -76,16 +96,22 @@ class PreparedGraph:
         )
 
     @classmethod
-    def from_edge_index(cls, edge_index: Tensor, num_sources: int, num_targets: int | None = None) -> "PreparedGraph":
-        """Group the edges (source, target) by target."""
+    def from_edge_index(
+        cls, edge_index: Tensor, num_sources: int, num_targets: int | None = None, *, reverse: bool = False
+    ) -> "PreparedGraph":
+        """Group the edges (source, target) by target. With `reverse` they are (target, source)."""
         num_targets = num_sources if num_targets is None else num_targets
-        return cls._grouped(*checked_edges(edge_index, num_sources, num_targets), num_sources, num_targets)
+        if reverse:
+            target, source = checked_edges(edge_index, num_targets, num_sources)
+        else:
+            source, target = checked_edges(edge_index, num_sources, num_targets)
+        return cls._grouped(source, target, num_sources, num_targets)
 
     @classmethod
     def from_index(cls, index: Tensor, num_groups: int) -> "PreparedGraph":
         """Put row i into group index[i]. The index may be in any order."""
         index = _checked(index, num_groups, "index", "groups (dim_size)")
-        if not torch.compiler.is_compiling() and bool((index[:-1] <= index[1:]).all()):
+        if can_read_values() and bool((index[:-1] <= index[1:]).all()):
             ptr = _pointers(index, num_groups)
             return cls(ptr, index, index.numel(), largest_group(ptr))
         return cls._grouped(torch.arange(index.numel(), device=index.device), index, index.numel(), num_groups)
@@ -93,10 +119,16 @@ class PreparedGraph:
     @classmethod
     def from_ptr(cls, ptr: Tensor, num_rows: int | None = None) -> "PreparedGraph":
         """Put the rows ptr[g]:ptr[g + 1] into group g."""
-        ptr = _as_int64(ptr, "ptr")
+        ptr = _as_int64(ptr, "ptr").clone()  # the caller may go on to change its own
         if num_rows is None:
             num_rows = int(ptr[-1]) if ptr.numel() else 0
-        return cls(ptr, torch.ops.holder.expand_ptr(ptr, num_rows), num_rows, largest_group(ptr))
+        if is_exported():
+            covers = (ptr[0] == 0) & (ptr[-1] == num_rows) & (ptr.diff() >= 0).all()
+            torch._assert_async(covers, "ptr must rise from 0 to the number of rows.")
+            index = torch.searchsorted(ptr[1:], torch.arange(num_rows, device=ptr.device), right=True)
+        else:
+            index = torch.ops.holder.expand_ptr(ptr, num_rows)
+        return cls(ptr, index, num_rows, largest_group(ptr))
 
     @classmethod
     def _grouped(cls, source: Tensor, target: Tensor, num_sources: int, num_groups: int) -> "PreparedGraph":
@@ -119,20 +151,29 @@ def checked_edges(edge_index: Tensor, num_sources: int, num_targets: int) -> tup
     return source, _checked(edge_index[1], num_targets, "edge_index[1]", "nodes")
 
 
+def damaged_graph() -> HolderError:
+    return HolderError(
+        "The tensors of this PreparedGraph do not fit each other. Build it with from_edge_index, from_index or "
+        "from_ptr, and do not change its tensors afterwards."
+    )
+
+
 def largest_group(ptr: Tensor) -> int:
     """The size of the largest group. On a GPU this waits for the device."""
-    if torch.compiler.is_compiling():
+    if not can_read_values():
         return UNKNOWN_SIZE
     return int(ptr.diff().max()) if ptr.numel() > 1 else 0
 
 
 def _sort(index: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    ascending, order = (index.int() if count < 2**31 else index).sort(stable=True)  # half the bytes, half the time
+    if can_read_values() and count < 2**31:
+        index = index.int()  # half the bytes, half the time
+    ascending, order = index.sort(stable=True)
     return ascending.long(), order
 
 
 def _pointers(ascending: Tensor, count: int) -> Tensor:
-    if ascending.device.type == "cpu" and not torch.compiler.is_compiling():  # several times faster than searching
+    if ascending.device.type == "cpu" and can_read_values():  # several times faster than searching
         return torch.bincount(ascending + 1, minlength=count + 1).cumsum_(0)
     return torch.searchsorted(ascending, torch.arange(count + 1, device=ascending.device))
 
@@ -146,10 +187,15 @@ def _as_int64(index: Tensor, name: str) -> Tensor:
 
 
 def _checked(index: Tensor, count: int, name: str, things: str) -> Tensor:
-    return torch.ops.holder.check_range(_as_int64(index, name), count, name, things)
+    index = _as_int64(index, name)
+    if is_exported():
+        torch._assert_async(((index >= 0) & (index < count)).all(), f"{name} is outside the range of the {things}.")
+        return index
+    return torch.ops.holder.check_range(index, count, name, things)
 
 
-# Checks that read values are operators, so that they also run inside a compiled graph. The kernels rely on them.
+# Checks that read values are operators, so that they also run inside a compiled graph. An exported program
+# gets assertions instead, so that it runs without this package.
 
 
 def _check_range(index: Tensor, count: int, name: str, things: str) -> Tensor:
@@ -169,5 +215,5 @@ def _expand_ptr(ptr: Tensor, num_rows: int) -> Tensor:
     return torch.repeat_interleave(sizes, output_size=num_rows)
 
 
-register("check_range", _check_range, lambda index, *_: torch.empty_like(index))
-register("expand_ptr", _expand_ptr, lambda ptr, num_rows: ptr.new_empty(num_rows))
+register_check("check_range", _check_range, lambda index, *_: torch.empty_like(index))
+register_check("expand_ptr", _expand_ptr, lambda ptr, num_rows: ptr.new_empty(num_rows))

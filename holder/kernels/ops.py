@@ -1,14 +1,18 @@
-"""The differentiable aggregations that layers call: input checks, autograd, and one operator for each pass."""
+"""The differentiable aggregations that layers call: input checks, autograd, and one operator for each pass.
+
+A call that the kernels cannot serve, and a backward pass that is itself differentiated, go to `formulas`.
+"""
 
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
+from holder.kernels import formulas
 from holder.kernels.dispatch import integer_dtype, run
 from holder.kernels.graph import UNKNOWN_SIZE, PreparedGraph, largest_group
 from holder.kernels.library import register
+from holder.kernels.twins import backward_needs_twin, needs_twin, twin_gradients
 from holder.support.errors import HolderError
 
 
@@ -28,20 +32,41 @@ def sorted_sum(
     """
     if offsets is None and weights.size(0) < max(room, graph.max_size):
         raise HolderError(f"{weights.size(0)} weights are too few for groups of {max(room, graph.max_size)}.")
+    if offsets is not None and offsets.shape != (graph.num_groups,):
+        raise HolderError(f"There must be an offset for each of {graph.num_groups} groups; got {list(offsets.shape)}.")
     values, edge, (table, base) = _operands(graph, values, edge, weights, base)
-    out = _SortedSum.apply(values, edge, table, base, offsets, room, graph.max_size, *_tensors(graph))
+    if needs_twin(compiles=True):
+        p = formulas.elements(graph, values, edge, table.dtype)
+        out = formulas.sorted_sum(graph, p, table, base, offsets, room)
+    else:
+        out = _SortedSum.apply(values, edge, table, base, offsets, room, graph.max_size, *_tensors(graph))
     return _cast(out, weights.dtype)
 
 
 def adaptive_relu(
-    graph: PreparedGraph, values: Tensor, edge: Tensor | None, mix: Tensor, base: Tensor, t: Tensor, mean: bool = True
+    graph: PreparedGraph,
+    values: Tensor,
+    edge: Tensor | None,
+    mix: Tensor,
+    base: Tensor,
+    t: Tensor,
+    mean: bool = True,
+    weight: Tensor | None = None,
 ) -> Tensor:
     """out[g] = base + mix·[r, m, M, mean or sum of ReLU(p − (1 − t)·m − t·M), Σ p], with m = min p and M = max p.
 
     The r values p of a group are as in `sorted_sum`. mix is [5, C], or [5, 1] for all channels; base and t are [C].
+    `weight` [E, 1] weights the elements, as `formulas.adaptive_relu` says.
     """
+    if mix.size(0) != 5:
+        raise HolderError(f"The mixing weights must have 5 rows; got shape {list(mix.shape)}.")
     values, edge, (table, base, t) = _operands(graph, values, edge, mix, base, t)
-    return _cast(_AdaptiveReLU.apply(values, edge, table, base, t, mean, graph.max_size, *_tensors(graph)), mix.dtype)
+    if weight is not None or needs_twin(compiles=True):
+        p = formulas.elements(graph, values, edge, table.dtype)
+        out = formulas.adaptive_relu(graph, p, table, base, t, mean, None if weight is None else weight.to(p.dtype))
+    else:
+        out = _AdaptiveReLU.apply(values, edge, table, base, t, mean, graph.max_size, *_tensors(graph))
+    return _cast(out, mix.dtype)
 
 
 def _operands(
@@ -53,6 +78,8 @@ def _operands(
     channels = values.size(1)
     if edge is not None and edge.shape != (graph.index.numel(), channels):
         raise HolderError(f"The edge term must have shape {[graph.index.numel(), channels]}; got {list(edge.shape)}.")
+    if parameters[0].dim() != 2 or any(vector.dim() != 1 for vector in parameters[1:]):
+        raise HolderError(f"Expected a matrix and then vectors; got the shapes {[list(p.shape) for p in parameters]}.")
     if graph.ptr.device != values.device:
         raise HolderError(
             f"The graph is on {graph.ptr.device} and its features on {values.device}. Move one with .to()."
@@ -86,14 +113,21 @@ class _SortedSum(torch.autograd.Function):
         out, ranks = torch.ops.holder.sort_forward.default(
             values, edge, weights, base, offsets, room, max_size, list(graph)
         )
-        ctx.save_for_backward(values, edge, weights, offsets, ranks, *graph)
+        ctx.save_for_backward(values, edge, weights, base, offsets, ranks, *graph)
         ctx.max_size = max_size
         return out
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple:
-        values, edge, weights, offsets, ranks, *graph = ctx.saved_tensors
+        values, edge, weights, base, offsets, ranks, *graph = ctx.saved_tensors
+        if backward_needs_twin(grad):
+            prepared = _graph(values, ctx.max_size, graph)
+
+            def twin(values: Tensor, edge: Tensor | None, weights: Tensor, base: Tensor) -> Tensor:
+                p = formulas.elements(prepared, values, edge, weights.dtype)
+                return formulas.ranked_sum(prepared, p, weights, base, offsets, ranks)
+
+            return twin_gradients(twin, (values, edge, weights, base), ctx.needs_input_grad, grad)
         grad = grad.contiguous()
         grad_values, grad_edge, grad_weights = torch.ops.holder.sort_backward.default(
             values, edge, weights, offsets, ranks, grad, ctx.max_size, graph
@@ -106,14 +140,21 @@ class _AdaptiveReLU(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values, edge, mix, base, t, mean, max_size, *graph):  # type: ignore[no-untyped-def]
         out, codes = torch.ops.holder.adapt_forward.default(values, edge, mix, base, t, mean, max_size, list(graph))
-        ctx.save_for_backward(values, edge, mix, t, codes, *graph)
+        ctx.save_for_backward(values, edge, mix, base, t, codes, *graph)
         ctx.mean, ctx.max_size = mean, max_size
         return out
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple:
-        values, edge, mix, t, codes, *graph = ctx.saved_tensors
+        values, edge, mix, base, t, codes, *graph = ctx.saved_tensors
+        if backward_needs_twin(grad):
+            prepared = _graph(values, ctx.max_size, graph)
+
+            def twin(values: Tensor, edge: Tensor | None, mix: Tensor, base: Tensor, t: Tensor) -> Tensor:
+                p = formulas.elements(prepared, values, edge, mix.dtype)
+                return formulas.adaptive_relu(prepared, p, mix, base, t, ctx.mean)
+
+            return twin_gradients(twin, (values, edge, mix, base, t), ctx.needs_input_grad, grad)
         grad = grad.contiguous()
         grad_values, grad_edge, grad_mix, grad_t = torch.ops.holder.adapt_backward.default(
             values, edge, mix, t, ctx.mean, codes, grad, ctx.max_size, graph

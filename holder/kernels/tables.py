@@ -5,7 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from holder.kernels.graph import PreparedGraph
+from holder.kernels.graph import UNKNOWN_SIZE, PreparedGraph
+from holder.kernels.twins import can_read_values
 
 
 class Blocks(NamedTuple):
@@ -21,10 +22,10 @@ def size_blocks(graph: PreparedGraph) -> Blocks:
     """Blocks for the sizes of a graph's groups, in no more rows than it has elements. It never waits for a GPU."""
     group_sizes, device = graph.ptr.diff(), graph.ptr.device
     rows = graph.max_size * (graph.max_size + 1) // 2
-    if device.type == "cpu" and not torch.compiler.is_compiling() and rows > 64:  # the sizes that occur
+    if device.type == "cpu" and can_read_values() and rows > 64:  # the sizes that occur
         sizes, chosen = group_sizes.unique(return_inverse=True)
         rows = int(sizes.sum())
-    elif rows <= graph.index.numel():  # every size up to the largest
+    elif graph.max_size != UNKNOWN_SIZE and rows <= graph.index.numel():  # every size up to the largest
         sizes, chosen = torch.arange(graph.max_size + 1, device=device), group_sizes
     else:  # a block for each group
         rank = torch.arange(graph.index.numel(), device=device) - graph.ptr[graph.index]

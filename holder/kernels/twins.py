@@ -25,6 +25,16 @@ def is_transformed() -> bool:
     return torch._C._are_functorch_transforms_active()
 
 
+def is_exported() -> bool:
+    """Whether this call is being recorded as a program that must run without this package."""
+    return torch.compiler.is_exporting() or (not torch.compiler.is_compiling() and torch.jit.is_tracing())
+
+
+def can_read_values() -> bool:
+    """Whether Python may branch on a tensor's values. A recording would keep one branch, and vmap has many values."""
+    return not (torch.compiler.is_compiling() or is_transformed() or torch.jit.is_tracing())
+
+
 def needs_twin(*, compiles: bool = False) -> bool:
     """Whether this call is transformed or recorded: by torch.func, forward-mode AD, export, jit.trace or compile.
 

@@ -43,11 +43,11 @@ def make_case(op, graph, channels, dtype=torch.float32, ties=False, edge=True, r
     return ops.adaptive_relu, reference.adaptive_relu, (*elements, draw(5, channels), draw(channels), t, op == "mean")
 
 
-def value_and_gradients(function, graph, args):
+def value_and_gradients(function, graph, args, **options):
     out = function(graph, *args)
     upstream = torch.randn(out.shape, dtype=out.dtype, generator=torch.Generator().manual_seed(0))
     inputs = [arg for arg in args if torch.is_tensor(arg) and arg.requires_grad]
-    return out, *torch.autograd.grad(out, inputs, upstream, materialize_grads=True)
+    return out, *torch.autograd.grad(out, inputs, upstream, materialize_grads=True, **options)
 
 
 OPS = ["padded", "blocks", "mean", "sum"]
@@ -71,6 +71,22 @@ def test_values_and_gradients_equal_the_padded_formula(op, sizes, sources, chann
     tolerance = 2e-4 if dtype == torch.float32 else 1e-11
     actual, expected = (value_and_gradients(function, graph, args) for function in (fast, plain))
     torch.testing.assert_close(actual, expected, atol=tolerance, rtol=tolerance)
+
+
+@pytest.mark.parametrize("op", OPS)
+@given(
+    sizes=st.lists(st.integers(0, 20), min_size=1, max_size=5),
+    sources=st.none() | st.integers(1, 9),
+    ties=st.booleans(),
+)
+def test_the_twins_equal_the_kernels(op, sizes, sources, ties):
+    torch.manual_seed(sum(sizes))
+    graph = make_graph(sizes, sources)
+    fast, _, args = make_case(op, graph, 3, torch.float64, ties, room=1)
+    expected = value_and_gradients(fast, graph, args)
+    torch.testing.assert_close(value_and_gradients(fast, graph, args, create_graph=True), expected)
+    with torch.autograd.forward_ad.dual_level():  # in which the forward pass takes the twin too
+        torch.testing.assert_close(value_and_gradients(fast, graph, args), expected)
 
 
 @pytest.mark.parametrize("op", OPS)

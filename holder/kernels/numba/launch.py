@@ -12,6 +12,7 @@ from torch import Tensor
 from holder.kernels.dispatch import integer_dtype
 from holder.kernels.graph import PreparedGraph
 from holder.kernels.numba import adapt, sort
+from holder.kernels.numba.bounds import check_graph, index_array
 from holder.kernels.numba.lanes import WIDTH
 from holder.kernels.numba.runtime import aligned_zeros, run_chunks
 from holder.support.errors import HolderError
@@ -19,7 +20,6 @@ from holder.support.errors import HolderError
 CHUNK_WORK = 2**18  # elements × channels: enough that waking a thread is worth it
 MAX_CHUNKS = 64
 
-_NO_INDEX = np.empty(0, np.int64)
 _NUMPY = {torch.float32: np.float32, torch.float64: np.float64}
 
 
@@ -32,8 +32,10 @@ def sort_forward(
     offsets: Tensor | None,
     room: int,
 ) -> tuple[Tensor, Tensor]:
+    if offsets is not None and offsets.numpy().max() > len(weights):  # the kernel's own check could overflow
+        raise oversize_error(graph)
     out, ranks = _outputs(graph, values, max(room, graph.max_size))
-    args = (*_by_group(graph, values, edge), _padded(weights), _padded(base), _index(offsets), room)
+    args = (*_by_group(graph, values, edge), _padded(weights), _padded(base), index_array(offsets), room)
     outputs = out.numpy(), ranks.numpy()
 
     def task(first: int, last: int) -> bool:
@@ -54,7 +56,7 @@ def sort_backward(
     grad: Tensor,
 ) -> tuple[Tensor, Tensor | None, Tensor]:
     grad_values, grad_edge = _gradients(values, edge)
-    args = (*_by_source(graph, values, edge), _padded(weights), _index(offsets), _array(ranks), _array(grad))
+    args = (*_by_source(graph, values, edge), _padded(weights), index_array(offsets), _array(ranks), _array(grad))
     outputs = _rows(grad_values, grad_edge)
 
     def task(first: int, last: int, sums: np.ndarray) -> None:
@@ -88,7 +90,7 @@ def adapt_backward(
     grad: Tensor,
 ) -> tuple[Tensor, Tensor | None, Tensor, Tensor]:
     grad_values, grad_edge = _gradients(values, edge)
-    args = (_index(graph.ptr), *_by_source(graph, values, edge), _padded(mix), _padded(t), mean)
+    args = (index_array(graph.ptr), *_by_source(graph, values, edge), _padded(mix), _padded(t), mean)
     rest = _array(codes), _array(grad), *_rows(grad_values, grad_edge)
 
     def task(first: int, last: int, sums: np.ndarray) -> None:
@@ -110,7 +112,9 @@ def _over_groups(graph: PreparedGraph, values: Tensor, task: Callable[[int, int]
     count = _chunks(graph, values)
     bounds = [0, graph.num_groups]
     if count > 1:
-        bounds[1:1] = np.searchsorted(_index(graph.ptr), np.arange(1, count) * graph.index.numel() // count).tolist()
+        bounds[1:1] = np.searchsorted(
+            index_array(graph.ptr), np.arange(1, count) * graph.index.numel() // count
+        ).tolist()
 
     def chunk(i: int) -> None:
         if not task(bounds[i], bounds[i + 1]):
@@ -151,11 +155,18 @@ def _scratch(graph: PreparedGraph, vectors: int, dtype: np.dtype | type) -> np.n
 
 
 def _by_group(graph: PreparedGraph, values: Tensor, edge: Tensor | None) -> tuple[np.ndarray, ...]:
-    return _index(graph.ptr), _index(graph.source), *_rows(values, edge)
+    check_graph(graph)
+    return index_array(graph.ptr), index_array(graph.source), *_rows(values, edge)
 
 
 def _by_source(graph: PreparedGraph, values: Tensor, edge: Tensor | None) -> tuple[np.ndarray, ...]:
-    return _index(graph.index), _index(graph.source_ptr), _index(graph.source_elements), *_rows(values, edge)
+    check_graph(graph)
+    return (
+        index_array(graph.index),
+        index_array(graph.source_ptr),
+        index_array(graph.source_elements),
+        *_rows(values, edge),
+    )
 
 
 def _rows(values: Tensor, edge: Tensor | None) -> tuple[np.ndarray, np.ndarray]:
@@ -172,10 +183,6 @@ def _padded(parameter: Tensor) -> np.ndarray:
     padded = aligned_zeros((rows, channels + -channels % WIDTH), array.dtype)
     padded[:, :channels] = array
     return padded
-
-
-def _index(tensor: Tensor | None) -> np.ndarray:
-    return _NO_INDEX if tensor is None else tensor.numpy()
 
 
 def _array(tensor: Tensor) -> np.ndarray:
