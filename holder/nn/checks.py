@@ -1,12 +1,18 @@
 """Checks of the input that whole models share."""
 
 from torch import Tensor
+from torch.fx import Proxy
 
 from holder.kernels.graph import PreparedGraph
 from holder.support.errors import HolderError
 
 
 def check_nodes(x: Tensor, in_channels: int) -> None:
+    if isinstance(x, Proxy | tuple):
+        raise HolderError(
+            "A whole model takes one set of nodes, so to_hetero and torch.fx cannot transform it. Write a module that "
+            "calls SortConv, AdaptConv or FSWConv layers, and transform that."
+        )
     if not isinstance(x, Tensor) or x.dim() != 2 or x.size(1) != in_channels or not x.is_floating_point():
         found = f"{x.dtype} {list(x.shape)}" if isinstance(x, Tensor) else "None" if x is None else type(x).__name__
         raise HolderError(

@@ -106,8 +106,7 @@ def make_combine(
     "linear_combination" becomes "ltsum" if x does not have `out_channels`, and both become "concat_project" if y does
     not. "concat" gives in_channels + message_channels.
     """
-    check_choice("combine", name, COMBINES)
-    check_choice("init", init, (*INITS, "sum"))
+    check_combine(name, init)
     if name == "concat":
         return Concat(in_channels + message_channels)
     if name == "concat_project" or message_channels != out_channels:
@@ -115,6 +114,11 @@ def make_combine(
     if name == "ltsum" or in_channels != out_channels:
         return LTSum(in_channels, out_channels, init)
     return LinearCombination(out_channels)
+
+
+def check_combine(name: str, init: str) -> None:
+    check_choice("combine", name, COMBINES)
+    check_choice("init", init, (*INITS, "sum"))
 
 
 def _draw(weight: Tensor, init: str, published_std: float) -> None:

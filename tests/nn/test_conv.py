@@ -79,8 +79,7 @@ def test_sparse_adjacency(make):
     adjacency = to_torch_csr_tensor(EDGES.flip(0), weight, size=(6, 6))
     torch.testing.assert_close(plain(x, to_torch_csr_tensor(EDGES.flip(0), size=(6, 6))), plain(x, EDGES))
     torch.testing.assert_close(weighted(x, adjacency), weighted(x, EDGES, weight))
-    with pytest.raises(HolderError, match="Build it with edge_dim=1"):
-        plain(x, adjacency)
+    torch.testing.assert_close(plain(x, adjacency), plain(x, EDGES, edge_weight=weight))
 
 
 @pytest.mark.parametrize("prepared", [False, True])
@@ -140,11 +139,11 @@ def test_a_pyg_aggregation_that_needs_sorted_rows_and_states_no_width():
     [
         (lambda: SortConv(3, 5, 2)(torch.ones(6, 3), EDGES), r"has 3 elements.*at most 2.*max_degree"),
         (lambda: AdaptConv(3, 5)(torch.ones(4, 3), EDGES), "holds 4, but there are 4 nodes"),
-        (lambda: AdaptConv(3, 5)((torch.ones(6, 3), None), EDGES), "pair of them"),
+        (lambda: AdaptConv(3, 5)((None, torch.ones(6, 3)), EDGES), "pair of them"),
         (lambda: AdaptConv(3, 5)(torch.ones(7, 3), PreparedGraph.from_edge_index(EDGES, 6)), "prepared for 6 sources"),
         (lambda: AdaptConv(3, 5, edge_dim=2)(torch.ones(6, 3), EDGES), "got no edge_attr"),
         (lambda: AdaptConv(3, 5, edge_dim=2)(torch.ones(6, 3), EDGES, torch.ones(6, 2)), r"must have shape \[7, 2\]"),
-        (lambda: AdaptConv(-1, 5), "in_channels must be a whole number"),
+        (lambda: AdaptConv(0, 5), "in_channels must be a whole number"),
         (lambda: MultisetConv(3, 5, ReLUSumAggregation(4, 5)), "does not fit"),
     ],
 )

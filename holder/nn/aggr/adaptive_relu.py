@@ -10,9 +10,11 @@ from torch.nn import Parameter
 from holder.kernels.graph import PreparedGraph
 from holder.kernels.ops import adaptive_relu
 from holder.kernels.products import linear
+from holder.kernels.twins import needs_twin
 from holder.nn.aggr.base import ProjectedAggregation
-from holder.nn.edges import EdgeFeatures
+from holder.nn.edges import EdgeFeatures, as_mass
 from holder.nn.init import INITS, fan_in_, sphere_
+from holder.nn.lazy import LAZY
 from holder.support.errors import check_choice
 
 
@@ -20,6 +22,8 @@ class AdaptiveReLUAggregation(ProjectedAggregation):
     """Channel c is B_c·[r, m, M, (1/r)·Σ_j ReLU(p_j − (1 − t_c)·m − t_c·M)], with m = min p and M = max p.
 
     Lower-Hölder in expectation with exponent 3/2 (Davidson and Dym). All four are 0 for the empty multiset.
+
+    An element of weight w counts w times; `holder.kernels.formulas.adaptive_relu` says what that means below 1.
 
     Args:
         add_sum: add Σ_j p_j as a fifth entry.
@@ -31,7 +35,7 @@ class AdaptiveReLUAggregation(ProjectedAggregation):
         init: a scheme of `holder.nn.init`.
     """
 
-    reads_factored_edges = True
+    reads_factored_edges = reads_weights = True
 
     def __init__(
         self,
@@ -66,6 +70,8 @@ class AdaptiveReLUAggregation(ProjectedAggregation):
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
+        if self.in_channels == LAZY:
+            return
         entries = self.mix_weight.size(0)
         self.reset_rows(xavier=self.init == "esan")
         if self.t_init == "uniform":
@@ -83,19 +89,25 @@ class AdaptiveReLUAggregation(ProjectedAggregation):
 
     def thresholds(self) -> Tensor:
         """t as a forward pass uses it."""
+        if self.clamp and needs_twin(compiles=True):  # which may not overwrite a parameter: same value and gradient
+            return self.t.detach().clamp(0, 1) + (self.t - self.t.detach())
         if self.clamp:
             self.t.detach().clamp_(0, 1)
         return self.t
 
     def aggregate(
-        self, x: Tensor, graph: PreparedGraph, edge_attr: EdgeFeatures | None, blank: Tensor | None
+        self,
+        x: Tensor,
+        graph: PreparedGraph,
+        edge_attr: EdgeFeatures | None,
+        blank: Tensor | None,
+        weight: Tensor | None = None,
     ) -> Tensor:
         t = self.thresholds().clone()  # a second call before the backward pass overwrites self.t again
         mix = self.mix_weight if self.add_sum else F.pad(self.mix_weight, (0, 0, 0, 1))
-        values = linear(x, self.weight, self.bias)
-        return adaptive_relu(
-            graph, values, self.project_edges(edge_attr), mix, self.empty(), t, self.reduction == "mean"
-        )
+        values, edge = linear(x, self.weight, self.bias), self.project_edges(edge_attr)
+        mass = None if weight is None else as_mass(weight)
+        return adaptive_relu(graph, values, edge, mix, self.empty(), t, self.reduction == "mean", mass)
 
     def empty(self, blank: Tensor | None = None) -> Tensor:
         return super().empty() if self.mix_bias is None else self.mix_bias.expand(self.out_channels)

@@ -6,32 +6,34 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import Parameter
 from torch_geometric.nn.aggr import Aggregation
 
 from holder.kernels.graph import PreparedGraph
-from holder.nn.edges import EdgeFeatures, checked_features, map_rows, multiplied_out, project
+from holder.nn.edges import EdgeFeatures, checked_features, checked_weights, map_rows, multiplied_out, project
 from holder.nn.init import sphere_
+from holder.nn.lazy import LAZY, SavesLazyParameters, materialize, new_parameter
 from holder.support.errors import HolderError
 
 
-class ProjectedAggregation(Aggregation):
+class ProjectedAggregation(Aggregation, SavesLazyParameters):
     """An aggregation whose channel c sees the numbers p_j = a_c·[x_j, e_j] of a multiset's elements.
 
     The rows a_c are `weight` [channels, in_channels] beside `edge_weight` [channels, edge_dim]. A subclass writes
-    `aggregate`, which gets plain matrices and a prepared graph.
+    `aggregate`, which gets plain matrices and a prepared graph. With in_channels=-1 the first call gives the width.
     """
 
     reads_factored_edges = False  # whether `aggregate` reads its edge features only through `project_edges`
+    reads_weights = False  # whether `aggregate` takes the weights of the elements
 
     def __init__(self, in_channels: int, out_channels: int, edge_dim: int | None, rows: int | None = None) -> None:
         super().__init__()
-        self.in_channels = check_count("in_channels", in_channels)
+        self.in_channels = check_width(in_channels)
         self.out_channels = check_count("out_channels", out_channels)
         self.edge_dim = None if edge_dim is None else check_count("edge_dim", edge_dim)
         rows = out_channels if rows is None else rows
-        self.weight = Parameter(torch.empty(rows, in_channels))
-        self.edge_weight = None if edge_dim is None else Parameter(torch.empty(rows, edge_dim))
+        self.rows = rows
+        self.weight = new_parameter(rows, self.in_channels)
+        self.edge_weight = None if edge_dim is None else new_parameter(rows, edge_dim)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Tensor:
         # PyG's own __call__ takes no prepared graph; `forward` makes its checks.
@@ -46,35 +48,55 @@ class ProjectedAggregation(Aggregation):
         dim: int = -2,
         *,
         edge_attr: EdgeFeatures | None = None,
+        edge_weight: Tensor | None = None,
         blank: Tensor | None = None,
     ) -> Tensor:
         """Aggregate along `dim`: [..., elements, ..., in_channels] -> [..., groups, ..., out_channels].
 
         Groups are given by `index` (in any order, or a prepared graph) or by `ptr`; with neither, all elements form
-        one group. `edge_attr` has a row for each element. Only an aggregation that pads uses `blank`.
+        one group. `edge_attr` and `edge_weight` have a row for each element. Only Sort, which pads, uses `blank`.
         """
         if x.dim() < 2 or not -x.dim() <= dim < x.dim() or dim % x.dim() == x.dim() - 1:
             raise HolderError(
                 f"Cannot aggregate shape {list(x.shape)} along dim={dim}: the last dimension holds the features, "
                 "and dim must be another one. Give scalars the shape [elements, 1]."
             )
+        if self.in_channels == LAZY:
+            self.set_width(x.size(-1))
         check_features(x, self.in_channels, self.weight)
         graph = _prepare(x, index, ptr, dim_size, dim)
         edge_attr = arrange_edge_attr(edge_attr, self.edge_dim, graph, self.weight)
         if not self.reads_factored_edges:
             edge_attr = multiplied_out(edge_attr)
+        weight = checked_weights(edge_weight, graph.index.numel(), self.weight.dtype)
+        if weight is not None and not self.reads_weights:
+            raise HolderError(
+                f"{type(self).__name__} takes no edge_weight and no edge mask. Give its `aggregate` a `weight` "
+                "argument and set reads_weights = True."
+            )
+        weights = [] if weight is None else [graph.arrange(weight)]
         if x.dim() == 2:
-            return self.aggregate(x, graph, edge_attr, blank)
+            return self.aggregate(x, graph, edge_attr, blank, *weights)
         x = x.movedim(dim, -2)
         copies = math.prod(x.shape[:-2])  # heads and batches are aggregated as disjoint copies of the graph
         edge_attr = map_rows(edge_attr, lambda rows: rows.repeat(copies, 1))
-        out = self.aggregate(x.flatten(0, -2), graph.repeat(copies), edge_attr, blank)
+        weights = [column.repeat(copies, 1) for column in weights]
+        out = self.aggregate(x.flatten(0, -2), graph.repeat(copies), edge_attr, blank, *weights)
         return out.view(*x.shape[:-2], graph.num_groups, self.out_channels).movedim(-2, dim).contiguous()
 
     def aggregate(
-        self, x: Tensor, graph: PreparedGraph, edge_attr: EdgeFeatures | None, blank: Tensor | None
+        self,
+        x: Tensor,
+        graph: PreparedGraph,
+        edge_attr: EdgeFeatures | None,
+        blank: Tensor | None,
+        weight: Tensor | None = None,
     ) -> Tensor:
-        """[sources, in_channels] -> [groups, out_channels]. `edge_attr` is in the order of the graph's elements."""
+        """[sources, in_channels] -> [groups, out_channels].
+
+        `edge_attr` and `weight` [elements, 1] are in the order of the graph's elements. `weight` is passed only if
+        the caller gave one.
+        """
         raise NotImplementedError
 
     def empty(self, blank: Tensor | None = None) -> Tensor:
@@ -83,6 +105,18 @@ class ProjectedAggregation(Aggregation):
 
     def project_edges(self, edge_attr: EdgeFeatures | None) -> Tensor | None:
         return None if edge_attr is None or self.edge_weight is None else project(edge_attr, self.edge_weight)
+
+    def set_width(self, in_channels: int) -> None:
+        """Finish an aggregation that was built with in_channels=-1, and draw its weights."""
+        self.in_channels = check_count("in_channels", in_channels)
+        materialize(self.weight, self.rows, in_channels)
+        self.reset_parameters()
+
+    def _load_from_state_dict(self, state: Any, prefix: str, *args: Any, **kwargs: Any) -> None:
+        weight = state.get(prefix + "weight")
+        if self.in_channels == LAZY and weight is not None and not torch.nn.parameter.is_lazy(weight):
+            self.set_width(weight.size(-1))
+        super()._load_from_state_dict(state, prefix, *args, **kwargs)
 
     @property
     def fan_in(self) -> int:
@@ -114,6 +148,11 @@ def check_count(name: str, value: int, least: int = 1) -> int:
     if not isinstance(value, Integral) or value < least:
         raise HolderError(f"{name} must be a whole number of at least {least}; got {value!r}.")
     return int(value)
+
+
+def check_width(in_channels: int) -> int:
+    """Refuse an input width that is neither a count nor -1."""
+    return LAZY if in_channels == LAZY else check_count("in_channels", in_channels)
 
 
 def check_features(x: Tensor, channels: int, parameter: Tensor | None = None) -> None:

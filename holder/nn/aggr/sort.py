@@ -7,14 +7,17 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from holder.kernels.graph import PreparedGraph, largest_group
-from holder.kernels.library import register
+from holder.kernels.formulas import elements
+from holder.kernels.graph import PreparedGraph
+from holder.kernels.library import register_check
 from holder.kernels.ops import sorted_sum
 from holder.kernels.products import linear
 from holder.kernels.tables import size_blocks
+from holder.kernels.twins import is_exported
 from holder.nn.aggr.base import ProjectedAggregation, check_count
 from holder.nn.edges import EdgeFeatures
 from holder.nn.init import INITS, fan_in_, sphere_
+from holder.nn.lazy import LAZY, materialize, new_parameter
 from holder.support.errors import HolderError, check_choice
 
 OVERSIZE_RULES = ("error", "stretch")
@@ -24,6 +27,8 @@ class SortAggregation(ProjectedAggregation):
     """Pad a multiset to n = `max_size` elements with a blank z, and give channel c the value b_c·sort(a_c·X).
 
     Bi-Lipschitz in expectation (Davidson and Dym). PyG's class of this name is another operator, DGCNN's pooling.
+
+    An element x of weight w counts as z + w·(x − z), so a weight of 0 turns it into a blank.
 
     Args:
         blank: "learnable" (starts at 0), "zero", or "iterative" (each call is handed its `blank`; 0 without one).
@@ -36,7 +41,7 @@ class SortAggregation(ProjectedAggregation):
             over its r ranks (see `stretch`). The attribute may be changed on a trained module.
     """
 
-    reads_factored_edges = True
+    reads_factored_edges = reads_weights = True
 
     def __init__(
         self,
@@ -60,15 +65,24 @@ class SortAggregation(ProjectedAggregation):
         self.max_size = check_count("The maximum size", max_size)
         self.blank_method, self.project_blank, self.collapse = blank, project_blank, collapse
         self.init, self.oversize = init, oversize
-        self.blank_channels = in_channels if project_blank else out_channels
         self.bias = Parameter(torch.empty(out_channels)) if bias else None
-        self.blank = Parameter(torch.empty(self.blank_channels)) if blank == "learnable" else None
+        self.blank = new_parameter(self.blank_channels) if blank == "learnable" else None
         self.collapse_weight = Parameter(torch.empty(self.max_size, out_channels if collapse == "matrix" else 1))
         self.collapse_bias = Parameter(torch.empty(1)) if bias and collapse == "vector" else None
         self.reset_parameters()
 
+    @property
+    def blank_channels(self) -> int:
+        return self.in_channels if self.project_blank else self.out_channels
+
+    def set_width(self, in_channels: int) -> None:
+        materialize(self.blank, in_channels)
+        super().set_width(in_channels)
+
     @torch.no_grad()
     def reset_parameters(self) -> None:
+        if self.in_channels == LAZY:
+            return
         n, b = self.max_size, self.collapse_weight
         self.reset_rows(radius=1 / self.out_channels if self.init == "lrgb" else 1.0)
         if self.init == "paper":
@@ -91,23 +105,29 @@ class SortAggregation(ProjectedAggregation):
             fan_in_(self.collapse_bias, n)
 
     def aggregate(
-        self, x: Tensor, graph: PreparedGraph, edge_attr: EdgeFeatures | None, blank: Tensor | None
+        self,
+        x: Tensor,
+        graph: PreparedGraph,
+        edge_attr: EdgeFeatures | None,
+        blank: Tensor | None,
+        weight: Tensor | None = None,
     ) -> Tensor:
         # b·sort(p, z, …, z) = z·Σb + b·sort(p − z, 0, …, 0), and blanks of value 0 need no memory.
         shift, base = self._blank_terms(blank)
-        weights: Tensor = self.collapse_weight
+        table: Tensor = self.collapse_weight
         offsets = None
         if graph.max_size > self.max_size:
             check_choice("oversize rule", self.oversize, OVERSIZE_RULES)
             if self.oversize == "error":
-                ptr = torch.ops.holder.check_size(graph.ptr, self.max_size)
-                graph = replace(graph, ptr=ptr, max_size=self.max_size)
+                graph = replace(graph, ptr=_checked_sizes(graph.ptr, self.max_size), max_size=self.max_size)
             else:
                 blocks = size_blocks(graph)
-                weights = torch.cat([weights, stretch(weights, blocks.sizes[blocks.block], blocks.rank)])
+                table = torch.cat([table, stretch(table, blocks.sizes[blocks.block], blocks.rank)])
                 offsets = torch.where(graph.ptr.diff() > self.max_size, self.max_size + blocks.offsets, 0)
-        values = linear(x, self.weight, shift)
-        return sorted_sum(graph, values, self.project_edges(edge_attr), weights, base, offsets, self.max_size)
+        values, edge = linear(x, self.weight, shift), self.project_edges(edge_attr)
+        if weight is not None:
+            graph, values, edge = graph.of_elements(), weight * elements(graph, values, edge, weight.dtype), None
+        return sorted_sum(graph, values, edge, table, base, offsets, self.max_size)
 
     def empty(self, blank: Tensor | None = None) -> Tensor:
         return self._blank_terms(blank)[1]
@@ -148,8 +168,15 @@ def stretch(weights: Tensor, size: Tensor, rank: Tensor) -> Tensor:
     return torch.lerp(weights[step], weights[(step + 1).clamp(max=n - 1)], beyond.unsqueeze(1))
 
 
+def _checked_sizes(ptr: Tensor, max_size: int) -> Tensor:
+    if is_exported():
+        torch._assert_async((ptr.diff() <= max_size).all(), f"A group has more than max_size={max_size} elements.")
+        return ptr
+    return torch.ops.holder.check_size(ptr, max_size)
+
+
 def _check_size(ptr: Tensor, max_size: int) -> Tensor:
-    if (largest := largest_group(ptr)) > max_size:
+    if ptr.numel() > 1 and (largest := int(ptr.diff().max())) > max_size:
         raise HolderError(
             f"A group (a neighbourhood, or a graph in a readout) has {largest} elements, but this sort aggregation was "
             f"built for at most {max_size}. Build it with max_size (max_degree, max_nodes) of at least {largest}, set "
@@ -158,4 +185,4 @@ def _check_size(ptr: Tensor, max_size: int) -> Tensor:
     return ptr.clone()
 
 
-register("check_size", _check_size, lambda ptr, _: torch.empty_like(ptr))
+register_check("check_size", _check_size, lambda ptr, _: torch.empty_like(ptr))

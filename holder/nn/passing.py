@@ -1,0 +1,105 @@
+"""A PyG MessagePassing that makes one message for each edge only while something looks at the messages."""
+
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+from torch.nn import Module
+from torch_geometric import EdgeIndex
+from torch_geometric.nn import MessagePassing
+
+from holder.kernels.graph import PreparedGraph
+from holder.support.errors import HolderError, check_choice
+
+FLOWS = ("source_to_target", "target_to_source")
+
+Size = tuple[int | None, int | None] | None
+
+
+class FusedMessagePassing(MessagePassing):
+    """A subclass calls `propagate` if `is_observed`, and else goes from nodes to aggregates in one kernel."""
+
+    def __init__(self, flow: str = "source_to_target") -> None:
+        check_choice("flow", flow, FLOWS)
+        super().__init__(aggr=None, flow=flow)
+
+    @property
+    def is_observed(self) -> bool:
+        """Whether an explainer, one of PyG's hooks or one of its options needs this call to go through `propagate`."""
+        return bool(
+            self.explain
+            or self.decomposed_layers != 1
+            or self._propagate_forward_pre_hooks
+            or self._propagate_forward_hooks
+            or self._message_forward_pre_hooks
+            or self._message_forward_hooks
+            or self._aggregate_forward_pre_hooks
+            or self._aggregate_forward_hooks
+            or self._message_and_aggregate_forward_pre_hooks
+            or self._message_and_aggregate_forward_hooks
+        )
+
+    def explain_message(self, inputs: Tensor, dim_size: int) -> Tensor:
+        """Leave the messages as they are: an edge mask acts as edge weights, through `masked`.
+
+        PyG would scale them. A message of zeros is still an element of a multiset, where a weight of 0 removes it.
+        """
+        return inputs
+
+    def masked(self, weight: Tensor | None, num_edges: int) -> Tensor | None:
+        """The edge weights [edges, 1] times an explainer's mask, unless `explain_message` has been replaced."""
+        replaced = getattr(self.explain_message, "__func__", None) is not FusedMessagePassing.explain_message
+        if not self.explain or replaced:
+            return weight
+        mask = self._edge_mask
+        if mask is None or mask.numel() != num_edges:
+            found = "no edge mask" if mask is None else f"an edge mask of {mask.numel()} entries"
+            raise HolderError(
+                f"The layer is being explained with {found}, but runs on {num_edges} edges. An explainer can mask only "
+                "a model that passes messages along the edges it is given, which ESAN does not."
+            )
+        mask = (mask.sigmoid() if self._apply_sigmoid else mask).reshape(num_edges, 1)
+        return mask if weight is None else weight * mask
+
+    def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
+        """PyG writes a `propagate` for TorchScript to a temporary file and never removes it. Skip that."""
+
+    def __prepare_scriptable__(self) -> NoReturn:
+        raise HolderError(f"{type(self).__name__} does not support TorchScript. Use torch.export or torch.compile.")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "inspector" not in state:  # pickled by a version in which the layers were plain modules
+            FusedMessagePassing.__init__(self)
+        Module.__setstate__(self, state)
+
+    def __repr__(self) -> str:
+        return Module.__repr__(self)  # with the parts, which PyG's leaves out
+
+
+def has_hooks(*modules: Module) -> bool:
+    """Whether a call of any of these modules would run one of torch's hooks, global ones included."""
+    for name in ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"):
+        if getattr(torch.nn.modules.module, "_global" + name) or any(getattr(module, name) for module in modules):
+            return True
+    return False
+
+
+def along(flow: str, pair: tuple) -> tuple[Any, Any]:
+    """A pair in the order of the rows of edge_index, as (sender, receiver); or the other way round."""
+    first, second = pair
+    return (second, first) if flow == "target_to_source" else (first, second)
+
+
+def is_matrix(x: object) -> bool:
+    return isinstance(x, Tensor) and x.dim() >= 2
+
+
+def stated_size(edge_index: object) -> Size:
+    """The numbers of nodes on both sides, if this form of the edges holds them."""
+    if isinstance(edge_index, PreparedGraph):
+        return edge_index.num_sources, edge_index.num_groups
+    if isinstance(edge_index, EdgeIndex):
+        return edge_index.sparse_size()
+    if isinstance(edge_index, Tensor) and edge_index.layout != torch.strided:
+        return edge_index.size(1), edge_index.size(0)
+    return None
