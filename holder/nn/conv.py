@@ -88,18 +88,6 @@ class MultisetConv(FusedMessagePassing):
                 module.reset_parameters()
 
     @property
-    def is_observed(self) -> bool:
-        """Also whether a subclass has replaced a step of `propagate`."""
-        cls = type(self)
-        return (
-            super().is_observed
-            or cls.message is not MultisetConv.message
-            or cls.aggregate is not MultisetConv.aggregate
-            or cls.update is not MultisetConv.update
-            or cls.propagate is not MultisetConv.propagate
-        )
-
-    @property
     def can_fuse(self) -> bool:
         """Whether a fast path may compute this layer from its parameters, without calling it or its parts."""
         unusual = self.is_observed or self._unbuilt is not None or self.flow != "source_to_target"

@@ -58,12 +58,12 @@ class Pending(SavesLazyParameters):
         setattr(part, name, held)
         return part
 
-    def _load_from_state_dict(self, state: Any, prefix: str, *args: Any, **kwargs: Any) -> None:
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any, **kwargs: Any) -> None:
         for name in ("weight", "alpha"):  # which of them a combine has can depend on the widths
-            value = state.get(prefix + name)
+            value = state_dict.get(prefix + name)
             if value is not None and not is_lazy(value):
                 _, held = self._parameters.popitem()
                 materialize(held, *value.shape)
                 self.register_parameter(name, held)
                 self.loaded = True
-        super()._load_from_state_dict(state, prefix, *args, **kwargs)
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)

@@ -1,6 +1,6 @@
 """A PyG MessagePassing that makes one message for each edge only while something looks at the messages."""
 
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeGuard
 
 import torch
 from torch import Tensor
@@ -12,6 +12,7 @@ from holder.kernels.graph import PreparedGraph
 from holder.support.errors import HolderError, check_choice
 
 FLOWS = ("source_to_target", "target_to_source")
+STEPS = ("propagate", "message", "aggregate", "update")
 
 Size = tuple[int | None, int | None] | None
 
@@ -19,15 +20,28 @@ Size = tuple[int | None, int | None] | None
 class FusedMessagePassing(MessagePassing):
     """A subclass calls `propagate` if `is_observed`, and else goes from nodes to aggregates in one kernel."""
 
+    _replaces_a_step = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """The kernel stands for the steps of a direct subclass. Note here if a later one replaces any of them.
+
+        torch.compile cannot compare methods during a call.
+        """
+        super().__init_subclass__(**options)
+        fused = cls.__mro__[cls.__mro__.index(FusedMessagePassing) - 1]
+        cls._replaces_a_step = any(getattr(cls, step) is not getattr(fused, step) for step in STEPS)
+
     def __init__(self, flow: str = "source_to_target") -> None:
         check_choice("flow", flow, FLOWS)
         super().__init__(aggr=None, flow=flow)
 
     @property
     def is_observed(self) -> bool:
-        """Whether an explainer, one of PyG's hooks or one of its options needs this call to go through `propagate`."""
+        """Whether an explainer, a replaced step, or one of PyG's hooks or options needs a call of `propagate`."""
         return bool(
             self.explain
+            or self._replaces_a_step
+            or any(step in self.__dict__ for step in STEPS)
             or self.decomposed_layers != 1
             or self._propagate_forward_pre_hooks
             or self._propagate_forward_hooks
@@ -90,7 +104,7 @@ def along(flow: str, pair: tuple) -> tuple[Any, Any]:
     return (second, first) if flow == "target_to_source" else (first, second)
 
 
-def is_matrix(x: object) -> bool:
+def is_matrix(x: object) -> TypeGuard[Tensor]:
     return isinstance(x, Tensor) and x.dim() >= 2
 
 

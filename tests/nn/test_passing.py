@@ -91,6 +91,9 @@ def test_a_subclass_may_replace_the_message():
     conv, x = Differences(3, 4), torch.randn(6, 3)
     close(conv(x, EDGES), conv.combine(x, conv.aggregation(x[EDGES[0]] - x[EDGES[1]], EDGES[1], dim_size=6)))
     assert not conv.can_fuse
+    patched = FSWConv(3, 4)
+    patched.message = lambda x_j: 2 * x_j
+    close(patched(x, EDGES), patched.combine(x, patched.aggregation(2 * x[EDGES[0]], EDGES[1], dim_size=6)))
 
 
 @pytest.mark.parametrize("kind", CONVS)

@@ -106,17 +106,20 @@ class ProjectedAggregation(Aggregation, SavesLazyParameters):
     def project_edges(self, edge_attr: EdgeFeatures | None) -> Tensor | None:
         return None if edge_attr is None or self.edge_weight is None else project(edge_attr, self.edge_weight)
 
+    def reset_parameters(self) -> None:
+        """Draw the weights. A subclass does so only once `in_channels` is known."""
+
     def set_width(self, in_channels: int) -> None:
         """Finish an aggregation that was built with in_channels=-1, and draw its weights."""
         self.in_channels = check_count("in_channels", in_channels)
         materialize(self.weight, self.rows, in_channels)
         self.reset_parameters()
 
-    def _load_from_state_dict(self, state: Any, prefix: str, *args: Any, **kwargs: Any) -> None:
-        weight = state.get(prefix + "weight")
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any, **kwargs: Any) -> None:
+        weight = state_dict.get(prefix + "weight")
         if self.in_channels == LAZY and weight is not None and not torch.nn.parameter.is_lazy(weight):
             self.set_width(weight.size(-1))
-        super()._load_from_state_dict(state, prefix, *args, **kwargs)
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
     @property
     def fan_in(self) -> int:
