@@ -1,13 +1,21 @@
 """Names of released versions that nothing in holder uses now. `holder._moved` serves them under their old paths."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from torch import Tensor
+from torch_geometric.data import Data
 
 from holder.config.registry import AGGREGATIONS, LAYERS, SOURCES
 from holder.config.schema import Config
 from holder.data.schema import Task
+from holder.distances.wl import wl_classes
 from holder.runs.protocols import protocol_of
+from holder.stability.ceiling import as_read
+from holder.stability.embedding import Embedded
+from holder.stability.pairs import Chosen, nearest_pairs, report_on_pairs
+from holder.stability.report import Report
 from holder.training.build.aggregations import configured_aggregation
 from holder.training.build.blueprint import Blueprint
 from holder.training.tasks.base import objective_of
@@ -46,3 +54,25 @@ def written(task: Task, target: int, labels: Any) -> Any:
 
 def split_seed(config: Config) -> int:
     return protocol_of(config).split_seed
+
+
+def choose_pairs(
+    graphs: Sequence[Data], embeddings: Tensor, depth: int, most: int, rng: np.random.Generator
+) -> np.ndarray:
+    classes = wl_classes(as_read(graphs, edge_features=False), depth=depth)
+    return Chosen.of(len(graphs), most, [nearest_pairs(embeddings, classes)], rng).pairs
+
+
+def compare_pairs(
+    name: str,
+    depth: int,
+    graphs: Sequence[Data],
+    embeddings: Tensor,
+    noise: np.ndarray,
+    pairs: np.ndarray,
+    tmd: np.ndarray,
+    unseen: str,
+    rng: np.random.Generator,
+) -> Report:
+    chosen = Chosen(pairs, np.ones(len(pairs), bool))
+    return report_on_pairs(name, depth, graphs, Embedded(embeddings, noise), chosen, tmd, unseen, rng)

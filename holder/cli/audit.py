@@ -5,35 +5,40 @@ from typing import Annotated
 
 import typer
 
-from holder.support.errors import HolderError
+from holder.cli.options import Trust
+from holder.support.destinations import check_folder
+from holder.support.errors import HolderError, check_choice
+
+_MODELS = "Runs, exports, built-in models such as sortmpnn, MODULE.CLASS or MODULE:FACTORY."
+_SEEDS = "Sets of initial weights for each untrained model (default: 5). If given, runs are also audited untrained."
 
 
 def audit(
-    model: Annotated[
-        str, typer.Argument(metavar="RUN_DIR_OR_MODULE:FACTORY", help="A run, an export, or what builds a model.")
-    ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where audit.html and audit.json go.")],
+    model: Annotated[list[str], typer.Argument(metavar="MODEL…", help=_MODELS)],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where audit.html and audit.json go.")] = Path("audit"),
     data: Annotated[str | None, typer.Option(metavar="NAME_OR_FILE", help="Graphs. Default: the run's own.")] = None,
-    depth: Annotated[int | None, typer.Option(min=0, help="The depth of TMD. Default: the model's layers.")] = None,
-    target: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A file's labels (ceiling).")] = None,
+    depth: Annotated[int | None, typer.Option(min=0, help="The depth of TMD, and of models that are built.")] = None,
+    target: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A file's labels.")] = None,
     max_pairs: Annotated[int, typer.Option(min=1, help="Past this, a sample and the nearest pairs.")] = 50_000,
     smiles_column: Annotated[str | None, typer.Option(help="Needed only if a table has several.")] = None,
+    seeds: Annotated[int | None, typer.Option(min=1, max=100, metavar="N", help=_SEEDS)] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="rwse|lappe", help="For untrained models.")] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="For untrained models: model.width=32")
+    ] = None,
+    trust: Trust = None,
 ) -> None:
-    """Report how far apart a model keeps graphs: distortion, collapsed pairs, exponents and the dataset's ceiling."""
-    path = Path(model).expanduser()
-    if not path.exists() and ":" not in model:
-        raise HolderError(f"There is no {model}. Give a run folder, an export, or MODULE:FACTORY such as my_gnn:build.")
-    if not path.exists() and data is None:
-        raise HolderError("A factory needs graphs to be audited on. Name them with --data.")
+    """Report how far apart models keep graphs: distortion by layer and over seeds, collapsed pairs and exponents."""
+    names = [model] if isinstance(model, str) else model
     if (target or smiles_column) and data is None:
         raise HolderError("--target and --smiles-column name columns of the file in --data. Give that file.")
-    out.mkdir(parents=True, exist_ok=True)
+    if encoding is not None:
+        check_choice("encoding", encoding, ("rwse", "lappe"))
+    out = check_folder(out, ("audit.html", "audit.json"), [Path(name) for name in (*names, data) if name])
 
-    from holder.studies.audits import audit_factory, audit_run
+    from holder.studies.audits import Request, audit_named
 
-    if path.exists():
-        report = audit_run(path, data, target, depth, smiles_column, max_pairs=max_pairs)
-    else:
-        report = audit_factory(model, str(data), target, depth, smiles_column, max_pairs=max_pairs)
-    page = report.save(out)
-    typer.echo(f"{report.summary()}\nWritten to {page}")
+    request = Request(data, target, depth, smiles_column, seeds, encoding, settings or (), trust or ())
+    comparison = audit_named(names, request, max_pairs=max_pairs)
+    page = comparison.save(out)
+    typer.echo(f"{comparison.summary()}\nWritten to {page}")

@@ -1,28 +1,50 @@
-"""The audit: how far apart one model keeps the graphs of one dataset."""
+"""The audit: how far apart one model, or several, keep the graphs of one dataset."""
 
 import copy
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
-from torch import Tensor, nn
-from torch_geometric.data import Batch, Data
+from torch import nn
+from torch_geometric.data import Data
 
-from holder.distances import BlankFeatureWarning, tmd_pairs
-from holder.distances.graphs import listed_graphs, node_features, relabelled
-from holder.distances.tree_mover import check_depth
-from holder.stability import families
-from holder.stability.ceiling import as_read, ceilings, duplicates
-from holder.stability.embedding import Model, embed_batch, embed_graphs
-from holder.stability.exponents import estimate_exponent
-from holder.stability.pairs import ABOVE_NOISE, choose_pairs, compare_pairs
+from holder.distances import BlankFeatureWarning
+from holder.distances.graphs import listed_graphs, node_features
+from holder.distances.tree_mover import Options, check_depth
+from holder.distances.wl import wl_classes
+from holder.stability.ceiling import Labels, as_read, ceilings, duplicates, split_places
+from holder.stability.comparison import Comparison, Seeds
+from holder.stability.conflicts import find_conflicts
+from holder.stability.distortion import embedding_distances, input_distances
+from holder.stability.embedding import Embedded, Embedder, Model, node_attributes
+from holder.stability.exponents import exponents_of
+from holder.stability.layers import FollowedPairs
+from holder.stability.pairs import Chosen, nearest_pairs, report_on_pairs
 from holder.stability.report import Report
+from holder.support.console import progress
 from holder.support.errors import HolderError
 
-_COPIES = 3  # relabelled copies of each graph
-_DEEPEST_TREES = 3
+_FOLLOWED = 600  # random pairs that are followed through the layers, beside each model's closest
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A model to audit, with one set of weights for each seed. `audit` explains the options that it shares."""
+
+    name: str
+    models: Sequence[Model]
+    depth: int | None = None  # default: that of the audit
+    edge_features: bool | None = None
+    encodings: bool | str | Sequence[str] | None = None
+    beyond_wl: bool = False
+    predictions: ArrayLike | None = None  # those of the first model
+    splits: Mapping[str, ArrayLike] | None = None  # those of the first model; default: those of the audit
+    graphs: Sequence[Data] | None = None  # the audit's graphs in their order, if this model needs other attributes
+    batch_size: int | None = None
+    untrained: bool = False  # it is ranked among the untrained, and labels say nothing about it
+    detailed: bool = True  # if False, it appears only in the comparison
 
 
 def audit(
@@ -36,147 +58,238 @@ def audit(
     categorical: bool | None = None,
     blank: ArrayLike | None = None,
     edge_features: bool | None = None,
-    encodings: bool = False,
+    encodings: bool | str | Sequence[str] | None = None,
     beyond_wl: bool = False,
     max_pairs: int = 50_000,
     name: str = "model",
     seed: int = 0,
+    predictions: ArrayLike | None = None,
 ) -> Report:
-    """Compare a model's embeddings of `graphs` with their Tree Mover's Distance.
+    """Compare a model's embeddings of `graphs` with their Tree Mover's Distance, which sees what the model reads.
 
     Args:
         embed: a function of a PyG Batch, or a module of (x, edge_index, batch), that gives one row a graph. A module
             is copied and put in evaluation mode. For a function, that is up to the caller.
         depth: the model's number of message-passing layers.
-        labels: [graphs] or [graphs, targets], NaN where missing, for the dataset's ceiling. Default: each graph's y.
+        labels: [graphs] or [graphs, targets], NaN where missing. Default: each graph's y.
         regression: whether the labels are quantities. Default: if they are floats other than 0 and 1.
         splits: the places of each split's graphs, training first, to find duplicates across them.
         categorical: whether node features are numbers of categories. Default: if they are integers.
         blank: the feature that TMD pads with, which no node should have. Default: 0.
         edge_features: whether the model reads edge features. Default: found by changing `edge_attr`.
-        encodings: whether the model reads positional encodings.
+        encodings: the node attributes that the model reads beside x, such as "random_walk_pe". Default: found by
+            changing each. True says that it reads some, even if it computes them itself, and False that it does not.
         beyond_wl: whether it is stronger than message passing, as ESAN and FGNN are.
         max_pairs: with more pairs than this, compare this many at random, and each graph with its nearest embeddings.
+        predictions: a trained model's values or classes, in the form of the labels, to see where its errors lie.
     """
-    check_depth(depth)
-    graphs = listed_graphs(graphs)
+    subject = Subject(name, [embed], depth, edge_features, encodings, beyond_wl, predictions, splits)
+    comparison = audit_models(
+        [subject],
+        graphs,
+        labels=labels,
+        regression=regression,
+        categorical=categorical,
+        blank=blank,
+        max_pairs=max_pairs,
+        seed=seed,
+    )
+    return comparison.models[0].reports[0]
+
+
+def audit_models(
+    models: Mapping[str, Model | Sequence[Model]] | Sequence[Subject],
+    graphs: Iterable[Data],
+    *,
+    depth: int | None = None,
+    labels: ArrayLike | None = None,
+    regression: bool | None = None,
+    splits: Mapping[str, ArrayLike] | None = None,
+    categorical: bool | None = None,
+    blank: ArrayLike | None = None,
+    max_pairs: int = 50_000,
+    name: str | None = None,
+    seed: int = 0,
+    distortion_only: bool = False,
+) -> Comparison:
+    """Audit several models on the same pairs. `models` maps each name to a model, or to a list with one for each seed.
+
+    A list of `Subject` in its place gives each model its own options. `distortion_only` leaves out the layers, the
+    exponents and all that concerns labels. The other arguments are those of `audit`.
+    """
+    subjects, graphs = _subjects(models), listed_graphs(graphs)
     if len(graphs) < 2:
         raise HolderError("An audit compares graphs: give at least two.")
-    categorical = node_features(graphs, categorical)[1]
-    targets = _labels(graphs, labels)
-    if not isinstance(splits, Mapping | None):
-        raise HolderError('splits maps each name to the places of its graphs, as in {"train": [0, 1], "test": [2]}.')
-    places = {split: _places(split, members, len(graphs)) for split, members in (splits or {}).items()}
-    model = copy.deepcopy(embed).eval() if isinstance(embed, nn.Module) else embed
-    rng, generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
+    options: Options = {"categorical": node_features(graphs, categorical)[1], "blank": blank}
+    targets, rng = Labels.of(graphs, labels, regression), np.random.default_rng(seed)
+    shared = _Shared(seed, options)
+    with progress("Embedding", sum(len(subject.models) for subject in subjects)) as advance:
+        audits = [_Audit(subject, graphs, depth, splits, targets, shared, advance) for subject in subjects]
 
-    embeddings = embed_graphs(model, graphs)
-    noise = torch.finfo(embeddings.dtype).eps * embeddings.double().norm(dim=1)
-    for _ in range(_COPIES):
-        copies = embed_graphs(model, [relabelled(graph, generator) for graph in graphs])
-        noise = torch.maximum(noise, (copies.double() - embeddings.double()).norm(dim=1))
-    if edge_features is None:
-        edge_features = _reads_edge_attr(model, graphs, embeddings, noise)
-    reads = {"edge features": edge_features, "encodings": encodings, "structure beyond 1-WL": beyond_wl}
-    unseen = " and ".join(part for part, read in reads.items() if read)
-
-    pairs = choose_pairs(graphs, embeddings, depth, max_pairs, rng)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", BlankFeatureWarning)
-        tmd = tmd_pairs(graphs, pairs, depth=depth, categorical=categorical, blank=blank)
-    report = compare_pairs(name, depth, graphs, embeddings, noise.numpy(), pairs, tmd, unseen, rng)
-    report.notes += [str(warning.message) for warning in caught]
-
-    if categorical:
-        report.withheld["exponents"] = "The inputs are categories, which cannot be moved by ε."
-    elif edge_features or encodings:
-        report.withheld["exponents"] = "The families lack the edge features or encodings that the model reads."
-    elif graphs[0].x is None or graphs[0].x.ndim > 2:
-        report.withheld["exponents"] = "The graphs have no feature matrix x that the families could stand in for."
-    else:
-        _add_exponents(report, model, graphs[0].x, seed)
-
-    if encodings or beyond_wl:
-        report.withheld["ceiling"] = f"The model reads {unseen}, so WL-equivalent graphs set it no limit."
-    elif targets is None:
-        report.withheld["ceiling"] = "The graphs have no labels, one row a graph."
-    else:
-        if regression is None:
-            regression = targets.dtype.kind == "f" and not np.isin(targets[~np.isnan(targets)], (0, 1)).all()
-        report.ceilings = ceilings(as_read(graphs, edge_features), targets.astype(np.float64), regression, depth)
-    if len(places) > 1:
-        report.duplicates = duplicates(as_read(graphs, edge_features), places)
-    else:
-        report.withheld["duplicates"] = "No splits were given."
-    return report
+    chosen = Chosen.of(len(graphs), max_pairs, (pairs for each in audits for pairs in each.nearest_pairs()), rng)
+    for each in audits:
+        each.compare(chosen, rng)
+    if not distortion_only:
+        followed = _followed_pairs(audits, chosen, rng)
+        with progress("Layers and exponents", len(audits)) as advance:
+            for each in audits:
+                each.follow(followed)
+                if each.subject.detailed:
+                    each.add_exponents(seed)
+                    each.add_labels(chosen, targets)
+                advance(1)
+    results = [Seeds(a.subject.name, a.reports, a.untrained, a.subject.detailed) for a in audits]
+    return Comparison(name or ", ".join(subject.name for subject in subjects if subject.detailed), results)
 
 
-def _labels(graphs: Sequence[Data], labels: ArrayLike | None) -> np.ndarray | None:
-    if labels is None:
-        ys = [_as_array(graph.y) for graph in graphs if graph.y is not None]
-        rows = [y.ravel() for y in ys if y.ndim == 0 or len(y) == 1]
-        if len(rows) < len(graphs) or len({len(row) for row in rows}) > 1:
-            return None
-        labels = np.stack(rows)
-    values = _as_array(labels)
-    if values.ndim not in (1, 2) or len(values) != len(graphs):
-        raise HolderError(f"labels needs one row for each of the {len(graphs)} graphs, not {list(values.shape)}.")
-    if values.dtype.kind not in "fiub":  # the names of classes
-        values = np.unique(values.astype(str), return_inverse=True)[1]
-    return None if np.isnan(values).all() else values.reshape(len(graphs), -1)
+def _subjects(models: Mapping[str, Model | Sequence[Model]] | Sequence[Subject]) -> list[Subject]:
+    if isinstance(models, Mapping):
+        models = [Subject(name, each if isinstance(each, Sequence) else [each]) for name, each in models.items()]
+    if not isinstance(models, Sequence) or not models or not all(isinstance(s, Subject) and s.models for s in models):
+        raise HolderError('Give the models by name, each with one or more seeds, as in {"gin": [first, second]}.')
+    return list(models)
 
 
-def _as_array(values: ArrayLike) -> np.ndarray:
-    return np.asarray(values.detach().cpu() if isinstance(values, Tensor) else values)
+def _followed_pairs(audits: Sequence["_Audit"], chosen: Chosen, rng: np.random.Generator) -> Chosen:
+    closest = [(p.first, p.second) for each in audits for report in each.reports for p in report.closest.worst]
+    sample = rng.permutation(chosen.pairs[chosen.random])[:_FOLLOWED]
+    both = np.concatenate([sample, np.reshape(closest, (-1, 2))]).astype(int)
+    pairs, first = np.unique(both, axis=0, return_index=True)
+    return Chosen(pairs, first < len(sample))
 
 
-def _places(split: str, members: ArrayLike, size: int) -> np.ndarray:
-    places = _as_array(members)
-    if places.dtype == bool and places.shape == (size,):
-        return np.flatnonzero(places)
-    if places.ndim != 1 or (
-        places.size and (places.dtype.kind not in "iu" or places.min() < 0 or places.max() >= size)
-    ):
-        raise HolderError(f"The split {split!r} must be a mask, or a list of places among the {size} graphs.")
-    return places.astype(np.int64)
+class _Shared:
+    """The batches and the distances that models with the same inputs have in common."""
+
+    def __init__(self, seed: int, options: Options) -> None:
+        self.seed, self.options = seed, options
+        self._embedders: dict[object, Embedder] = {}
+        self._distances: dict[object, tuple[np.ndarray, list[str]]] = {}
+
+    def embedder(self, graphs: Sequence[Data], batch_size: int | None) -> Embedder:
+        if (key := (id(graphs), batch_size)) not in self._embedders:
+            self._embedders[key] = Embedder(graphs, self.seed, batch_size)
+        return self._embedders[key]
+
+    def tmd(self, audit: "_Audit", chosen: Chosen, depth: int) -> tuple[np.ndarray, list[str]]:
+        """The pairs' TMD on what this model reads, and the warnings that came with it."""
+        key = id(audit.graphs), audit.edge_features, audit.encodings, chosen.pairs.tobytes(), depth
+        if key not in self._distances:
+            options: Options = {**self.options, "edge_features": audit.edge_features, "encodings": audit.encodings}
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always", BlankFeatureWarning)
+                distances = input_distances(audit.graphs, chosen.pairs, depth, options)
+            self._distances[key] = distances, [str(warning.message) for warning in caught]
+        return self._distances[key]
 
 
-def _reads_edge_attr(model: Model, graphs: Sequence[Data], embeddings: Tensor, noise: Tensor) -> bool:
-    """Whether embeddings move when every edge is given the features of one edge."""
-    rows = next((graph.edge_attr for graph in graphs if graph.edge_attr is not None and len(graph.edge_attr)), None)
-    if rows is None:
-        return False
-    changed = [copy.copy(graph) for graph in graphs]
-    for graph in changed:
-        graph.edge_attr = rows[:1].repeat_interleave(graph.num_edges, dim=0)
-    return bool(((embed_graphs(model, changed) - embeddings).double().norm(dim=1) > ABOVE_NOISE * noise).any())
+class _Audit:
+    """The audit of one subject, step by step. It starts by embedding the graphs and finding what the model reads."""
 
+    def __init__(
+        self,
+        subject: Subject,
+        graphs: Sequence[Data],
+        depth: int | None,
+        splits: Mapping[str, ArrayLike] | None,
+        labels: Labels | None,
+        shared: _Shared,
+        advance: Callable[[int], None],
+    ) -> None:
+        depth = depth if subject.depth is None else subject.depth
+        check_depth(depth)
+        assert depth is not None
+        self.subject, self.depth, self.shared, self.graphs = subject, depth, shared, subject.graphs or graphs
+        if len(self.graphs) != len(graphs):
+            raise HolderError(
+                f"{subject.name} has {len(self.graphs)} graphs of its own. Give the audit's {len(graphs)}."
+            )
+        self.splits = split_places(splits if subject.splits is None else subject.splits, len(graphs))
+        self.predictions = None if labels is None or subject.predictions is None else labels.coded(subject.predictions)
+        self.embedder = embedder = shared.embedder(self.graphs, subject.batch_size)
+        self.models: list[Model] = []
+        self.embedded: list[Embedded] = []
+        for given in subject.models:
+            model = copy.deepcopy(given).eval() if isinstance(given, nn.Module) else given
+            embedded = embedder.embed(model)
+            # The same weights again are not another seed, and would give an interval of width 0.
+            if not any(embedded.rows.equal(earlier.rows) for earlier in self.embedded):
+                self.models.append(model)
+                self.embedded.append(embedded)
+            advance(1)
+        # A factory that gives the same weights whatever the seed has loaded them.
+        self.untrained = subject.untrained and (len(self.models) > 1 or len(subject.models) == 1)
+        self.reports: list[Report] = []
 
-def _add_exponents(report: Report, model: Model, x: Tensor, seed: int) -> None:
-    """Measure the one model along random directions of its input space, in float64 if it is a module."""
-    dtype = x.dtype
-    if isinstance(model, nn.Module):
-        model, dtype = model.double(), torch.float64
-    report.exponent_precision = str(dtype).removeprefix("torch.")
+        first, named = (self.models[0], self.embedded[0]), subject.encodings
+        reads_edges = embedder.reads(*first, "edge_attr") if subject.edge_features is None else subject.edge_features
+        self.edge_features = reads_edges and any(graph.edge_attr is not None for graph in self.graphs)
+        if named is None or named is True:
+            self.encodings = embedder.encodings_read(*first)
+        else:
+            self.encodings = (named,) if isinstance(named, str) else tuple(named or ())
+        hidden = {
+            "edge features": reads_edges and not self.edge_features,
+            "encodings": named is True and not self.encodings,
+            "structure beyond 1-WL": subject.beyond_wl,
+        }
+        self.unseen = " and ".join(part for part, read in hidden.items() if read)
 
-    def lifted() -> Model:
-        direction = torch.randn(x.shape[1:], dtype=torch.float64)
-        direction /= direction.norm()
+    def nearest_pairs(self) -> Iterable[np.ndarray]:
+        classes = np.arange(len(self.graphs))
+        if not self.encodings and not self.unseen:
+            classes = wl_classes(as_read(self.graphs, self.edge_features), depth=self.depth)
+        return (nearest_pairs(embedded.rows, classes) for embedded in self.embedded)
 
-        def embed(batch: Batch) -> Tensor:
-            batch.x = (batch.x * direction).reshape(-1, *x.shape[1:]).to(dtype)
-            return embed_batch(model, batch.to(x.device))
+    def compare(self, chosen: Chosen, rng: np.random.Generator) -> None:
+        name, (tmd, notes) = self.subject.name, self.shared.tmd(self, chosen, self.depth)
+        for embedded in self.embedded:
+            report = report_on_pairs(name, self.depth, self.graphs, embedded, chosen, tmd, self.unseen, rng)
+            report.edge_features, report.encodings = self.edge_features, self.encodings
+            report.notes += notes
+            if self.reports or not self.subject.detailed:  # only a first report is drawn
+                report.points, report.drawn = report.points[:0], {}
+            self.reports.append(report)
 
-        return embed
+    def follow(self, chosen: Chosen) -> None:
+        followed = FollowedPairs(self.graphs, chosen.pairs, chosen.random, self.embedder.batch_size)
+        tmd = [self.shared.tmd(self, chosen, depth)[0] for depth in range(self.depth + 1)]
+        for model, embedded, report in zip(self.models, self.embedded, self.reports, strict=True):
+            report.layers = followed.through(model, embedded, tmd)
+            if not report.layers:
+                report.withheld["layers"] = "No node states were found, of holder's layers or of PyG's convolutions."
 
-    for family in (
-        families.plus_minus(),
-        families.equal_moments(4),
-        families.equal_moments(4, outliers=True),
-        *(families.eps_trees(depth) for depth in range(1, min(report.depth, _DEEPEST_TREES) + 1)),
-    ):
-        try:
-            report.exponents.append(estimate_exponent(lifted, family, min_draws=16, max_draws=16, seed=seed))
-        except Exception as error:  # anyone's model may refuse these graphs in any way, and the rest still stands
-            reason = f"The model does not take these graphs. {type(error).__name__}: {error}"
-            report.withheld[f"exponent on {family.name}"] = reason
+    def add_exponents(self, seed: int) -> None:
+        report = self.reports[0]
+        example = next((graph for graph in self.graphs if graph.num_edges), self.graphs[0])
+        if self.shared.options["categorical"]:
+            report.withheld["exponents"] = "The inputs are categories, which cannot be moved by ε."
+        elif example.x is None or example.x.ndim > 2:
+            report.withheld["exponents"] = "The graphs have no feature matrix x that the families could stand in for."
+        else:
+            # A model may ask for an attribute without depending on it, so the families get them all.
+            constant = sorted({*node_attributes(example), *self.encodings})
+            constant += ["edge_attr"] if example.num_edges and example.edge_attr is not None else []
+            report.exponents, refused, dtype = exponents_of(self.models[0], example, constant, self.depth, seed)
+            report.exponent_precision = str(dtype).removeprefix("torch.")
+            report.withheld |= {f"exponent on {family}": reason for family, reason in refused.items()}
+
+    def add_labels(self, chosen: Chosen, labels: Labels | None) -> None:
+        report, embedded, seen = self.reports[0], self.embedded[0], as_read(self.graphs, self.edge_features)
+        if labels is not None and not self.untrained:
+            tmd = self.shared.tmd(self, chosen, self.depth)[0]
+            distances = embedding_distances(embedded.rows, chosen.pairs)
+            measured = chosen.pairs, chosen.random, tmd, distances, embedded.noise[chosen.pairs].sum(axis=1)
+            report.conflicts = find_conflicts(*measured, labels, self.predictions, self.splits)
+            report.drawn |= {p: self.graphs[p] for pair in report.conflicts.worst for p in (pair.first, pair.second)}
+        if self.encodings or self.subject.encodings or self.subject.beyond_wl:
+            more = "structure beyond 1-WL" if self.subject.beyond_wl else "encodings"
+            report.withheld["ceiling"] = f"The model reads {more}, so WL-equivalent graphs set it no limit."
+        elif labels is None:
+            report.withheld["ceiling"] = "The graphs have no labels, one row a graph."
+        else:
+            report.ceilings = ceilings(seen, labels.values, labels.regression, self.depth)
+        if len(self.splits) > 1:
+            report.duplicates = duplicates(seen, self.splits)
+        else:
+            report.withheld["duplicates"] = "No splits were given."

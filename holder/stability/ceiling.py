@@ -1,15 +1,88 @@
-"""What a dataset allows: graphs that no message-passing network can tell apart, and their labels."""
+"""A dataset's labels and splits, and the limit that they set where no message-passing network can separate graphs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from torch import Tensor
 from torch_geometric.data import Data
 
 from holder.distances.wl import wl_classes
+from holder.support.errors import HolderError
 
 _EXAMPLES = 10
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The labels of the audited graphs."""
+
+    values: np.ndarray  # float64 [graphs, targets]: quantities or numbers of classes, NaN where missing
+    regression: bool
+    names: tuple[str, ...] = ()  # of the classes, if they were given by name
+
+    @classmethod
+    def of(cls, graphs: Sequence[Data], labels: ArrayLike | None, regression: bool | None) -> "Labels | None":
+        """The given labels, or else each graph's y. None if there are none."""
+        if labels is None:
+            ys = [_as_array(graph.y) for graph in graphs if graph.y is not None]
+            rows = [y.ravel() for y in ys if y.ndim == 0 or len(y) == 1]
+            if len(rows) < len(graphs) or len({len(row) for row in rows}) > 1:
+                return None
+            labels = np.stack(rows)
+        values, names = _as_array(labels), np.zeros(0)
+        if values.ndim not in (1, 2) or len(values) != len(graphs):
+            raise HolderError(f"labels needs one row for each of the {len(graphs)} graphs, not {list(values.shape)}.")
+        if values.dtype.kind not in "fiub":
+            names, values = np.unique(values.astype(str), return_inverse=True)
+        if np.isnan(values).all():
+            return None
+        if regression is None:
+            regression = values.dtype.kind == "f" and not np.isin(values[~np.isnan(values)], (0, 1)).all()
+        return cls(values.reshape(len(graphs), -1).astype(np.float64), regression, tuple(names.tolist()))
+
+    def coded(self, predictions: ArrayLike) -> np.ndarray:
+        """Predictions that are written as the labels were, in the form of `values`."""
+        given = _as_array(predictions)
+        if given.size != self.values.size or given.shape[:1] != self.values.shape[:1]:
+            raise HolderError(
+                f"predictions needs the shape of the labels, {list(self.values.shape)}, not {list(given.shape)}. "
+                "For classes, give the predicted class and not its scores."
+            )
+        if self.names and np.isin(given.astype(str), self.names).all():
+            given = np.searchsorted(self.names, given.astype(str))
+        if given.dtype.kind not in "fiub" or (not self.regression and (given.astype(np.float64) % 1 > 0).any()):
+            raise HolderError("predictions must be written as the labels are: quantities, or classes and not scores.")
+        return given.reshape(self.values.shape).astype(np.float64)
+
+    def differences(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """In each target's standard deviations, or 1 between different classes. NaN where either is missing."""
+        if not self.regression:
+            return np.sign(np.abs(first - second))
+        spread = np.ma.masked_invalid(self.values).std(axis=0).filled(0)
+        return np.abs(first - second) / np.where(spread > 0, spread, 1)
+
+
+def split_places(splits: Mapping[str, ArrayLike] | None, size: int) -> dict[str, np.ndarray]:
+    """Each split, given as a mask or as places among `size` graphs, as places."""
+    if not isinstance(splits, Mapping | None):
+        raise HolderError('splits maps each name to the places of its graphs, as in {"train": [0, 1], "test": [2]}.')
+    found = {}
+    for split, members in (splits or {}).items():
+        places = _as_array(members)
+        if places.dtype == bool and places.shape == (size,):
+            places = np.flatnonzero(places)
+        outside = places.size and (places.dtype.kind not in "iu" or places.min() < 0 or places.max() >= size)
+        if places.ndim != 1 or outside:
+            raise HolderError(f"The split {split!r} must be a mask, or a list of places among the {size} graphs.")
+        found[split] = places.astype(np.int64)
+    return found
+
+
+def _as_array(values: ArrayLike) -> np.ndarray:
+    return np.asarray(values.detach().cpu() if isinstance(values, Tensor) else values)
 
 
 @dataclass(frozen=True)

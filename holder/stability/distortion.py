@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -11,6 +12,30 @@ from torch_geometric.data import Data
 from holder.distances import tmd_pairs
 from holder.distances.tree_mover import Options
 from holder.support.errors import HolderError
+
+LEVELS = (1, 5, 25, 50, 75, 95, 99)  # percent
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Quantiles of the ratio of embedding distance to TMD. Unlike the extremes, no single pair decides them."""
+
+    pairs: int
+    quantiles: dict[int, float]  # by percent
+    typical: float  # the 95% quantile over the 5% one: the distortion of the middle nine tenths of the pairs
+    wide: float  # the 99% quantile over the 1% one
+
+    @classmethod
+    def of(cls, ratios: np.ndarray) -> "Spread | None":
+        """`ratios` holds 0 for a collapsed pair. None if there are none."""
+        if not len(ratios):
+            return None
+        # Each quantile is a measured ratio, rounded towards the median, so the extremes have no part in it.
+        found = {
+            level: float(np.percentile(ratios, level, method="higher" if level < 50 else "lower")) for level in LEVELS
+        }
+        typical, wide = (max(found[100 - low] / found[low], 1.0) if found[low] else math.inf for low in (5, 1))
+        return cls(len(ratios), found, typical, wide)
 
 
 class FixedPairs:

@@ -8,28 +8,47 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from torch_geometric.data import Data
 
-from holder.distances.graphs import node_features
+from holder.distances.graphs import feature_rows, node_features
 from holder.stability.exponents import Exponent
 from holder.support.plots import COLOURS, MARKERS, plain
 
 MOST_NODES = 400
+_MOST_LETTERED = 45
 
 
-def draw_pair(axes: Sequence[Axes], pair: Sequence[Data]) -> None:
-    """Two graphs side by side. Nodes with equal features have one colour, which repeats after eight."""
+def draw_pair(axes: Sequence[Axes], pair: Sequence[Data], symbols: Mapping[int, str] | None = None) -> None:
+    """Two graphs side by side. Equal features have one colour, on nodes and on edges, which repeats after eight.
+
+    `symbols` gives what to write on a node, by its first feature.
+    """
     x, _ = node_features(pair)
-    _, kinds, counts = np.unique(x, axis=0, return_inverse=True, return_counts=True)
-    colours = np.array(COLOURS)[((-counts).argsort(kind="stable").argsort()[kinds.ravel()] - 1) % len(COLOURS)]
-    for ax, graph, own in zip(axes, pair, np.split(colours, [pair[0].num_nodes or 0]), strict=True):
+    node_colours = np.split(_colours(x), [pair[0].num_nodes or 0])
+    tables = [feature_rows(graph, "edge_attr", graph.num_edges, place) for place, graph in enumerate(pair)]
+    edge_colours = iter(_colours(np.concatenate([t for t in tables if t is not None] or [np.zeros((0, 1))])).tolist())
+    for ax, graph, own, table in zip(axes, pair, node_colours, tables, strict=True):
         ax.axis("off")
+        network = as_network(graph)
+        for ends in [] if table is None else graph.edge_index.T.tolist():
+            network.edges[ends]["colour"] = next(edge_colours)
         if not 0 < len(own) <= MOST_NODES:
             ax.text(0.5, 0.5, f"{len(own):,} nodes: not drawn", ha="center", transform=ax.transAxes)
             continue
-        network = as_network(graph)
         connected = nx.is_connected(network)
         places = nx.kamada_kawai_layout(network) if connected else nx.spring_layout(network, seed=0)
-        draw_network(ax, network, places, own.tolist(), size=float(np.clip(1800 / len(own), 8, 70)))
+        lettered = bool(symbols) and len(own) <= _MOST_LETTERED
+        size = float(np.clip(2400 / len(own), 70, 130) if lettered else np.clip(1800 / len(own), 8, 70))
+        draw_network(ax, network, places, own.tolist(), size)
+        for node, code in enumerate(graph.x[:, 0].tolist() if lettered else ()):
+            symbol = plain((symbols or {}).get(code, ""))
+            ax.text(*places[node], symbol, color="white", fontsize=0.65 * size**0.5, ha="center", va="center_baseline")
+        ax.margins(0.12)
         ax.set_aspect("equal", adjustable="datalim")
+
+
+def _colours(rows: np.ndarray) -> np.ndarray:
+    """A colour for each row: grey for the commonest, and then the palette in order."""
+    _, kinds, counts = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
+    return np.array(COLOURS)[((-counts).argsort(kind="stable").argsort()[kinds.ravel()] - 1) % len(COLOURS)]
 
 
 def as_network(graph: Data) -> nx.Graph:
@@ -40,7 +59,9 @@ def as_network(graph: Data) -> nx.Graph:
 
 def draw_network(ax: Axes, network: nx.Graph, places: Mapping, colours: Sequence[str], size: float) -> None:
     lines = [(places[u], places[v]) for u, v in network.edges]
-    ax.add_collection(LineCollection(lines, colors="#555555", linewidths=0.9, zorder=1))
+    edge_colours = [colour for _, _, colour in network.edges(data="colour", default="#555555")]
+    width = 1.6 if nx.get_edge_attributes(network, "colour") else 0.9
+    ax.add_collection(LineCollection(lines, colors=edge_colours or None, linewidths=width, zorder=1))
     points = np.array([places[node] for node in network])
     ax.scatter(points[:, 0], points[:, 1], s=size, c=colours, edgecolors="white", linewidths=0.5, zorder=2)
     ax.margins(0.08)

@@ -1,17 +1,21 @@
 """The lower Hölder exponent in expectation, as the slope of log embedding distance against log input distance."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from scipy import stats
 from torch import Tensor, nn
-from torch_geometric.data import Batch
+from torch.nn.modules.module import register_module_forward_pre_hook
+from torch_geometric.data import Batch, Data
 
 from holder.distances.graphs import relabelled
+from holder.nn.aggr.sort import SortAggregation
 from holder.stability.embedding import Model, embed_batch
-from holder.stability.families import Family
+from holder.stability.families import Family, eps_trees, equal_moments, plus_minus
 from holder.stability.relu_readout import integrated_gaps
 from holder.support.errors import HolderError
 
@@ -19,6 +23,7 @@ NOISE_MARGIN = 10  # a point counts if it stands this many times above rounding 
 FEWEST_POINTS = 4
 _NOISE_DRAWS = 4
 _RESAMPLES = 400
+_DEEPEST_TREES = 3
 
 
 @dataclass(frozen=True)
@@ -106,6 +111,66 @@ def estimate_exponent(
                 if target == max_draws or spread <= tolerance:
                     return fit
                 target = min(max_draws, target + (target + 1) // 2)
+
+
+def exponents_of(
+    model: Model, example: Data, constant: Sequence[str], depth: int, seed: int
+) -> tuple[list[Exponent], dict[str, str], torch.dtype]:
+    """The exponents of one set of weights, why any family was refused, and the precision of the measurement.
+
+    Each family is laid along random directions of the space of `example.x`. The `constant` attributes, such as
+    `edge_attr`, are those of the example's first node or edge throughout. A module runs in float64.
+    """
+    x, dtype = example.x, example.x.dtype
+    if isinstance(model, nn.Module):
+        model, dtype = copy.deepcopy(model).double(), torch.float64
+
+    def lifted() -> Model:
+        direction = torch.randn(x.shape[1:], dtype=torch.float64)
+        direction /= direction.norm()
+
+        def embed(batch: Batch) -> Tensor:
+            batch.x = (batch.x * direction).reshape(-1, *x.shape[1:]).to(dtype)
+            for name in constant:
+                row = example[name][:1].to(dtype) if example[name].is_floating_point() else example[name][:1]
+                batch[name] = row.repeat_interleave(batch.num_edges if name == "edge_attr" else len(batch.x), dim=0)
+            return embed_batch(model, batch.to(x.device))
+
+        return embed
+
+    found, refused = [], {}
+    trees = [eps_trees(height) for height in range(1, min(depth, _DEEPEST_TREES) + 1)]
+    for family in (plus_minus(), equal_moments(4), equal_moments(4, outliers=True), *trees):
+        try:
+            with _sorts_stretched():
+                found.append(estimate_exponent(lifted, family, min_draws=16, max_draws=16, seed=seed))
+        except Exception as error:  # anyone's model may refuse these graphs in any way, and the rest still stands
+            refused[family.name] = f"The model does not take these graphs. {type(error).__name__}: {error}"
+    return found, refused, dtype
+
+
+@contextmanager
+def _sorts_stretched() -> Iterator[None]:
+    """Let every sort aggregation that runs take groups of any size, since the families are larger than most molecules.
+
+    A global hook finds the modules, so this works inside a plain function too.
+    """
+    seen: set[nn.Module] = set()
+    rules: dict[SortAggregation, str] = {}
+
+    def stretch(module: nn.Module, _: object) -> None:
+        for part in () if module in seen else module.modules():
+            seen.add(part)
+            if isinstance(part, SortAggregation):
+                rules.setdefault(part, part.oversize)
+                part.oversize = "stretch"
+
+    with register_module_forward_pre_hook(stretch):
+        try:
+            yield
+        finally:
+            for sort, rule in rules.items():
+                sort.oversize = rule
 
 
 def _moment(differences: Tensor, p: float) -> np.ndarray:

@@ -1,78 +1,93 @@
 """The pairs that an audit compares, and what their distances show."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from holder.distances.wl import wl_classes
-from holder.stability.ceiling import as_read
-from holder.stability.distortion import embedding_distances, sample_pairs
+from holder.stability.distortion import Spread, embedding_distances, sample_pairs
+from holder.stability.embedding import ABOVE_NOISE, Embedded
 from holder.stability.report import Pair, Pairs, Report
 
-ABOVE_NOISE = 100  # times the noise: no rounding explains such a distance
 _NEIGHBOURS = 5
 _WORST = 10
 _POINTS = 5000
 
 
-def choose_pairs(
-    graphs: Sequence[Data], embeddings: Tensor, depth: int, most: int, rng: np.random.Generator
-) -> np.ndarray:
-    """All pairs, or a sample and the nearest embeddings: a sample alone would miss the few that collapse."""
-    pairs = sample_pairs(len(graphs), most, rng)
-    if len(pairs) == math.comb(len(graphs), 2):
-        return pairs
+@dataclass(frozen=True)
+class Chosen:
+    """The pairs [P, 2] that all models are compared on. Only the `random` ones [P] give unbiased quantiles."""
+
+    pairs: np.ndarray
+    random: np.ndarray
+
+    @classmethod
+    def of(cls, size: int, most: int, nearest: Iterable[np.ndarray], rng: np.random.Generator) -> "Chosen":
+        """All pairs of `size` graphs, or a sample and the `nearest`: a sample would miss the few that collapse."""
+        sample = sample_pairs(size, most, rng)
+        if len(sample) == math.comb(size, 2):
+            return cls(sample, np.ones(len(sample), bool))
+        pairs, first = np.unique(np.sort(np.concatenate([sample, *nearest])), axis=0, return_index=True)
+        different = pairs[:, 0] < pairs[:, 1]
+        return cls(pairs[different], first[different] < len(sample))
+
+
+def nearest_pairs(embeddings: Tensor, classes: np.ndarray) -> np.ndarray:
+    """Each graph with the first of its class, and those with their nearest embeddings.
+
+    `classes` numbers the graphs that no model of this kind can separate. Their duplicates would crowd the others out.
+    """
     from sklearn.neighbors import NearestNeighbors
 
-    classes = wl_classes(as_read(graphs, edge_features=False), depth=depth)
-    distinct = np.unique(classes, return_index=True)[1]  # one graph a class, or duplicates would crowd the others out
-    found = [pairs, np.stack([distinct[classes], np.arange(len(graphs))], axis=1)]
+    distinct = np.unique(classes, return_index=True)[1]
+    found = [np.stack([distinct[classes], np.arange(len(classes))], axis=1)]
     if len(distinct) > 1:
         rows = embeddings.double().numpy()[distinct]
         search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(distinct) - 1)).fit(rows - rows.mean(axis=0))
         found += [np.stack([distinct, distinct[near]], axis=1) for near in search.kneighbors(return_distance=False).T]
-    pairs = np.unique(np.sort(np.concatenate(found)), axis=0)
-    return pairs[pairs[:, 0] < pairs[:, 1]]
+    return np.concatenate(found)
 
 
-def compare_pairs(
+def report_on_pairs(
     name: str,
     depth: int,
     graphs: Sequence[Data],
-    embeddings: Tensor,
-    noise: np.ndarray,
-    pairs: np.ndarray,
+    embedded: Embedded,
+    chosen: Chosen,
     tmd: np.ndarray,
     unseen: str,
     rng: np.random.Generator,
 ) -> Report:
-    distance, floor, apart = embedding_distances(embeddings, pairs), noise[pairs].sum(axis=1), tmd > 0
+    """The report on one set of weights, as far as distances go. `unseen` is what the model reads and TMD does not."""
+    embeddings, pairs = embedded.rows, chosen.pairs
+    distance, floor, apart = embedding_distances(embeddings, pairs), embedded.noise[pairs].sum(axis=1), tmd > 0
     collapsed = apart & (distance <= floor)
     ratio = distance / np.where(apart, tmd, 1)
 
-    def worst(chosen: np.ndarray, key: np.ndarray) -> Pairs:
-        order = np.flatnonzero(chosen)[np.argsort(key[chosen], kind="stable")[:_WORST]]
+    def worst(kind: np.ndarray, key: np.ndarray) -> Pairs:
+        order = np.flatnonzero(kind)[np.argsort(key[kind], kind="stable")[:_WORST]]
         rows = zip(
             *pairs[order].T.tolist(), *(values[order].tolist() for values in (tmd, distance, floor)), strict=True
         )
-        return Pairs(int(chosen.sum()), [Pair(*row) for row in rows])
+        return Pairs(int(kind.sum()), [Pair(*row) for row in rows])
 
     report = Report(
         name=name,
         depth=int(depth),
         graphs=len(graphs),
         width=embeddings.shape[1],
-        precision=str(embeddings.dtype).removeprefix("torch."),
+        precision=embedded.precision,
         pairs=len(pairs),
         all_pairs=len(pairs) == math.comb(len(graphs), 2),
         equivalent=int((~apart).sum()),
         collapsed=worst(collapsed, -tmd),
         bfloat16=worst(apart & (embedding_distances(embeddings.bfloat16(), pairs) == 0), -tmd),
         closest=worst(apart, ratio),
+        spread=Spread.of(np.where(collapsed, 0, ratio)[apart & chosen.random]),
     )
     report.drawn = {
         place: graphs[place]
@@ -93,12 +108,12 @@ def compare_pairs(
     elif beyond := int((~apart & (distance > ABOVE_NOISE * floor)).sum()):
         report.withheld["upper constant and distortion"] = (
             f"The model separates {beyond:,} pairs whose TMD is 0: it is deeper than {depth} layers, reads more than "
-            "features and edges, or tells the blank's feature from padding."
+            "TMD was given, or tells the blank's feature from padding."
         )
     else:
         report.upper = float(ratio[apart].max())
         report.distortion = math.inf if collapsed.any() else report.upper / report.lower
-    relative = noise.max() / max(float(embeddings.double().norm(dim=1).max()), np.finfo(float).tiny)
+    relative = embedded.noise.max() / max(float(embeddings.double().norm(dim=1).max()), np.finfo(float).tiny)
     if relative > max(1e-3, ABOVE_NOISE * torch.finfo(embeddings.dtype).eps):
         report.notes.append(
             f"Relabelling a graph moves its embedding by up to {relative:.1%} of the largest norm, which is more than "

@@ -1,15 +1,21 @@
 """What an audit found."""
 
-from dataclasses import asdict, dataclass, field
+import math
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from torch_geometric.data import Data
 
 from holder.stability.ceiling import Ceiling, Duplicates
+from holder.stability.conflicts import Conflicts
+from holder.stability.distortion import Spread
 from holder.stability.exponents import Exponent
-from holder.support.files import write_json, write_text
+from holder.stability.layers import LayerSpread
+
+if TYPE_CHECKING:
+    from holder.stability.comparison import Comparison
 
 FORMAT = 1
 
@@ -62,41 +68,60 @@ class Report:
     notes: list[str] = field(default_factory=list)
     points: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)), repr=False)  # TMD, distance, collapsed
     drawn: dict[int, Data] = field(default_factory=dict, repr=False)  # the graphs of the worst pairs
+    edge_features: bool = False  # whether the model reads them, and so TMD does
+    encodings: tuple[str, ...] = ()  # the node attributes that both read beside x
+    spread: Spread | None = None  # of the ratios, on the random pairs
+    layers: list[LayerSpread] = field(default_factory=list)
+    conflicts: Conflicts | None = None
+
+    @property
+    def reads(self) -> str:
+        """What the model reads, which is also what its TMD compares."""
+        parts = ["node features", "edge features"] if self.edge_features else ["node features"]
+        return ", ".join([*parts, *self.encodings])
 
     def summary(self) -> str:
         """The findings in a few lines."""
         lines = [
             f"{self.name}: {self.pairs:,} pairs of {self.graphs:,} graphs, against TMD at depth {self.depth}",
+            f"both read {self.reads}",
+            f"typical distortion {number(self.spread and self.spread.typical)} (95% over 5% of the ratios)",
             f"lower constant {number(self.lower)}, upper {number(self.upper)}, distortion {number(self.distortion)}",
             f"{self.collapsed.count:,} pairs collapsed in {self.precision}, {self.bfloat16.count:,} equal in bfloat16",
             *(f"exponent on {exponent.family}: {exponent}" for exponent in self.exponents),
+            *([str(self.conflicts)] if self.conflicts is not None else []),
             *(f"withheld, {part}: {reason}" for part, reason in self.withheld.items()),
         ]
         return "\n".join([*lines, *self.notes])
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values for JSON, which has no infinity: an infinite distortion is None, with `unbounded` true."""
-        content = {name: value for name, value in vars(self).items() if name not in ("points", "drawn")}
-        for name in ("collapsed", "bfloat16", "closest"):
-            content[name] = asdict(content[name])
-        for name in ("exponents", "ceilings", "duplicates"):
-            content[name] = [asdict(entry) for entry in content[name]]
-        unbounded = self.distortion == np.inf
-        content |= {"distortion": None if unbounded else self.distortion, "unbounded": unbounded}
-        points = {"tmd": self.points[:, 0].tolist(), "distance": self.points[:, 1].tolist()}
-        return {"format": FORMAT, **content, "points": points}
+        content = asdict(replace(self, drawn={}))
+        del content["drawn"]
+        content["points"] = {"tmd": self.points[:, 0].tolist(), "distance": self.points[:, 1].tolist()}
+        return {"format": FORMAT, **without_infinity(content), "unbounded": self.distortion == np.inf}
 
     def html(self) -> str:
         """One page that needs no other file and no network."""
-        from holder.stability.page import render
-
-        return render(self)
+        return self._alone().html()
 
     def save(self, folder: str | Path) -> Path:
         """Write audit.html and audit.json into `folder`, and return the page's path."""
-        write_json(Path(folder) / "audit.json", self.as_dict())
-        write_text(page := Path(folder) / "audit.html", self.html())
-        return page
+        return self._alone().save(folder)
+
+    def _alone(self) -> "Comparison":
+        from holder.stability.comparison import Comparison, Seeds
+
+        return Comparison(self.name, [Seeds(self.name, [self])])
+
+
+def without_infinity(content: Any) -> Any:
+    """Nested plain values, with None for each number that JSON cannot hold."""
+    if isinstance(content, dict):
+        return {key: without_infinity(value) for key, value in content.items()}
+    if isinstance(content, list | tuple):
+        return [without_infinity(value) for value in content]
+    return None if isinstance(content, float) and not math.isfinite(content) else content
 
 
 def number(value: float | None) -> str:

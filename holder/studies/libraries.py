@@ -58,11 +58,14 @@ def open_collections(names: Sequence[str], smiles_column: str | None, edge_featu
         and not any(folded(file.smiles_column or "") == folded(smiles_column) for file in files)
     ):
         raise HolderError(f"--smiles-column names {smiles_column!r}, and no input is a table with such a column.")
-    if len(files) == len(names) and all(file.kind == "graphs" and file.features is None for file in files):
-        found = _read(files)
+    # Named datasets and folders come encoded, with OGB's chirality. A file that is compared with one must match it.
+    unencoded = len(files) == len(names) and all(file.features is None for file in files)
+    chirality = "cip" if unencoded else "ogb"
+    if unencoded and all(file.kind == "graphs" for file in files):
+        found = _read(files, chirality)
     else:
         found = [
-            _read([source])[0] if source is not None else _named(name)
+            _read([source], chirality)[0] if source is not None else _named(name)
             for name, source in zip(names, sources, strict=True)
         ]
     for collection in found:
@@ -107,9 +110,9 @@ def _named(name: str) -> Collection:
     return Collection(name, dataset.store, dataset.node_features, dataset.edge_features, dataset.notes)
 
 
-def _read(sources: Sequence[Source]) -> list[Collection]:
+def _read(sources: Sequence[Source], chirality: str) -> list[Collection]:
     """Files that are read together share their vocabularies."""
-    corpus, found = read_corpus(sources, embed=False), []
+    corpus, found = read_corpus(sources, embed=False, chirality=chirality), []
     first_row = first_graph = 0
     for source in sources:
         rows = corpus.rows[first_row : first_row + len(source)]

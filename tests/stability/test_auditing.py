@@ -3,16 +3,20 @@ import math
 import re
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
-from torch_geometric.data import Data
+from scipy.spatial.distance import pdist
+from torch_geometric.data import Batch, Data
 from torch_geometric.nn import GIN, global_add_pool
+from torch_geometric.transforms import AddRandomWalkPE
 from torch_geometric.utils import to_undirected
 
 from holder.data.sources.synthetic import eps_tree_pair
+from holder.distances import tmd_matrix, tmd_pairs
 from holder.distances.graphs import relabelled
 from holder.nn import FGNN, SortMPNN
-from holder.stability import audit
+from holder.stability import audit, pairs
 from holder.support.errors import HolderError
 
 TREES = [tree for eps in torch.linspace(0.1, 0.9, 10).tolist() for tree in eps_tree_pair(4, eps)]
@@ -77,11 +81,27 @@ def test_constants_and_bfloat16():
     assert "no labels" in report.withheld["ceiling"]
 
 
-def test_families_are_lifted_to_the_input_width_and_refusals_are_reported():
+def test_families_are_lifted_to_the_input_width_and_a_small_sort_is_stretched_for_them():
+    torch.manual_seed(0)
     graphs = [Data(torch.rand(n, 6), ring(n).edge_index) for n in (3, 4, 5)]
-    report = audit(SortMPNN(6, 16, 1, max_degree=2, max_nodes=6), graphs, depth=1)
-    assert [exponent.slope for exponent in report.exponents] == pytest.approx([1] * 3, abs=0.05)
-    assert "at most 2" in report.withheld["exponent on ε-trees, depth 1"]
+    model = SortMPNN(6, 16, 1, max_degree=2, max_nodes=6)
+    for embed in (model, lambda batch: model(batch.x, batch.edge_index, batch.batch)):
+        report = audit(embed, graphs, depth=1)
+        assert report.exponents[-1].family == "ε-trees, depth 1"
+        assert [exponent.slope for exponent in report.exponents] == pytest.approx([1] * 4, abs=0.3)
+    with pytest.raises(HolderError, match="at most 6"):
+        model(torch.rand(7, 6), ring(7).edge_index)
+
+
+def test_a_family_that_the_model_refuses_is_reported():
+    def edgeless(batch):
+        if batch.num_edges:
+            raise ValueError("no edges, please")
+        return total(batch)
+
+    report = audit(edgeless, [Data(torch.rand(n, 2)) for n in (1, 2)], depth=1)
+    assert len(report.exponents) == 3
+    assert "no edges, please" in report.withheld["exponent on ε-trees, depth 1"]
 
 
 def test_categories_withhold_the_exponents():
@@ -90,32 +110,43 @@ def test_categories_withhold_the_exponents():
     assert report.distortion == pytest.approx(2)
 
 
-def test_edge_features_withhold_what_tmd_cannot_bound_and_raise_the_ceiling():
+def test_edge_features_enter_the_distance_and_the_ceiling_if_the_model_reads_them():
     graphs = [ring(n, edge_attr=torch.full((2 * n, 1), w), y=torch.tensor(w > 1)) for n in (3, 4) for w in (1.0, 2.0)]
     splits = {"train": [0], "test": [1]}
     blind = audit(total, graphs, depth=1, splits=splits)
     assert (blind.distortion, blind.ceilings[1].best, blind.duplicates[0].count) == (1, 0.5, 1)
 
     report = audit(lambda b: global_add_pool(b.edge_attr, b.batch[b.edge_index[0]]), graphs, depth=1, splits=splits)
-    assert (report.upper, report.distortion, report.exponents) == (None, None, [])
-    assert report.lower > 0
-    assert "edge features" in report.withheld["upper constant and distortion"]
-    assert (report.ceilings[1].best, report.duplicates[0].count) == (1, 0)
-    assert "Withheld: upper constant" in report.html()
+    distances = tmd_matrix(graphs, depth=1, edge_features=True)[np.triu_indices(4, 1)]
+    ratios = pdist([[6], [12], [8], [16]]) / distances
+    assert (report.lower, report.upper) == pytest.approx((ratios.min(), ratios.max()))
+    assert (report.edge_features, report.ceilings[1].best, report.duplicates[0].count) == (True, 1, 0)
 
 
-def test_encodings_withhold_the_ceiling_and_are_noticed_if_not_declared():
-    graphs = [
-        ring(6, pe=torch.zeros(6, 1), y=0),
-        ring(3, 3, pe=torch.ones(6, 1), y=1),
-        ring(4, pe=torch.ones(4, 1), y=1),
-    ]
+class WithWalks(torch.nn.Module):
+    def forward(self, x, edge_index, batch, random_walk_pe):
+        return global_add_pool(torch.cat([x, random_walk_pe], dim=1), batch)
 
-    def embed(batch):
-        return global_add_pool(batch.x + batch.pe, batch.batch)
 
-    assert "encodings" in audit(embed, graphs, depth=2, encodings=True).withheld["ceiling"]
-    assert "separates 1 pairs whose TMD is 0" in audit(embed, graphs, depth=2).withheld["upper constant and distortion"]
+def test_a_module_with_rwse_is_held_against_a_distance_that_sees_it():
+    graphs = [AddRandomWalkPE(3)(ring(*sizes, y=y)) for y, sizes in enumerate([(6,), (3, 3), (4,)])]
+    report = audit(WithWalks(), graphs, depth=0)
+    assert (report.encodings, report.equivalent, len(report.exponents)) == (("random_walk_pe",), 0, 3)
+    assert report.upper == pytest.approx(1)  # each graph's nodes are all alike, so the sum loses nothing
+    assert "encodings" in report.withheld["ceiling"]
+    assert audit(total, graphs, depth=0).encodings == ()
+
+    denied = audit(WithWalks(), graphs, depth=0, encodings=False)
+    assert "separates 1 pairs whose TMD is 0" in denied.withheld["upper constant and distortion"]
+    assert "Withheld: upper constant" in denied.html()
+
+
+def test_the_released_steps_still_work():
+    rows, rng = total(Batch.from_data_list(TREES)), np.random.default_rng(0)
+    chosen = pairs.choose_pairs(TREES, rows, 2, 1000, rng)
+    tmd = tmd_pairs(TREES, chosen, depth=2)
+    report = pairs.compare_pairs("sum", 2, TREES, rows, np.full(20, 1e-4), chosen, tmd, "", rng)
+    assert (report.pairs, report.distortion) == (190, math.inf)
 
 
 @pytest.mark.parametrize("edge_dim", [None, 1])
@@ -123,8 +154,8 @@ def test_encodings_withhold_the_ceiling_and_are_noticed_if_not_declared():
 def test_a_module_gets_the_edge_features_that_it_was_built_for_and_y_may_be_a_name(build, edge_dim):
     torch.manual_seed(0)
     graphs = [ring(n, edge_attr=torch.full((2 * n, 1), float(n)), y=name) for n, name in ((3, "odd"), (4, "even"))]
-    report = audit(build(1, 8, 1, edge_dim=edge_dim), graphs, depth=0)
-    assert ("edge features" in report.withheld.get("exponents", "")) == bool(edge_dim)
+    report = audit(build(1, 8, 1, edge_dim=edge_dim), graphs, depth=1)
+    assert report.edge_features == bool(edge_dim)
     assert report.ceilings[0].best == 1
 
 

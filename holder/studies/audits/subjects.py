@@ -1,0 +1,145 @@
+"""The models that `holder audit` takes: trained ones, architectures by name or class, and factories."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import Batch
+
+from holder.config.checks import has_stack
+from holder.config.outside import import_object
+from holder.config.schema import Config
+from holder.data.dataset import GraphDataset
+from holder.data.schema import Task
+from holder.inference.trained import Member
+from holder.nn.aggr.sort import SortAggregation
+from holder.nn.outside.model import OutsideModel
+from holder.stability import Subject
+from holder.stability.layers import Convolution
+from holder.support.errors import HolderError
+from holder.training.build.blueprint import Blueprint
+from holder.training.build.models import apply_model, build_model, make_blueprint
+from holder.training.tasks.answers import Answers
+
+_BATCH_SIZE = 128
+
+
+class _Embedding(nn.Module):
+    """What a model's head reads, as a module of a PyG Batch."""
+
+    def __init__(self, predictor: Any) -> None:
+        super().__init__()
+        self.predictor = predictor
+
+    def forward(self, batch: Batch) -> Tensor:
+        extras = {"edge_attr": batch.edge_attr, "encoding": getattr(batch, "encoding", None)}
+        return self.predictor.embed(batch.x, batch.edge_index, batch.batch, **extras, batch_size=batch.num_graphs)
+
+
+def trained_subject(name: str, members: Sequence[Member]) -> Subject:
+    return _configured(name, members[0].config, [member.model for member in members])
+
+
+def untrained_subject(name: str, config: Config, blueprint: Blueprint, seeds: int) -> Subject:
+    """The architecture with the initial weights of the seeds 0, 1, …"""
+    models = _seeded(lambda: build_model(config, blueprint), seeds)
+    for module in (module for model in models for module in model.modules()):
+        if isinstance(module, SortAggregation):
+            module.oversize = "stretch"  # as a trained model does on larger graphs than its own
+    return replace(_configured(name, config, models), untrained=True)
+
+
+def architecture_subject(name: str, config: Config, dataset: GraphDataset, seeds: int) -> Subject:
+    """A built-in model or a class of the user's, built for this dataset as `holder train` would build it."""
+    if not dataset.task.targets:
+        dataset = replace(dataset, task=Task("regression", "mae", ("output",)))
+    blueprint = make_blueprint(config, dataset)
+    if config.model.network is not None:
+        target = import_object(config.model.network, config.python_path)
+        if callable(target) and "out_channels" in inspect.signature(target).parameters:
+            # If the model has no head, its output is the embedding, and one column would say little.
+            blueprint = replace(blueprint, task=Task("regression", "mae", tuple(map(str, range(blueprint.width)))))
+    return untrained_subject(name, config, blueprint, seeds)
+
+
+def needs_training_arguments(name: str) -> bool:
+    """Whether `module:factory` is written for `holder train model=…`, and cannot be called as an audit's factory."""
+    factory = import_object(name)
+    if not inspect.isfunction(factory) and not inspect.isclass(factory):
+        return False
+    required = {key for key, found in inspect.signature(factory).parameters.items() if found.default is found.empty}
+    return bool(required & {"hidden_channels", "out_channels", "num_layers", "dropout", "deg"})
+
+
+def factory_subject(name: str, dataset: GraphDataset, depth: int | None, seeds: int) -> Subject:
+    """What `module:factory` returns, given the sizes that it names. It gets the dataset's features as they are."""
+    factory, store = import_object(name), dataset.store
+    offered = {
+        "in_channels": store.x.shape[1],
+        "max_degree": max(store.max_degree, 1),
+        "max_nodes": store.max_nodes,
+        "edge_dim": None if store.edge_attr is None else store.edge_attr.shape[1],
+        "encoding_dim": 0 if store.encoding is None else store.encoding.shape[1],
+    }
+    try:
+        signature = inspect.signature(factory)
+        arguments = {key: value for key, value in offered.items() if key in signature.parameters}
+        if "edge_dim" in arguments and signature.parameters["edge_dim"].default is not inspect.Parameter.empty:
+            del arguments["edge_dim"]  # a default may mean that the model is to read no edge features
+        signature.bind(**arguments)
+        callable_so = not isinstance(factory, nn.Module)
+    except (TypeError, ValueError):
+        callable_so = False
+    models = _seeded(lambda: factory(**arguments), seeds) if callable_so else []
+    if not models or not callable(models[0]):
+        raise HolderError(
+            f"{name} must be a function that returns the model: a module, or a function of a PyG Batch. It may take "
+            f"{', '.join(offered)}, and needs a default for any other argument."
+        )
+    depth = getattr(models[0], "num_layers", None) if depth is None else depth
+    if depth is None:
+        raise HolderError(f"Give the number of message-passing layers of {name} with --depth.")
+    return Subject(name, models, depth, untrained=True)
+
+
+@torch.no_grad()
+def predictions_of(member: Member, dataset: GraphDataset) -> np.ndarray:
+    """[graphs, targets]: values in the targets' units, or numbers of classes."""
+    parts = torch.arange(len(dataset)).split(_batch_size(member.config))
+    outputs = torch.cat([apply_model(member.model, dataset.store.cut(part)) for part in parts])
+    return Answers.of(member.blueprint.task, member.blueprint.in_units(outputs).double().numpy()[None]).labels()
+
+
+def _configured(name: str, config: Config, models: Sequence[nn.Module]) -> Subject:
+    stronger = config.esan.policy is not None or config.model.layer in ("lgnn", "fgnn")
+    embeddings = [_Embedding(model) for model in models]
+    return Subject(name, embeddings, _depth(config, models[0]), beyond_wl=stronger, batch_size=_batch_size(config))
+
+
+def _depth(config: Config, model: nn.Module) -> int:
+    """model.depth, unless the model is a class of the user's that is not given it."""
+    if not isinstance(model, OutsideModel):
+        return config.model.depth
+    if isinstance(stated := getattr(model.module, "num_layers", None), int):  # as PyG's models state it
+        return stated
+    if "num_layers" in inspect.signature(import_object(model.name, config.python_path)).parameters:
+        return config.model.options.get("num_layers", config.model.depth)
+    return sum(isinstance(module, Convolution) for module in model.modules()) or config.model.depth
+
+
+def _batch_size(config: Config) -> int:
+    """Models that hold several values for each pair of nodes keep the batches that they are trained with."""
+    return min(_BATCH_SIZE, config.batch_size) if config.esan.policy or not has_stack(config) else _BATCH_SIZE
+
+
+def _seeded(build: Callable[[], Any], seeds: int) -> list[Any]:
+    models = []
+    with torch.random.fork_rng(devices=[]):
+        for seed in range(seeds):
+            torch.manual_seed(seed)
+            models.append(build())
+    return models
