@@ -69,6 +69,8 @@ _CHOICES = {
     "trainer.profiler": ("simple", "advanced", "pytorch"),
     "logger.name": ("csv", "wandb", "tensorboard"),
     "share_trees": ("auto", True, False),
+    "replay": ("auto", True, False),
+    "trainer.matmul_precision": ("highest", "high"),
 }
 _POSITIVE = (
     *("batch_size", "jobs", "optimizer.lr", "encoding.size", "encoding.width", "stability.pairs"),

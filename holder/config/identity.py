@@ -22,7 +22,7 @@ _INCIDENTAL = (
     *("run_dir", "jobs", "logger", "python_path", "recipe", "scale", "presets", "stability", "compile"),
     *("model.name", "dataset.path", "dataset.test_path", "protocol.search", "protocol.trials"),
     *("trainer.accelerator", "trainer.devices", "trainer.strategy", "trainer.enable_progress_bar"),
-    *("trainer.detect_anomaly", "trainer.profiler", "trainer.num_nodes", "share_trees", "init_from"),
+    *("trainer.detect_anomaly", "trainer.profiler", "trainer.num_nodes", "share_trees", "replay", "init_from"),
 )
 
 

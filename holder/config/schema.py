@@ -184,6 +184,7 @@ class TrainerConfig:
     num_nodes: int = 1
     strategy: str = "auto"  # auto or ddp
     precision: str = "32-true"  # 32-true, bf16-mixed or 16-mixed
+    matmul_precision: str = "highest"  # highest, or high: float32 products in TF32 while training
     gradient_clip_val: float | None = None  # the largest gradient norm
     accumulate_grad_batches: int = 1
     limit_train_batches: Any = None  # a count, or a share as a float
@@ -243,6 +244,7 @@ class Config:
     jobs: int = 1  # folds side by side
     compile: bool = False  # use torch.compile
     share_trees: Any = "auto"  # auto, true or false: compute nodes with equal neighbourhoods once
+    replay: Any = "auto"  # auto, true or false: pad batches to a few shapes, and replay the step as a CUDA graph
     run_dir: str | None = None  # null is a folder in outputs/ that is named after the experiment
     recipe: str | None = None  # where the settings come from; set by the recipe's file
     scale: str | None = None  # what a recipe cuts from the published one; set by the recipe's file

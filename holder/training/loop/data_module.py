@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import pytorch_lightning as pl
@@ -22,13 +23,17 @@ def derived_seed(*parts: int) -> int:
 class Share:
     """A rank's part of one batch. Not a dataclass, so that Lightning does not walk through it at every step."""
 
-    def __init__(self, batch: GraphBatch, graphs: Tensor, labels: int) -> None:
-        self.batch = batch
+    def __init__(self, store: GraphStore, graphs: Tensor, whole: Tensor, labels: int) -> None:
+        self.store, self.whole = store, whole
         self.graphs = graphs  # their numbers; empty on a rank that is left over, whose batch is then a stand-in
         self.labels = labels  # in the whole batch, over all ranks
+        self.device: torch.device | None = None  # None is wherever the store puts it
 
-    def to(self, device: torch.device) -> "Share":
-        return self if self.batch.x.device == device else Share(self.batch.to(device), self.graphs, self.labels)
+    @cached_property
+    def batch(self) -> GraphBatch:
+        """It is cut when it is first read, which a replayed step never does."""
+        batch = self.store.cut(self.graphs if len(self.graphs) else self.whole[:1])
+        return batch if self.device is None or batch.x.device == self.device else batch.to(self.device)
 
 
 class Batches:
@@ -58,7 +63,7 @@ class Batches:
             graphs = graphs[np.random.default_rng([self.seed, self.epoch]).permutation(len(graphs))]
         for whole in graphs.split(self.size):
             own = whole.tensor_split(self.ranks)[self.rank]
-            yield Share(self.store.cut(own if len(own) else whole[:1]), own, int(self.label_counts[whole].sum()))
+            yield Share(self.store, own, whole, int(self.label_counts[whole].sum()))
 
 
 def batch_count(graphs: int, batch_size: int, limit: float | None) -> int:
@@ -101,4 +106,5 @@ class FoldData(pl.LightningDataModule):
         return self.val
 
     def transfer_batch_to_device(self, batch: Share, device: torch.device, dataloader_idx: int) -> Share:
-        return batch.to(device)
+        batch.device = device
+        return batch

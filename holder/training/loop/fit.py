@@ -21,6 +21,7 @@ from holder.training.loop.callbacks import Saver, trainer_options, user_callback
 from holder.training.loop.data_module import FoldData, batch_count
 from holder.training.loop.module import TrainingModule
 from holder.training.loop.probe import distortion_probe
+from holder.training.replay.step import matmul_precision
 from holder.training.tasks.base import objective_of
 
 
@@ -53,7 +54,8 @@ def fit_model(
     y = getattr(store, "y", None)
     scaled = replace(store, y=blueprint.standardised(y)) if blueprint.scale and y is not None else store
     data = FoldData(config, scaled, parts, objective_of(blueprint.task).label_counts(y, len(store)), seed)
-    module = TrainingModule(config, blueprint, model, data, seed, distortion_probe(config, store, parts["val"]))
+    probe = distortion_probe(config, store, parts["val"], bool(getattr(model, "reads_edge_attr", False)))
+    module = TrainingModule(config, blueprint, model, data, seed, probe)
     if (progress := load_progress(folder.fit_dir(name))) is not None:
         module.resume(progress)
     report({"fit": name, "epochs": len(module.history)})
@@ -74,7 +76,7 @@ def _train(module: TrainingModule, folder: RunFolder, name: str, report: Report)
     saver = Saver(name, directory, metrics, report, dict(callbacks))
     batches = batch_count(len(module.data.parts["train"]), config.batch_size, config.trainer.limit_train_batches)
     settings = replace(config.trainer, limit_train_batches=batches)
-    with quiet_lightning(), OwnSignals() as signals:
+    with quiet_lightning(), OwnSignals() as signals, matmul_precision(settings.matmul_precision):
         options = trainer_options(callbacks, directory)
         trainer = make_trainer(settings, [saver, signals, *callbacks.values()], str(directory), **options)
         epochs = trainer.fit_loop.epoch_progress.current

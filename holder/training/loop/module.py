@@ -22,6 +22,7 @@ from holder.training.build.optimizers import make_loss, make_optimizer, make_sch
 from holder.training.devices import device_name
 from holder.training.distributed import gather, synchronise_norms
 from holder.training.loop.data_module import FoldData, Share, derived_seed
+from holder.training.replay.choice import Replay
 from holder.training.tasks.base import objective_of
 
 
@@ -51,6 +52,8 @@ class TrainingModule(pl.LightningModule):
         self.stopped_early = False
         self.resumed: dict[str, Any] | None = None
         self.call = torch.compile(model.forward, dynamic=True) if config.compile else model.forward
+        self.replay = Replay(config)
+        self.replayed: Tensor | None = None  # this batch's loss, if `replay` has taken its whole step
 
     def setup(self, stage: str) -> None:
         self.ranks = self.trainer.world_size
@@ -72,6 +75,15 @@ class TrainingModule(pl.LightningModule):
         if (largest := self.config.trainer.gradient_clip_val) is not None:
             nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], largest, foreach=self.device.type != "mps")
 
+    def on_train_start(self) -> None:
+        data = self.data
+        self.replay.start(
+            self.model, self.optimizer, self.objective.loss_sum, data.store, data.parts["train"], data.counts
+        )
+
+    def on_train_end(self) -> None:
+        self.replay.stop()
+
     def on_train_epoch_start(self) -> None:
         self.data.train.epoch = len(self.history)
         seed = derived_seed(self.seed, len(self.history), self.global_rank)
@@ -81,7 +93,20 @@ class TrainingModule(pl.LightningModule):
         self.held_out: list[tuple[Tensor, Tensor]] = []
         self.started = time.perf_counter()
 
-    def training_step(self, share: Share) -> Tensor:
+    def on_train_batch_start(self, share: Share, number: int) -> None:
+        self.replayed = self.replay(share.graphs)
+
+    def optimizer_step(self, epoch: int, number: int, optimizer: Any, optimizer_closure: Any = None) -> None:
+        if self.replayed is None:
+            optimizer.step(closure=optimizer_closure)
+        else:
+            optimizer_closure()  # only calls `training_step`, so that Lightning counts the step
+
+    def training_step(self, share: Share) -> Tensor | None:
+        self.labels += share.labels
+        if self.replayed is not None:
+            self.losses.append(self.replayed)
+            return None
         for norm in self.norms:
             norm.counts = len(share.graphs) > 0
         assert share.batch.y is not None
@@ -89,7 +114,6 @@ class TrainingModule(pl.LightningModule):
         if not len(share.graphs):
             loss = loss * 0
         self.losses.append(loss.detach())
-        self.labels += share.labels
         return loss * (self.ranks / max(share.labels, 1))  # DDP averages the ranks' gradients
 
     def validation_step(self, share: Share) -> None:

@@ -8,13 +8,12 @@ from torch import Tensor, nn
 
 from holder.config.schema import Config
 from holder.data.store import GraphStore
-from holder.support.errors import HolderError
 from holder.training.build.models import apply_model
 from holder.training.loop.data_module import limited
 
 
 def distortion_probe(
-    config: Config, store: GraphStore, validation: Tensor
+    config: Config, store: GraphStore, validation: Tensor, reads_edge_attr: bool
 ) -> Callable[[nn.Module, int], dict[str, float]]:
     """The function that gives an epoch's extra columns."""
     every = config.stability.every
@@ -22,13 +21,14 @@ def distortion_probe(
         return lambda model, epoch: {}
     from holder.stability.distortion import FixedPairs
 
-    if store.encoding is not None or (config.model.edge_features and store.edge_attr is not None):
-        raise HolderError(
-            "stability.every compares with the Tree Mover's Distance, which sees no edge features or encodings, and "
-            "this model does. Set model.edge_features=null and encoding.kind=null, or leave it out."
-        )
     graphs = limited(validation, 1, config.stability.pairs)
-    pairs = FixedPairs([store.graph(int(i)) for i in graphs], depth=config.model.depth, count=config.stability.pairs)
+    pairs = FixedPairs(
+        [store.graph(int(i)) for i in graphs],
+        depth=config.model.depth,
+        count=config.stability.pairs,
+        edge_features=reads_edge_attr,
+        encodings=() if store.encoding is None else "encoding",
+    )
 
     @torch.no_grad()
     def probe(model: Any, epoch: int) -> dict[str, float]:

@@ -1,0 +1,125 @@
+"""Whole runs. With a GPU they replay CUDA graphs; without one, tapes."""
+
+import csv
+import json
+
+import pytest
+import torch
+
+from holder.config.compose import compose
+from holder.config.identity import settings_of
+from holder.support.errors import HolderError
+from holder.training.experiment import run_experiment
+from holder.training.loop import callbacks
+from holder.training.replay import choice, shapes
+from holder.training.replay.replayer import Replayer
+
+SMALL = ["dataset=mutag", "protocol=holdout", "model.width=8", "model.norm=batch", "batch_size=64", "model.dropout=0"]
+SCHEDULE = ["schedule.name=step", "schedule.every=1", "optimizer.lr=0.003", "+optimizer.options.eps=0.001"]
+
+
+@pytest.fixture
+def replays(monkeypatch):
+    """The losses of the steps that were replayed."""
+    losses, call = [], Replayer.__call__
+
+    def counted(self, graphs):
+        if (loss := call(self, graphs)) is not None:
+            losses.append(loss)
+        return loss
+
+    monkeypatch.setattr(Replayer, "__call__", counted)
+    return losses
+
+
+@pytest.fixture
+def train(mirror, tmp_path, device, recorder, monkeypatch):
+    monkeypatch.setattr(choice, "recorder_for", lambda device: recorder)
+    monkeypatch.setattr(shapes, "FULL_BATCH_SHARES", (1.0,))
+    choice._say_once.cache_clear()
+
+    def run(name, *overrides):
+        own = [f"run_dir={tmp_path / name}", f"trainer.accelerator={device.type}", "trainer.max_epochs=3"]
+        run_experiment(compose([*SMALL, *SCHEDULE, *own, *overrides]))
+        rows = list(csv.DictReader((tmp_path / name / "metrics.csv").read_text().splitlines()))
+        return [float(row[key]) for row in rows for key in ("train_loss", "val_loss", "lr")]
+
+    return run
+
+
+def test_the_curves_of_a_replayed_run_are_those_of_an_ordinary_one(train, replays):
+    ordinary = train("ordinary", "trainer.gradient_clip_val=1")
+    assert not replays  # `auto` is off
+    assert train("replayed", "trainer.gradient_clip_val=1", "replay=true") == pytest.approx(ordinary, rel=2e-3)
+    assert len(replays) == 9
+
+
+def test_on_a_cpu_the_padded_step_runs_eagerly(tiny, tmp_path, replays):
+    for name, replay in [("ordinary", "false"), ("padded", "true")]:
+        run_experiment(compose([*tiny, "model=gin", f"replay={replay}", f"run_dir={tmp_path / name}"]))
+    ordinary, padded = (
+        json.loads((tmp_path / name / "fits/holdout/fit.json").read_text()) for name in ("ordinary", "padded")
+    )
+    assert replays and padded["history"][-1]["train_loss"] == pytest.approx(
+        ordinary["history"][-1]["train_loss"], rel=1e-3
+    )
+
+
+def test_a_run_with_dropout_resumes_as_if_unbroken_and_either_step_can_go_on(train, monkeypatch):
+    monkeypatch.setattr(callbacks, "CHECKPOINT_SECONDS", 0)
+    settings = ["replay=true", "model.dropout=0.3"]
+    whole = train("whole", *settings)
+    train("parts", *settings, "trainer.max_epochs=1")
+    assert train("parts", *settings) == pytest.approx(whole, rel=1e-3)
+    assert len(train("parts", *settings, "replay=false", "trainer.max_epochs=4")) == 12
+
+
+def test_lightnings_checkpoints_count_the_replayed_steps(train, tmp_path):
+    train("run", "replay=true", "+callbacks.saver._target_=pytorch_lightning.callbacks.ModelCheckpoint")
+    assert [path.name for path in tmp_path.rglob("epoch=*.ckpt")] == ["epoch=3-step=9.ckpt"]
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("optimizer.name=rmsprop", "not a fused Adam"),
+        ("trainer.accumulate_grad_batches=2", "accumulate_grad_batches"),
+        ("+callbacks.own._target_=pytorch_lightning.Callback", "the callback own"),
+        ("model=gps", "BatchNorm1d would count"),
+        ("model=gcn", "wait for the"),
+    ],
+)
+def test_true_stops_where_it_cannot_apply(override, cause, train):
+    with pytest.raises(HolderError, match=f"replay=true cannot apply.*{cause}.*replay=false"):
+        train("run", "replay=true", override)
+
+
+def test_auto_says_once_that_it_takes_the_ordinary_step(train, device, replays, monkeypatch, capsys):
+    ordinary = train("ordinary", "model=gcn")
+    monkeypatch.setattr(choice, "AUTO_DEVICES", (device.type,))
+    for name in ("first", "second"):
+        assert train(name, "model=gcn") == pytest.approx(ordinary, rel=1e-3)
+    assert not replays and capsys.readouterr().err.count("takes the ordinary step") == 1
+
+
+def test_a_replay_that_differs_is_dropped_with_a_warning(train, replays, monkeypatch):
+    def stale(run):
+        outcome = run()
+        return lambda: outcome
+
+    monkeypatch.setattr(choice, "recorder_for", lambda device: stale)
+    with pytest.warns(RuntimeWarning, match="ordinary step, because replaying changed") as warned:
+        curves = train("dropped", "replay=true")
+    assert not replays and sum("replaying" in str(warning.message) for warning in warned) == 1
+    assert curves == pytest.approx(train("ordinary"), rel=1e-3)
+
+
+def test_tf32_holds_while_training_and_is_part_of_the_trial(train, monkeypatch):
+    seen, start = [], choice.Replay.start
+    monkeypatch.setattr(
+        choice.Replay, "start", lambda *args: seen.append(torch.get_float32_matmul_precision()) or start(*args)
+    )
+    train("run", "trainer.matmul_precision=high", "replay=true", "trainer.max_epochs=1")
+    assert seen == ["high"] and torch.get_float32_matmul_precision() == "highest"
+    assert settings_of(compose(["replay=true"])) == settings_of(compose([]))
+    assert "trainer.matmul_precision" in settings_of(compose(["trainer.matmul_precision=high"]))
