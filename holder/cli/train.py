@@ -48,7 +48,9 @@ def train(
 
 def train_and_show(config: "Config") -> dict[str, Any]:
     from holder.runs.folder import RunFolder
+    from holder.support.resources import limit_threads
 
+    limit_threads()
     if not config.trainer.fast_dev_run:
         RunFolder.of(config)  # a wrong folder is refused before torch is loaded
     from holder.training.console import watch

@@ -19,9 +19,11 @@ _MEMORY_FILES = (("memory.max", "memory.current", ""), ("memory.limit_in_bytes",
 
 def cpu_count() -> int:
     """The cores that this process may use, within a container's quota or a Slurm job's share."""
-    counts = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    counts = [_bound_cores()]
     if allocated := os.environ.get("SLURM_CPUS_ON_NODE"):
         counts.append(int(allocated))
+    if srun_tasks() > 1:
+        counts.append(int(os.environ.get("SLURM_CPUS_PER_TASK", 1)))
     for group in _cgroups("cpu"):
         for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
             with suppress(OSError, ValueError):  # the other version's files, or "max"
@@ -29,6 +31,21 @@ def cpu_count() -> int:
                 if quota > 0:
                     counts.append(math.ceil(quota / period))
     return min(counts)
+
+
+def srun_tasks() -> int:
+    """How many copies of this command srun started. A batch script is one, and so is a shell under `srun --pty`."""
+    return 1 if "SLURM_PTY_PORT" in os.environ else int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
+
+
+def limit_threads() -> None:
+    """Before torch loads: keep it within a quota or a job's share. It counts only the cores that it may run on."""
+    if "OMP_NUM_THREADS" not in os.environ and (allowed := cpu_count()) < _bound_cores():
+        os.environ["OMP_NUM_THREADS"] = str(allowed)
+
+
+def _bound_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def available_memory() -> int:

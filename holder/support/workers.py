@@ -26,6 +26,9 @@ from holder.support.resources import cpu_count
 
 Report = Callable[[dict[str, Any]], None]
 RANK_GRACE_SECONDS = 2  # for rank 0 to give its own message, when all ranks fail alike
+# The variables by which torchrun and srun tell a process that it is one of several.
+_OF_A_RANK = {"RANK", "LOCAL_RANK", "NODE_RANK", "GROUP_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "GROUP_WORLD_SIZE"}
+_OF_A_RANK |= {"MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_USE_AGENT_STORE", "SLURM_STEP_NUM_TASKS"}
 _ERRORS = {error.__name__: error for error in (HolderError, MissingDataError)}
 
 
@@ -54,9 +57,10 @@ def slot_environments(jobs: int, gpus: Sequence[str], gpus_per_job: int = 1) -> 
 
 
 def child_environment(changes: Mapping[str, str]) -> dict[str, str]:
-    """Our environment with `changes`, in which a child imports this very copy of holder."""
+    """Our environment with `changes`, in which a child imports this very copy of holder and is nobody's rank."""
     paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths)), **changes}
+    inherited = {name: value for name, value in os.environ.items() if name not in _OF_A_RANK}
+    return {**inherited, "PYTHONPATH": os.pathsep.join(filter(None, paths)), **changes}
 
 
 class Worker:

@@ -17,7 +17,7 @@ from holder.config.schema import TrainerConfig
 from holder.runs.records import provenance
 from holder.support.errors import HolderError
 from holder.support.gpus import gpu_problem, usable_gpus
-from holder.support.resources import visible_gpus
+from holder.support.resources import srun_tasks, visible_gpus
 
 
 def choose_accelerator(trainer: TrainerConfig) -> str:
@@ -53,7 +53,15 @@ def _check_devices(devices: int | list[int], accelerator: str) -> None:
     if isinstance(devices, list) and max(devices) >= count:
         raise HolderError(f"trainer.devices names GPU {max(devices)}, and torch sees {count}, numbered from 0.")
     if isinstance(devices, int) and devices > count:
-        raise HolderError(f"trainer.devices is {devices}, and torch sees {count}. Lower it.")
+        way_out = "Ask Slurm for GPUs with --gres, so that each task sees all" if srun_tasks() > 1 else "Lower it"
+        raise HolderError(f"trainer.devices is {devices}, and torch sees {count}. {way_out}.")
+
+
+def use_own_gpu(trainer: TrainerConfig) -> None:
+    """Make "cuda" mean this rank's GPU. Otherwise each would also take memory on GPU 0, which may be another user's."""
+    if choose_accelerator(trainer) == "cuda":
+        place = int(os.environ.get("LOCAL_RANK", 0)) if trainer.device_count > 1 else 0
+        torch.cuda.set_device(trainer.devices[place] if isinstance(trainer.devices, list) else place)
 
 
 def has_ranks(trainer: TrainerConfig) -> bool:
@@ -118,7 +126,7 @@ def make_trainer(settings: TrainerConfig, callbacks: list[pl.Callback], folder: 
         "num_nodes": settings.num_nodes,
         # Some parameters, such as an edge term in a batch with no edges, are unused in some steps.
         "strategy": DDPStrategy(find_unused_parameters=True, broadcast_buffers=False) if several else "auto",
-        "plugins": [LightningEnvironment()],  # inside a Slurm job too, Lightning starts the ranks itself
+        "plugins": [LightningEnvironment()],  # Lightning's Slurm environment would requeue jobs, and refuse some
         "precision": settings.precision,
         "accumulate_grad_batches": settings.accumulate_grad_batches,
         "limit_train_batches": settings.limit_train_batches,

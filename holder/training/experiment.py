@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from holder.config.compose import from_dict
+from holder.config.identity import settings_of
 from holder.config.schema import Config
 from holder.data.dataset import GraphDataset
 from holder.runs.fits import Fit, fits_of, within_budget
@@ -23,11 +24,13 @@ from holder.training.build.datasets import LoadedData, load_data, parts_of
 from holder.training.build.models import build_model, make_blueprint
 from holder.training.build.optimizers import make_loss, make_optimizer
 from holder.training.build.starting import Start
-from holder.training.devices import choose_accelerator, has_ranks
+from holder.training.cores import sharing_cores
+from holder.training.devices import choose_accelerator, has_ranks, use_own_gpu
 from holder.training.launch import in_ranks, in_workers
 from holder.training.loop.callbacks import user_callbacks
 from holder.training.loop.data_module import derived_seed, limited
 from holder.training.loop.fit import fit_model
+from holder.training.ranks import Ranks, find_launch, joined
 from holder.training.results.fit_record import record_fit
 from holder.training.results.run_record import record_run
 from holder.training.results.scoring import score_model
@@ -49,9 +52,30 @@ def run_experiment(
     """Run what is left of the experiment, or `only` these fits, and return its result once every fit has ended.
 
     `report` is given each fit's progress. `data` stands in for the config's dataset, and then all runs in this process.
+    Under torchrun or srun, every rank calls this and gets the result.
     """
     if data is not None and (config.jobs > 1 or has_ranks(config.trainer)):
         raise HolderError("Graphs in memory train in one process. Leave out jobs and trainer.devices, or use a file.")
+    if data is not None or (launch := find_launch(config)) is None:
+        return _run(config, only, report, data, watch, None)
+    config = launch.applied_to(config)
+    with joined(launch, config) as ranks:
+        ranks.check_same(settings_of(config), "Give every rank the same settings.")
+        if not ranks.is_first:
+            return _follow(ranks)
+        result = _run(config, only, report, None, watch, ranks)
+        ranks.from_first({"result": result})
+        return result
+
+
+def _run(
+    config: Config,
+    only: Sequence[str] | None,
+    report: Report,
+    data: LoadedData | None,
+    watch: Watch | None,
+    ranks: Ranks | None,
+) -> Record | None:
     with tempfile.TemporaryDirectory() if config.trainer.fast_dev_run else nullcontext(config.run_dir) as run_dir:
         folder = RunFolder.of(replace(config, run_dir=run_dir))
         config = replace(config, run_dir=str(folder.path))
@@ -64,25 +88,30 @@ def run_experiment(
             folder.released_on_failure() if only is None else nullcontext(),
             watch(config, folder, data.dataset, notes) if watch else nullcontext(report) as report,
         ):
-            return _run_fits(config, folder, data, [fit for fit in fits if not folder.is_done(fit.name)], report)
+            left = [fit for fit in fits if not folder.is_done(fit.name)]
+            return _run_fits(config, folder, data, left, report, ranks)
 
 
 def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report: Report) -> None:
     """One fit, from its start or its last checkpoint to its fit.json. Test graphs are read only after training."""
     config, dataset = within_budget(fit.config(run), len(data.dataset)), data.dataset
     seed = derived_seed(config.seed, fit.fold)
+    use_own_gpu(config.trainer)
 
     parts = _parts(config, dataset, fit.fold)
     blueprint, model = _fresh_model(config, dataset, parts["train"], seed)
-    fitted = fit_model(config, blueprint, model, dataset.store, parts, seed, folder, fit.name, report)
-    if fitted is None:  # only the first rank goes on
-        return
-    outputs, scores = score_model(config, blueprint, fitted, dataset.store, parts)
+    with sharing_cores():
+        fitted = fit_model(config, blueprint, model, dataset.store, parts, seed, folder, fit.name, report)
+        if fitted is None:  # only the first rank goes on
+            return
+        outputs, scores = score_model(config, blueprint, fitted, dataset.store, parts)
     record_fit(folder.fit_dir(fit.name), data, parts, blueprint, fitted, outputs, scores)
     report({"fit": fit.name, "epochs": config.trainer.max_epochs})
 
 
-def _run_fits(config: Config, folder: RunFolder, data: LoadedData, fits: list[Fit], report: Report) -> Record | None:
+def _run_fits(
+    config: Config, folder: RunFolder, data: LoadedData, fits: list[Fit], report: Report, ranks: Ranks | None
+) -> Record | None:
     """Train `fits` here or in workers. Whoever ends the run's last fit writes its result."""
     if not fits and config.logger.name != "wandb":
         return record_run(config, folder, data)
@@ -101,21 +130,47 @@ def _run_fits(config: Config, folder: RunFolder, data: LoadedData, fits: list[Fi
             in_workers(config, folder, fits, log_and_report)
         else:
             for fit in fits:
-                _run_fit(config, folder, fit, data, log_and_report)
+                _run_fit(config, folder, fit, data, log_and_report, ranks)
         result = record_run(config, folder, data)
         if result is not None:
             tracker.finish(result, {name: folder.summary(name)["history"] for name in fits_of(config)})
     return result
 
 
-def _run_fit(config: Config, folder: RunFolder, fit: Fit, data: LoadedData, report: Report) -> None:
+def _run_fit(
+    config: Config, folder: RunFolder, fit: Fit, data: LoadedData, report: Report, ranks: Ranks | None = None
+) -> None:
     with locked(folder.path / "locks" / f"{fit.name}.lock"):
         if folder.is_done(fit.name):
             return
-        if has_ranks(config.trainer):
+        if ranks is not None:
+            ranks.from_first({"config": asdict(config), "fit": fit.name})
+            _train_as_rank(config, fit, data, report, ranks)
+        elif has_ranks(config.trainer):
             in_ranks(config, folder, fit, report)
         else:
             train_fit(config, folder, fit, data, report)
+
+
+def _follow(ranks: Ranks) -> Record | None:
+    """Train each fit that rank 0 names, until it sends the result."""
+    data = None
+    while "fit" in (message := ranks.from_first()):
+        config = from_dict(message["config"])
+        data = data or load_data(config)
+        _train_as_rank(config, fits_of(config)[message["fit"]], data, ignore, ranks)
+    result: Record | None = message["result"]
+    return result
+
+
+def _train_as_rank(config: Config, fit: Fit, data: LoadedData, report: Report, ranks: Ranks) -> None:
+    folder = RunFolder(str(config.run_dir))
+    checkpoints = {path.name: path.stat().st_size for path in folder.fit_dir(fit.name).glob("*.ckpt")}
+    ranks.check_same(
+        {"their data": data.hash, "the checkpoints that they see": checkpoints},
+        "Put run_dir and the data on a file system that all nodes share.",
+    )
+    train_fit(config, folder, fit, data, report)
 
 
 def fit_job(config: dict[str, Any], name: str, as_rank: bool, report: Report) -> None:

@@ -12,7 +12,8 @@ from holder.training.devices import choose_accelerator
 
 
 def in_workers(config: Config, folder: RunFolder, fits: list[Fit], report: Report) -> None:
-    gpus = visible_gpus() if choose_accelerator(config.trainer) == "cuda" else []
+    listed = isinstance(config.trainer.devices, list)  # a fit that names its GPUs by number must see them all
+    gpus = visible_gpus() if choose_accelerator(config.trainer) == "cuda" and not listed else []
     with Pool(slot_environments(min(config.jobs, len(fits)), gpus, config.trainer.device_count)) as pool:
         for _, value in pool.run([_job(config, folder, fit) for fit in fits], report):
             if isinstance(value, HolderError):

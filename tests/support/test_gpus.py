@@ -6,7 +6,7 @@ import torch
 from holder.config.schema import TrainerConfig
 from holder.support import gpus, resources
 from holder.support.errors import HolderError
-from holder.training.devices import choose_accelerator
+from holder.training.devices import choose_accelerator, use_own_gpu
 
 
 @pytest.fixture
@@ -54,6 +54,15 @@ def test_a_machine_with_no_gpu_takes_the_cpu_quietly(machine, capsys):
     assert choose_accelerator(TrainerConfig()) == "cpu" and not capsys.readouterr().err
     with pytest.raises(HolderError, match=r"give a count: trainer\.devices=2"):
         choose_accelerator(TrainerConfig(devices=[2, 3]))
+
+
+@pytest.mark.parametrize(("devices", "local_rank", "own"), [([2, 3], 1, 3), ([2], 1, 2), (4, 3, 3), (1, 1, 0)])
+def test_a_rank_takes_its_own_gpu(devices, local_rank, own, machine, monkeypatch):
+    machine("13.0", "580.65", works=True)
+    monkeypatch.setenv("LOCAL_RANK", str(local_rank))
+    monkeypatch.setattr(torch.cuda, "set_device", (chosen := []).append)
+    use_own_gpu(TrainerConfig(devices=devices))
+    assert chosen == [own]
 
 
 def test_listed_gpus_must_exist(machine):

@@ -44,3 +44,7 @@ def test_a_jobs_limits_under_cgroup_v1(cgroups):
 def test_slurms_share_of_the_cores_holds_where_it_binds_none(cgroups, monkeypatch):
     monkeypatch.setenv("SLURM_CPUS_ON_NODE", "4")
     assert resources.cpu_count() == 4
+    monkeypatch.setattr(os, "environ", {**os.environ, "SLURM_STEP_NUM_TASKS": "2", "SLURM_CPUS_PER_TASK": "2"})
+    del os.environ["OMP_NUM_THREADS"]
+    resources.limit_threads()
+    assert os.environ["OMP_NUM_THREADS"] == "2"
