@@ -85,7 +85,9 @@ def run(
                 f"{graph.max_size} elements. Unset it to let the PyTorch back end take such calls."
             )
         name = "torch"
-    if name != "triton" and values.dtype != table.dtype:
+    if name == "triton":
+        graph.check_lengths()
+    elif values.dtype != table.dtype:
         values, edge = values.to(table.dtype), None if edge is None else edge.to(table.dtype)
     return _function(name, function)(graph, values, edge, table, *rest)
 

@@ -123,7 +123,7 @@ class PreparedGraph:
         if num_rows is None:
             num_rows = int(ptr[-1]) if ptr.numel() else 0
         if is_exported():
-            covers = (ptr[0] == 0) & (ptr[-1] == num_rows) & (ptr.diff() >= 0).all()
+            covers = (ptr[0] == 0) & (ptr[-1] == num_rows) & (ptr[1:] >= ptr[:-1]).all()
             torch._assert_async(covers, "ptr must rise from 0 to the number of rows.")
             index = torch.searchsorted(ptr[1:], torch.arange(num_rows, device=ptr.device), right=True)
         else:
@@ -209,10 +209,10 @@ def _check_range(index: Tensor, count: int, name: str, things: str) -> Tensor:
 
 
 def _expand_ptr(ptr: Tensor, num_rows: int) -> Tensor:
-    sizes = ptr.diff()
-    if ptr.numel() == 0 or ptr[0] != 0 or ptr[-1] != num_rows or (sizes < 0).any():
+    # Neighbours are compared, since their difference can overflow.
+    if ptr.numel() == 0 or ptr[0] != 0 or ptr[-1] != num_rows or (ptr[1:] < ptr[:-1]).any():
         raise HolderError(f"ptr must rise from 0 to the number of rows, {num_rows}; got {ptr}.")
-    return torch.repeat_interleave(sizes, output_size=num_rows)
+    return torch.repeat_interleave(ptr.diff(), output_size=num_rows)
 
 
 register_check("check_range", _check_range, lambda index, *_: torch.empty_like(index))

@@ -11,7 +11,7 @@ from holder.support.errors import HolderError
 LAZY = -1
 
 
-def new_parameter(*shape: int) -> Parameter:
+def new_parameter(*shape: int) -> Any:
     """An empty parameter, or one without a shape if a width is not known yet."""
     return UninitializedParameter() if LAZY in shape else Parameter(torch.empty(shape))
 
@@ -27,7 +27,7 @@ class SavesLazyParameters(Module):
     """A module whose state can be saved while some of its parameters have no shape."""
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        lazy = any(map(is_lazy, self._parameters.values()))
+        lazy = any(isinstance(parameter, UninitializedParameter) for parameter in self._parameters.values())
         super()._save_to_state_dict(destination, prefix, keep_vars or lazy)  # such a parameter cannot be detached
 
 

@@ -30,6 +30,11 @@ def test_a_graph_shares_no_memory_with_what_it_was_made_from(aggregation):
     torch.testing.assert_close([aggregation(x, graph) for graph in graphs], before)
 
 
+def test_a_ptr_whose_differences_overflow_is_refused():
+    with pytest.raises(HolderError, match="ptr must rise"):
+        PreparedGraph.from_ptr(torch.tensor([0, 2**63 - 1, -2, 3]))
+
+
 @pytest.mark.parametrize("field", FIELDS)
 @pytest.mark.parametrize("value", [-1, 5, 10**12])
 def test_a_graph_that_points_outside_is_refused_in_both_passes(field, value):
