@@ -19,7 +19,7 @@ def sweep(
 ) -> None:
     """Run a wandb sweep: on wandb with an agent for each GPU, or with --local resumably and ending in a ranking."""
     from holder.config.search import read_sweep
-    from holder.studies.sweeps import fixed_overrides, run_local, swept_study, swept_trials
+    from holder.studies.sweeps import fixed_overrides, for_agents, run_local, swept_study, swept_trials
 
     path, content = read_sweep(file)
     if local:
@@ -29,10 +29,7 @@ def sweep(
 
         if out is not None:
             raise HolderError("--out is for --local. An agent's runs go into outputs/.")
-        if overrides:
-            default = ["${env}", "${interpreter}", "${program}", "${args_no_hyphens}"]
-            content["command"] = [*content.get("command", default), *overrides]
-        run_on_wandb(content, count, jobs)
+        run_on_wandb(for_agents(content, overrides or []), count, jobs)
     elif study := swept_study(content):
         only = [f"trial={label}" for label in swept_trials(content, count)]
         reproduce(study, [*fixed_overrides(content), *(overrides or [])], only=only, jobs=jobs, out=out)

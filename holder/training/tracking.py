@@ -1,117 +1,259 @@
-"""wandb: one run for each trial, online where that is possible and otherwise offline."""
+"""wandb: one run for each trial, under the user's own wandb settings. It goes offline where it cannot be online."""
 
+import csv
+import netrc
 import os
 import shlex
 import threading
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+
+from filelock import Timeout
 
 from holder.config.schema import LoggerConfig
 from holder.runs.curves import Histories
-from holder.runs.records import Record
+from holder.runs.records import Record, read_versioned
 from holder.support.console import say
+from holder.support.errors import HolderError
+from holder.support.files import locked, write_json
+from holder.training.running_score import RunningScore
 
 CONNECT_SECONDS = 3
+AGENT_INIT_SECONDS = 600  # how long an agent's trial waits for the server, unless WANDB_INIT_TIMEOUT is set
+DEFAULT_PROJECT = "holder"
 # The names in a run's summary that a sweep file can ask for, with the keys of a record that they come from.
 SUMMARY = {"score": "mean", "score_std": "std", "validation_score": "validation", "parameters": "parameters"}
+
+_FINISHED, _FAILED, _KILLED = 0, 1, 255  # a run's exit code, as wandb reads it
+_announced: list[Path] = []  # the folders of this process's commands
 
 
 class Tracker:
     """Sends rows and results to a wandb run. With no run it does nothing."""
 
-    def __init__(self, run: Any = None) -> None:
-        self.run, self.logged, self.lock = run, dict[str, set[float]](), threading.Lock()
+    def __init__(self, run: Any = None, running_score: RunningScore | None = None) -> None:
+        self.run, self.running_score, self.lock = run, running_score, threading.Lock()
+        self.logged: dict[str, set[float]] = {}  # the epochs of each fit that the run has
 
     def log(self, fit: str, row: Mapping[str, float]) -> None:
         if self.run is None:
             return
         prefix = "" if fit == "holdout" else f"{fit}/"
+        values = {prefix + key: value for key, value in row.items()}
         with self.lock:
             if fit not in self.logged:
                 self.run.define_metric(f"{prefix}*", step_metric=f"{prefix}epoch")
-            if row["epoch"] not in self.logged.setdefault(fit, set()):
+                uploaded = self.run.summary.get(f"{prefix}epoch", 0) if self.run.resumed else 0
+                self.logged[fit] = set(range(1, int(uploaded) + 1))
+            if self.running_score is not None:
+                values["validation_score"] = self.running_score.add(fit, row)
+            if row["epoch"] not in self.logged[fit]:
                 self.logged[fit].add(row["epoch"])
-                self.run.log({prefix + key: value for key, value in row.items()})
+                self.run.log(values)
 
     def finish(self, record: Record, histories: Histories | None = None) -> None:
-        """Log the summary and its table, and the epochs from before a resume."""
+        """Log the summary and its table, and any epochs that another process trained."""
         if self.run is None:
             return
         import wandb
 
         for fit, history in (histories or {}).items():
             for row in history:
-                self.log(fit, row)
+                if row["epoch"] not in self.logged.get(fit, ()):
+                    self.log(fit, row)
         summary = {name: record[key] for name, key in SUMMARY.items() if record.get(key) is not None}
-        table = wandb.Table(columns=["fold", record["metric"]], data=[*map(list, enumerate(record["scores"]))])
-        self.run.log({**summary, "scores": table})
+        self.run.log(summary)
         self.run.summary.update(summary | {key: record[key] for key in ("metric", "protocol") if key in record})
+        table = wandb.Table(columns=["fold", record["metric"]], data=[*map(list, enumerate(record["scores"]))])
+        try:
+            self.run.log({"scores": table})
+        except Exception as error:  # unlike a number, a table needs an answer from the server there and then
+            say(f"wandb did not take the table of scores: {error}")
 
 
 @contextmanager
 def tracked(logger: LoggerConfig, name: str, settings: Mapping[str, Any], folder: Path) -> Iterator[Tracker]:
-    """A tracker whose run is closed, as failed if need be, when the block ends."""
-    if logger.name != "wandb":
-        yield Tracker()
-        return
-    import wandb
+    """A tracker whose run is closed when the block ends. A folder that had a run before continues it."""
+    with ExitStack() as stack:
+        if logger.name != "wandb" or _user_mode() == "disabled" or not (_under_agent() or _claim(folder, stack)):
+            yield Tracker()
+            return
+        import wandb
 
-    offline = logger.offline or offline_reason() is not None
-    folder.mkdir(parents=True, exist_ok=True)
-    # An agent has named the run that it waits for; any other trial gets an id of its own.
-    run_id = None if os.environ.get("WANDB_SWEEP_ID") else uuid.uuid4().hex[:12]
-    names = {"project": logger.project, "entity": logger.entity} if run_id else {}
-    run = wandb.init(
-        id=run_id,
-        name=name,
-        group=logger.group,
-        dir=str(folder),
-        config={"holder": dict(settings)},
-        mode="offline" if offline else "online",
-        settings=wandb.Settings(silent=offline, console="off"),
-        **names,  # type: ignore[arg-type]
-    )
-    status = 1
-    try:
-        yield Tracker(run)
-        status = 0
-    finally:
-        run.finish(exit_code=status)
+        if "WANDB_SERVICE" not in os.environ:  # no session of the user's is open, and ours should not outlive the run
+            stack.callback(wandb.teardown)
+        run, status = _start_run(logger, name, settings, folder), _FAILED
+        try:
+            protocol = settings.get("protocol")  # a measurement has none
+            tracker = Tracker(run, RunningScore(protocol) if protocol else None)
+            for fit, row in _earlier_rows(folder) if protocol else []:
+                tracker.log(fit, row)
+            yield tracker
+            status = _FINISHED
+        except (KeyboardInterrupt, SystemExit):
+            status = _KILLED
+            raise
+        finally:
+            run.finish(exit_code=status)
 
 
 def announce(logger: LoggerConfig, folder: Path) -> None:
-    """Say once for a command that wandb is offline, and how to upload the runs in and under `folder` later."""
-    if logger.name == "wandb" and (reason := "logger.offline is set" if logger.offline else offline_reason()):
-        os.environ["WANDB_MODE"] = "offline"  # spares every worker the same wait
-        search = f"find {shlex.quote(str(folder))} -type d -name 'offline-run-*' -prune -exec wandb sync {{}} +"
-        say(f"wandb is offline: {reason}. To upload later: {search}")
+    """Say once for a command if wandb is not online, and how to upload the runs in and under `folder` later."""
+    if logger.name != "wandb":
+        return
+    _announced.append(folder)
+    if _user_mode() == "disabled":
+        say("wandb is disabled by your wandb settings, so nothing is logged to it.")
+    elif reason := _why_offline(logger):
+        _say_offline(reason, folder)
+
+
+def user_settings() -> Any:
+    """wandb's settings, from its files and the WANDB_ variables. `wandb.setup()` would also start its service."""
+    from wandb.sdk.wandb_setup import singleton
+
+    return singleton().settings
 
 
 @cache
-def offline_reason() -> str | None:
-    """Why wandb cannot be used online, or None if it can. It answers within seconds."""
-    if os.environ.get("WANDB_MODE") in ("offline", "dryrun", "disabled"):
-        return f"WANDB_MODE is {os.environ['WANDB_MODE']}"
-    import requests
-    from wandb.sdk.wandb_setup import singleton
-
-    address = os.environ.get("WANDB_BASE_URL") or singleton().settings.base_url
-    if not (os.environ.get("WANDB_API_KEY") or requests.utils.get_netrc_auth(address)):
+def offline_reason(seconds: float | None = None) -> str | None:
+    """Why wandb cannot be used online, or None if it can. The server is asked twice, and has `seconds` each time."""
+    if reason := _chosen_offline():
+        return reason
+    address = os.environ.get("WANDB_BASE_URL") or user_settings().base_url
+    if not _has_account(address):
         return "there is no account (run `wandb login`)"
+    answered = any(_answers(address, seconds or CONNECT_SECONDS) for _ in range(2))
+    return None if answered else f"{address} does not answer"
+
+
+def _under_agent() -> bool:
+    return bool(os.environ.get("WANDB_SWEEP_ID"))
+
+
+def _user_mode() -> str:
+    return os.environ.get("WANDB_MODE") or user_settings().mode
+
+
+def _chosen_offline() -> str | None:
+    """The user's own setting that forbids uploads, if there is one."""
+    if (mode := _user_mode()) not in ("offline", "dryrun", "disabled"):
+        return None
+    return f"WANDB_MODE is {mode}" if os.environ.get("WANDB_MODE") else f"`wandb {mode}` was run"
+
+
+def _why_offline(logger: LoggerConfig) -> str | None:
+    if logger.offline:
+        return "logger.offline is set"
+    # An agent has just reached the server, and its sweep would never get the result of an offline run.
+    return _chosen_offline() or (None if _under_agent() else offline_reason())
+
+
+def _say_offline(reason: str, folder: Path) -> None:
+    # A resumed run has a folder for each start, and the last one must go up last.
+    search = f"find {shlex.quote(str(folder))} -type d -name 'offline-run-*' -prune -print0"
+    say(f"wandb is offline: {reason}. To upload later: {search} | sort -z | xargs -0 -n 1 wandb sync")
+
+
+def _has_account(address: str) -> bool:
+    settings = user_settings()
+    if os.environ.get("WANDB_API_KEY") or settings.api_key or settings.identity_token_file:
+        return True
+    path = Path(os.environ.get("NETRC") or "~/.netrc").expanduser()
+    try:  # `wandb login` writes the host with its port
+        return netrc.netrc(path).authenticators(urlsplit(address).netloc) is not None
+    except (OSError, netrc.NetrcParseError):
+        return False
+
+
+def _answers(address: str, seconds: float) -> bool:
+    import requests
+
     answered = threading.Event()
 
     def ask() -> None:  # in a thread, since a timeout does not cover the look-up of the host's name
-        try:
-            requests.head(address, timeout=CONNECT_SECONDS)
-        except requests.RequestException:
-            return
-        answered.set()
+        with suppress(requests.RequestException):
+            requests.head(address, timeout=seconds)
+            answered.set()
 
     thread = threading.Thread(target=ask, daemon=True)
     thread.start()
-    thread.join(CONNECT_SECONDS + 1)
-    return None if answered.is_set() else f"{address} does not answer"
+    thread.join(seconds + 1)
+    return answered.is_set()
+
+
+def _claim(folder: Path, stack: ExitStack) -> bool:
+    """Whether this process logs the folder's run. When two runners share a folder, the first logs the work of both."""
+    try:
+        stack.enter_context(locked(folder / "wandb" / "holder.lock", timeout=0))
+    except Timeout:
+        return False
+    return True
+
+
+def _new_id() -> str:
+    return uuid.uuid4().hex[:12]
+
+
+def _run_id(folder: Path) -> str:
+    """The id that the user or an agent gave, or the folder's earlier one, or a new one. The folder keeps it."""
+    path = folder / "wandb" / "holder.json"
+    # One id cannot serve the many runs of a study or a multirun.
+    run_id = os.environ.get("WANDB_RUN_ID") if _under_agent() or _announced == [folder] else None
+    run_id = run_id or (read_versioned(path).get("run_id") if path.exists() else None) or _new_id()
+    write_json(path, {"format": 1, "run_id": run_id})
+    return run_id
+
+
+def _start_run(logger: LoggerConfig, name: str, settings: Mapping[str, Any], folder: Path) -> Any:
+    """Call wandb.init. A `logger` key that is set comes first, then the user's wandb settings, then our default."""
+    import wandb
+
+    user, run_id, agent = user_settings(), _run_id(folder), _under_agent()
+    # An agent has chosen the run and its project.
+    place = {} if agent else {"id": run_id, "project": logger.project or user.project or DEFAULT_PROJECT}
+    patience = {"init_timeout": AGENT_INIT_SECONDS} if agent and "WANDB_INIT_TIMEOUT" not in os.environ else {}
+
+    def start(offline: bool) -> Any:
+        options: dict[str, Any] = {"mode": "offline"} if offline else {"resume": user.resume or "allow"}
+        try:
+            return wandb.init(
+                entity=None if agent else logger.entity,
+                name=logger.run_name or user.run_name or name,
+                group=logger.group,
+                tags=list(dict.fromkeys([*(user.run_tags or ()), *logger.tags])) or None,
+                dir=str(folder),
+                config={"holder": dict(settings)},
+                settings=wandb.Settings(silent=offline or user.silent, console="off", **patience),  # type: ignore[arg-type]
+                **(place | options),
+            )
+        except (wandb.errors.UsageError, ValueError) as error:
+            raise HolderError(
+                f"wandb refused its settings: {error}. Change that `logger` key or WANDB_ variable."
+            ) from None
+
+    if (reason := _why_offline(logger)) is None:
+        try:
+            return start(offline=False)
+        except wandb.errors.CommError as error:
+            if agent:
+                raise HolderError(f"wandb could not start the sweep's run: {error}") from None
+            _say_offline(f"the run could not be started ({error})", folder)
+            place["id"] = _new_id()  # wandb still holds the other one
+    elif not _announced:  # a worker, whose machine may lack the network that the command's had
+        _say_offline(reason, folder)
+    return start(offline=True)
+
+
+def _earlier_rows(folder: Path) -> Iterator[tuple[str, dict[str, float]]]:
+    """The fits and epochs that were saved before this start."""
+    for path in [*folder.glob("metrics.csv"), *sorted(folder.glob("fits/*/metrics.csv"))]:
+        with path.open(newline="", encoding="utf-8") as file:
+            for cells in csv.DictReader(file):
+                fit = cells.pop("fit")
+                yield fit, {key: int(cell) if key == "epoch" else float(cell) for key, cell in cells.items() if cell}

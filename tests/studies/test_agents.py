@@ -1,0 +1,89 @@
+"""`holder sweep` with wandb's real agent, against a loopback server."""
+
+import json
+import os
+import signal
+import threading
+import time
+from pathlib import Path
+
+import psutil
+import yaml
+
+from holder.config.locations import CONFIGS
+from holder.runs.records import sign
+from holder.studies.sweeps import for_agents
+from tests.wandb_server import server as server
+
+# A trial that loads no torch.
+SCRIPT = """
+import os, pathlib, sys, time
+if "--act=wait" in sys.argv:
+    pathlib.Path("pid.tmp").write_text(str(os.getpid()))
+    os.rename("pid.tmp", "pid")
+    time.sleep(100)
+if "--act=die" in sys.argv:
+    os.kill(os.getpid(), 9)
+sys.exit("--act=fail" in sys.argv)
+"""
+
+
+def sweep_of(*acts):
+    Path("trial.py").write_text(SCRIPT)
+    sweep = {"program": "trial.py", "method": "grid", "parameters": {"act": {"values": list(acts)}}}
+    Path("sweep.yaml").write_text(yaml.safe_dump(sweep))
+    return "sweep.yaml"
+
+
+def test_an_agent_runs_table_3_and_the_server_gets_the_recorded_score(server, mirror, holder_command):
+    os.environ["WANDB_PROJECT"] = "mine"
+    status, printed = holder_command("sweep", "table3", "--count", 1, "trainer.max_epochs=2", "protocol.folds=2")
+    assert status == 0 and "1 finished, 0 stopped early, 0 failed" in printed and "someone/mine/sweep1" in printed
+    (record,) = (json.loads(path.read_text()) for path in Path("outputs/table3/records").iterdir())
+    run = server.runs["trial0"]
+    assert (run["project"], run["sweep"], run["exit"]) == ("mine", "sweep1", 0)
+    assert run["summary"][server.sweep["metric"]["name"]] == record["mean"] and record["dataset"] == "MUTAG"
+    assert sum("validation_score" in row for row in run["history"]) == 2 * 2 + 1
+
+
+def test_failed_trials_fail_the_command_and_stopped_ones_do_not_count(server, holder_command):
+    server.should_stop = lambda run: Path("pid").exists() and run is server.runs["trial0"]
+    status, printed = holder_command("sweep", sweep_of("wait", "fail", "die", "pass"), "--jobs", 2)
+    assert status == 1 and "1 finished, 1 stopped early, 2 failed" in printed and "2 of 4 trials failed" in printed
+
+
+def test_ctrl_c_ends_the_running_trial(server, holder_command):
+    def press_ctrl_c():
+        for _ in range(1200):
+            if Path("pid").exists():
+                break
+            time.sleep(0.1)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    threading.Thread(target=press_ctrl_c, daemon=True).start()
+    try:
+        status, _ = holder_command("sweep", sweep_of("wait", "pass"))
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert status == 130 and not psutil.pid_exists(int(Path("pid").read_text())) and len(server.points) == 1
+
+
+def test_a_sweep_with_no_command_runs_holder_train_and_one_with_no_goal_is_warned(capsys):
+    sweep = for_agents({"metric": {"name": "validation_score"}}, ["seed=1"])
+    assert sweep["program"] == "holder"
+    assert sweep["command"][2:] == ["-m", "${program}", "train", "logger=wandb", "${args_no_hyphens}", "seed=1"]
+    assert "wandb minimizes validation_score" in capsys.readouterr().err
+
+
+def test_every_sweep_file_has_the_goal_of_its_recorded_metric_and_leaves_the_project_to_the_user():
+    compared = 0
+    for path in (CONFIGS / "sweep").iterdir():
+        sweep = yaml.safe_load(path.read_text(encoding="utf-8"))
+        assert sweep["metric"]["goal"] in ("maximize", "minimize") and "project" not in sweep
+        records = (CONFIGS.parent / "docs" / "results" / path.stem / "records").glob("*.json")
+        metrics = {json.loads(record.read_bytes())["metric"] for record in records}
+        if len(metrics) == 1 and metrics <= {"accuracy", "ap", "auroc", "mae", "rmse", "seconds", "exponent"}:
+            assert sweep["metric"]["goal"] == ("maximize" if sign(*metrics) > 0 else "minimize"), path.name
+            compared += 1
+    assert compared > 10
