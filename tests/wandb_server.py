@@ -63,9 +63,11 @@ class Server(ThreadingHTTPServer):
             run = self.runs[name]
             run.update({key: value for key, value in variables.items() if value})
             bucket = {"id": name, "name": name, "displayName": run.get("displayName"), "sweepName": run.get("sweep")}
-            return {"upsertBucket": {"bucket": {**bucket, "project": project(run["project"])}, "inserted": True}}
+            bucket["project"] = project(run["project"], run.get("entity", ENTITY))
+            return {"upsertBucket": {"bucket": bucket, "inserted": True}}
         if "RunResumeStatus" in query:
-            return {"model": {**project(variables["project"]), "bucket": self.resume_status(variables["name"])}}
+            model = project(variables["project"], variables.get("entity") or ENTITY)
+            return {"model": {**model, "bucket": self.resume_status(variables["name"])}}
         if "RunStoppedStatus" in query:
             return {"project": {"run": {"stopped": False}}}
         if "createRunFiles(" in query:
@@ -132,8 +134,8 @@ class Server(ThreadingHTTPServer):
         return {"exitcode": None, "limits": {}}
 
 
-def project(name):
-    return {"id": name, "name": name, "entity": {"id": ENTITY, "name": ENTITY}}
+def project(name, entity=ENTITY):
+    return {"id": name, "name": name, "entity": {"id": entity, "name": entity}}
 
 
 @pytest.fixture

@@ -10,13 +10,13 @@ from typing import Any
 
 from holder.config.locations import options, user_folders
 from holder.config.outside import is_import_path
-from holder.config.overrides import flatten, literal, parse
+from holder.config.overrides import LIST_KEYS, flatten, literal, parse
 from holder.config.schema import Config
 from holder.support.errors import HolderError, unknown
 
 MAX_CELLS = 2000
 # Settings whose one value is a list. A list under any other key is an axis of a grid.
-_LIST_KEYS = ("dataset.targets", "protocol.fractions", "protocol.candidates", "python_path")
+_LIST_KEYS = (*LIST_KEYS, "protocol.fractions", "protocol.candidates", "python_path")
 _NAMED_BY_VALUE = ("model", "dataset", "dataset.name", "aggregation", "combine", "protocol")
 
 

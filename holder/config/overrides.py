@@ -13,7 +13,7 @@ from hydra.errors import HydraException
 
 from holder.support.errors import HolderError
 
-# Keys whose values are names of files or columns, which may hold anything.
+# Keys whose values are names of files, columns or runs, which may hold anything.
 TEXT_KEYS = (
     "run_dir",
     "dataset.path",
@@ -22,10 +22,10 @@ TEXT_KEYS = (
     "dataset.split_column",
     "protocol.search",
     "init_from",
-    "logger.run_name",
+    *(f"logger.{key}" for key in ("run_name", "project", "entity", "group")),
 )
 # Keys whose values are lists of such names.
-LIST_KEYS = ("dataset.targets", "dataset.node_features", "dataset.edge_features")
+LIST_KEYS = ("dataset.targets", "dataset.node_features", "dataset.edge_features", "logger.tags")
 # Keys under which the user adds keys of their own.
 OPEN_KEYS = (
     *(f"{section}.options." for section in ("aggregation", "model", "dataset", "optimizer", "loss")),

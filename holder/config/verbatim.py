@@ -40,8 +40,8 @@ def shield_override(override: str) -> str:
         return override
     value = parse_normalised(override)[1]
     choices = value if is_sweep(override) else [value]
-    is_path = name in TEXT_KEYS and not name.endswith("column")
-    choices = [choice if is_path and _is_template(str(choice)) else shield(choice) for choice in choices]
+    may_refer = name == "logger.tags" or (name in TEXT_KEYS and not name.endswith("column"))
+    choices = [choice if may_refer and _is_template(str(choice)) else shield(choice) for choice in choices]
     return f"{key}={','.join(map(literal, choices))}"
 
 

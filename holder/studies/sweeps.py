@@ -11,6 +11,7 @@ from holder.config.locations import CONFIGS
 from holder.config.overrides import literal, to_command, to_overrides
 from holder.config.paper import Study, read_study
 from holder.config.search import expand
+from holder.runs.protocols import protocol_class
 from holder.runs.records import describe_protocol
 from holder.runs.scores import format_score, sign
 from holder.studies.reproduction import trial_label
@@ -150,7 +151,7 @@ def run_local(
     goal = sweep.get("metric", {}).get("goal")
     direction = {"maximize": 1, "minimize": -1}.get(goal) or (-1 if metric == "parameters" else sign(first["metric"]))
     ranked = sorted(done, key=lambda label: -direction * done[label][SUMMARY[metric]])
-    if metric == "score" and first["protocol"] != "xu":
+    if metric == "score" and protocol_class(first["protocol"]).scored == "test":
         notes.append("This ranks by the test score, which makes the best one optimistic. Rank by validation_score.")
     if metric in ("score", "validation_score") and direction != sign(first["metric"]):
         notes.append(f"The sweep's goal is to {goal} the {first['metric']}, which puts the worst point first.")

@@ -34,6 +34,7 @@ from holder.training.ranks import Ranks, find_launch, joined
 from holder.training.results.fit_record import record_fit
 from holder.training.results.run_record import record_run
 from holder.training.results.scoring import score_model
+from holder.training.running_score import RunningScore
 from holder.training.tensorboard import charted
 from holder.training.tracking import tracked
 
@@ -115,8 +116,9 @@ def _run_fits(
     """Train `fits` here or in workers. Whoever ends the run's last fit writes its result."""
     if not fits and config.logger.name != "wandb":
         return record_run(config, folder, data)
+    score = _running_score(config, data.dataset) if config.logger.name == "wandb" else None
     with (
-        tracked(config.logger, folder.path.name, asdict(config), folder.path) as tracker,
+        tracked(config.logger, folder.path.name, asdict(config), folder.path, score) as tracker,
         charted(config.logger, folder) as chart,
     ):
 
@@ -135,6 +137,12 @@ def _run_fits(
         if result is not None:
             tracker.finish(result, {name: folder.summary(name)["history"] for name in fits_of(config)})
     return result
+
+
+def _running_score(run: Config, dataset: GraphDataset) -> RunningScore:
+    config = next(iter(fits_of(run).values())).config(run)
+    blueprint = make_blueprint(config, dataset, parts_of(config, dataset, 0)["train"])
+    return RunningScore(run, blueprint.task.metric, by_loss=blueprint.mixes_units)
 
 
 def _run_fit(

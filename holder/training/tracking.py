@@ -77,8 +77,13 @@ class Tracker:
 
 
 @contextmanager
-def tracked(logger: LoggerConfig, name: str, settings: Mapping[str, Any], folder: Path) -> Iterator[Tracker]:
-    """A tracker whose run is closed when the block ends. A folder that had a run before continues it."""
+def tracked(
+    logger: LoggerConfig, name: str, settings: Mapping[str, Any], folder: Path, score: RunningScore | None = None
+) -> Iterator[Tracker]:
+    """A tracker whose run is closed when the block ends. A folder that had a run before continues it.
+
+    A run that trains gives its `score`, and a measurement has none.
+    """
     with ExitStack() as stack:
         if logger.name != "wandb" or _user_mode() == "disabled" or not (_under_agent() or _claim(folder, stack)):
             yield Tracker()
@@ -89,9 +94,8 @@ def tracked(logger: LoggerConfig, name: str, settings: Mapping[str, Any], folder
             stack.callback(wandb.teardown)
         run, status = _start_run(logger, name, settings, folder), _FAILED
         try:
-            protocol = settings.get("protocol")  # a measurement has none
-            tracker = Tracker(run, RunningScore(protocol) if protocol else None)
-            for fit, row in _earlier_rows(folder) if protocol else []:
+            tracker = Tracker(run, score)
+            for fit, row in _earlier_rows(folder) if score else []:
                 tracker.log(fit, row)
             yield tracker
             status = _FINISHED
@@ -154,9 +158,14 @@ def _why_offline(logger: LoggerConfig) -> str | None:
     return _chosen_offline() or (None if _under_agent() else offline_reason())
 
 
+def _files_root(folder: Path) -> str:
+    """Where wandb makes its folder of files."""
+    return os.environ.get("WANDB_DIR") or str(folder)
+
+
 def _say_offline(reason: str, folder: Path) -> None:
     # A resumed run has a folder for each start, and the last one must go up last.
-    search = f"find {shlex.quote(str(folder))} -type d -name 'offline-run-*' -prune -print0"
+    search = f"find {shlex.quote(_files_root(folder))} -type d -name 'offline-run-*' -prune -print0"
     say(f"wandb is offline: {reason}. To upload later: {search} | sort -z | xargs -0 -n 1 wandb sync")
 
 
@@ -217,7 +226,8 @@ def _start_run(logger: LoggerConfig, name: str, settings: Mapping[str, Any], fol
     user, run_id, agent = user_settings(), _run_id(folder), _under_agent()
     # An agent has chosen the run and its project.
     place = {} if agent else {"id": run_id, "project": logger.project or user.project or DEFAULT_PROJECT}
-    patience = {"init_timeout": AGENT_INIT_SECONDS} if agent and "WANDB_INIT_TIMEOUT" not in os.environ else {}
+    ours: dict[str, Any] = {"console": "off"} | ({"init_timeout": AGENT_INIT_SECONDS} if agent else {})
+    ours = {key: value for key, value in ours.items() if f"WANDB_{key.upper()}" not in os.environ}
 
     def start(offline: bool) -> Any:
         options: dict[str, Any] = {"mode": "offline"} if offline else {"resume": user.resume or "allow"}
@@ -227,9 +237,9 @@ def _start_run(logger: LoggerConfig, name: str, settings: Mapping[str, Any], fol
                 name=logger.run_name or user.run_name or name,
                 group=logger.group,
                 tags=list(dict.fromkeys([*(user.run_tags or ()), *logger.tags])) or None,
-                dir=str(folder),
+                dir=_files_root(folder),
                 config={"holder": dict(settings)},
-                settings=wandb.Settings(silent=offline or user.silent, console="off", **patience),  # type: ignore[arg-type]
+                settings=wandb.Settings(silent=offline or user.silent, **ours),
                 **(place | options),
             )
         except (wandb.errors.UsageError, ValueError) as error:

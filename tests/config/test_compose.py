@@ -74,7 +74,7 @@ def test_every_option_composes_and_survives_saving(group):
         ("seed=0,1", "Add -m"),
         ("dataset=tu", "dataset.name=ENZYMES"),
         ("mutag", "Write KEY=VALUE"),
-        ("logger.project=a(b", "quote it"),
+        ("optimizer.name=a(b", "quote it"),
     ],
 )
 def test_bad_settings_get_one_line_with_the_way_out(overrides, message):
@@ -111,7 +111,7 @@ def test_column_names_work_as_typed(typed):
     "value", ["it's", "a\\b", "x=y", "null", "1", "é (2)", "a,b", 1e-05, None, False, ["a b", "c'd"]]
 )
 def test_values_survive_the_command_line(value):
-    key = "dataset.targets" if isinstance(value, list) else "logger.group"
+    key = "dataset.targets" if isinstance(value, list) else "optimizer.name"
     assert parse(*to_overrides({key: value})) == (key, value)
 
 

@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -11,8 +13,9 @@ import psutil
 import yaml
 
 from holder.config.locations import CONFIGS
-from holder.runs.records import sign
+from holder.runs.scores import sign
 from holder.studies.sweeps import for_agents
+from tests.test_docs import ROOT, blocks
 from tests.wandb_server import server as server
 
 # A trial that loads no torch.
@@ -44,6 +47,20 @@ def test_an_agent_runs_table_3_and_the_server_gets_the_recorded_score(server, mi
     assert (run["project"], run["sweep"], run["exit"]) == ("mine", "sweep1", 0)
     assert run["summary"][server.sweep["metric"]["name"]] == record["mean"] and record["dataset"] == "MUTAG"
     assert sum("validation_score" in row for row in run["history"]) == 2 * 2 + 1
+
+
+def test_wandbs_own_commands_run_the_manuals_sweep_through_train_py(server, mirror, monkeypatch):
+    (text,) = blocks(ROOT / "docs" / "wandb.md", "yaml")
+    sweep = yaml.safe_load(text)
+    assert "command" not in sweep  # so the agent passes --key=value
+    sweep["parameters"] |= {"trainer.max_epochs": {"value": 2}, "protocol.folds": {"value": 2}}
+    Path("sweep.yaml").write_text(yaml.safe_dump(sweep | {"run_cap": 1}))
+    Path("train.py").symlink_to(ROOT / "train.py")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    subprocess.run("wandb sweep --project mine sweep.yaml && wandb agent someone/mine/sweep1", shell=True, check=True)
+    (result,) = (json.loads(path.read_text()) for path in Path("outputs").rglob("result.json"))
+    run = server.runs["trial0"]
+    assert (run["exit"], run["summary"]["validation_score"], result["width"]) == (0, result["validation"], 16)
 
 
 def test_failed_trials_fail_the_command_and_stopped_ones_do_not_count(server, holder_command):

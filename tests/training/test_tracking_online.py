@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from wandb.cli.cli import cli
 
 from holder.config.compose import compose
+from holder.config.lines import split_axes
 from holder.config.schema import LoggerConfig
 from holder.support.errors import HolderError
 from holder.training import tracking
@@ -46,8 +47,13 @@ def test_after_wandb_offline_or_disabled_the_server_receives_nothing(server, tin
     assert server.requests == []
 
 
-def test_the_printed_command_uploads_an_offline_run(server, capsys, monkeypatch):
+@pytest.mark.parametrize("root", ["my run", "scratch"])
+def test_the_printed_command_uploads_an_offline_run(server, capsys, monkeypatch, root):
+    if root == "scratch":
+        Path(root).mkdir()
+        os.environ["WANDB_DIR"] = str(Path(root).absolute())
     log_a_run("my run", offline=True)
+    assert [path.parts[0] for path in Path().rglob("offline-run-*")] == [root]
     server.new_command()
     assert server.requests == []
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
@@ -71,6 +77,27 @@ def test_a_logger_key_comes_before_the_users_wandb_settings_and_those_before_our
         ["p", "n", "g", ["x", "y", "z"]],
     ]
     assert list(server.runs)[1] == "myid"
+
+
+def test_a_runs_name_and_tags_come_from_the_command_line(server, tiny, holder_command):
+    keys = ["logger=wandb", "logger.run_name=2026, lr=0.1 (a)", "logger.tags=[${model.name},1e3,two words]"]
+    assert holder_command("train", *tiny, *keys, "logger.project=007", "logger.entity=lab", "logger.group=1e-3")[0] == 0
+    (run,) = server.runs.values()
+    assert (run["displayName"], run["tags"]) == ("2026, lr=0.1 (a)", ["sortmpnn", "1e3", "two words"])
+    assert (run["project"], run["entity"], run["groupName"]) == ("007", "lab", "1e-3")
+
+
+def test_a_studys_tags_are_one_setting_and_no_axis_of_its_grid():
+    assert split_axes({"logger.tags": ["a", "b"], "seed": [0, 1]}) == ({"logger.tags": ["a", "b"]}, {"seed": [0, 1]})
+
+
+def test_a_run_that_is_given_more_epochs_continues_its_wandb_run(server, tiny):
+    for epochs in 2, 4:
+        result = run_experiment(compose([*tiny, "logger=wandb", "run_dir=run", f"trainer.max_epochs={epochs}"]))
+    (run,) = server.runs.values()
+    assert [row["epoch"] for row in run["history"] if "train_loss" in row] == [1, 2, 3, 4]
+    assert json.loads(run["config"])["holder"]["value"]["trainer"]["max_epochs"] == 4
+    assert run["summary"]["validation_score"] == result["validation"]
 
 
 def test_a_name_that_wandb_refuses_gets_a_message():
