@@ -4,6 +4,7 @@ import csv
 import netrc
 import os
 import shlex
+import signal
 import threading
 import uuid
 from collections.abc import Iterator, Mapping
@@ -90,6 +91,8 @@ def tracked(
             return
         import wandb
 
+        if _under_agent():
+            stack.enter_context(_unwinding_at_sigterm())
         if "WANDB_SERVICE" not in os.environ:  # no session of the user's is open, and ours should not outlive the run
             stack.callback(wandb.teardown)
         run, status = _start_run(logger, name, settings, folder), _FAILED
@@ -138,6 +141,29 @@ def offline_reason(seconds: float | None = None) -> str | None:
 
 def _under_agent() -> bool:
     return bool(os.environ.get("WANDB_SWEEP_ID"))
+
+
+@contextmanager
+def _unwinding_at_sigterm() -> Iterator[None]:
+    """An agent stops a trial with SIGTERM. Close the run, then end by that signal, which it counts as no failure."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    terminated = False
+
+    def unwind(number: int, frame: object) -> None:
+        nonlocal terminated
+        if not terminated:
+            terminated = True
+            raise SystemExit(128 + number)
+
+    signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if terminated:
+            signal.raise_signal(signal.SIGTERM)
 
 
 def _user_mode() -> str:

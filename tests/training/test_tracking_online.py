@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -126,6 +127,20 @@ def test_an_interrupted_run_continues_its_wandb_run_with_each_epoch_once(server,
     assert logged == [1, 2, 3] * (epochs // 3)
     scores = [row["validation_score"] for row in run["history"] if "validation_score" in row]
     assert scores[-2:] == pytest.approx([result["validation"]] * 2) and max(scores) == pytest.approx(scores[-1])
+
+
+def test_a_trial_that_its_agent_stops_closes_its_run_and_ends_by_the_signal(server):
+    program = """
+import pathlib, signal
+from holder.config.schema import LoggerConfig
+from holder.training.tracking import tracked
+with tracked(LoggerConfig("wandb"), "trial", {}, pathlib.Path("run").absolute()) as tracker:
+    tracker.log("holdout", {"epoch": 1, "val_loss": 0.5})
+    signal.raise_signal(signal.SIGTERM)
+"""
+    os.environ.update(WANDB_SWEEP_ID="sweep1", WANDB_RUN_ID="trial0", WANDB_PROJECT="p")
+    assert subprocess.run([sys.executable, "-c", program]).returncode == -signal.SIGTERM
+    assert (server.runs["trial0"]["exit"], server.runs["trial0"]["summary"]["val_loss"]) == (255, 0.5)
 
 
 def test_of_two_runners_in_one_folder_the_first_logs(server, tmp_path):
