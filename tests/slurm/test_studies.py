@@ -2,8 +2,11 @@
 
 import csv
 import json
+import re
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -14,6 +17,7 @@ from holder.studies.run.slurm import SlurmLauncher
 
 pytestmark = pytest.mark.slurm
 
+ROOT = Path(__file__).parents[2]
 A40 = ["--launcher", "slurm", "--slurm", "slurm_gres=gpu:a40:1", "--slurm", "slurm_mem_per_cpu=2G"]
 
 
@@ -129,6 +133,33 @@ def test_slurm_takes_the_options(options, asked, cluster, submit, tmp_path):
     status, printed = submit("zinc_common", "--only", "seed=0", "--out", tmp_path, *options)
     assert status == 0, printed
     assert set(cluster.jobs(columns="%b %m %l")) == {asked}
+
+
+def test_the_manuals_commands(cluster, submit, mirror, tmp_path, monkeypatch, holder_command):
+    monkeypatch.chdir(tmp_path)
+    (block,) = re.findall(r"(?ms)^```bash\n(.*?)^```", (ROOT / "docs/clusters.md").read_text(encoding="utf-8"))
+    fetch, launch, status = (shlex.split(line, comments=True)[1:] for line in block.splitlines())
+    assert holder_command(*fetch)[0] == 0
+    assert "Jobs submitted: 100." in submit(*launch[1:])[1]
+    assert set(cluster.jobs(columns="%P %b %l")) == {"gpu gres:gpu:a40:1 12:00:00"}
+    assert "10 queued" in holder_command(*status)[1]
+
+
+def test_the_script_for_a_whole_node(cluster, tiny, tmp_path):
+    (tmp_path / "study.yaml").write_text(yaml.safe_dump({"rows": {"Sort": tiny}}))
+    holder = tmp_path / ".venv/bin/holder"
+    holder.parent.mkdir(parents=True)
+    holder.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m holder "$@"\n')
+    holder.chmod(0o755)
+    this_node = ["--gres=gpu:a40:2", "--cpus-per-task=2", f"--chdir={tmp_path}"]
+    cluster.command("sbatch", "--wait", *this_node, ROOT / "scripts/eight_a40s.sbatch", "study.yaml", "--out", "out")
+    assert len(list(tmp_path.glob("out/records/*.json"))) == 1
+
+
+def test_hydras_launcher(cluster, tiny, tmp_path):
+    launcher = ["hydra/launcher=submitit_slurm", "hydra.launcher.mem_gb=4"]
+    subprocess.run([sys.executable, ROOT / "train.py", "-m", *tiny, *launcher], cwd=tmp_path, check=True, timeout=900)
+    assert len(list(tmp_path.rglob("result.json"))) == len(list(tmp_path.rglob("*_submission.sh"))) == 1
 
 
 def test_slurms_refusal_is_passed_on(cluster, submit, tmp_path):
