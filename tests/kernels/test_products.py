@@ -3,15 +3,22 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
+from torch_geometric.nn import GCNConv
 
 from holder.kernels import products
-from holder.kernels.products import linear, linear_sum
+from holder.kernels.products import blocks, choice, linear, linear_sum, onednn, tiles
+from holder.nn import Baseline
+
+LIBRARIES = [blocks, tiles, *([onednn] if onednn.is_available() else [])]
+PEPTIDES = 30_000, 165, 165, torch.float32
 
 
-@pytest.fixture(autouse=True)
-def small_blocks(monkeypatch):
-    monkeypatch.setattr(products, "_block_rows", lambda weight: 4)
-    monkeypatch.setattr(products, "BLOCKS_FROM", 1)
+@pytest.fixture(params=LIBRARIES, ids=lambda library: library.__name__.rpartition(".")[2])
+def library(request, monkeypatch):
+    """Send every product to one library, in several parts."""
+    monkeypatch.setattr(products, "library_for", lambda *_: request.param)
+    monkeypatch.setattr(blocks, "block_rows", lambda columns: 7)
+    monkeypatch.setattr(tiles, "_parts", lambda rows, work: 1 + rows // 100)
     torch.manual_seed(0)
 
 
@@ -19,57 +26,79 @@ def assert_same(out, expected, inputs):
     assert type(out.grad_fn).__name__ == "_SumOfProductsBackward"
     inputs, direction = [tensor for tensor in inputs if tensor.requires_grad], torch.randn_like(out)
     found, wanted = ((z, torch.autograd.grad(z, inputs, direction)) for z in (out, expected))
-    torch.testing.assert_close(found, wanted, **({"atol": 1e-4, "rtol": 1e-5} if out.dtype == torch.float32 else {}))
+    torch.testing.assert_close(found, wanted, atol=1e-4, rtol=1e-5)
 
 
 @given(
-    rows=st.integers(4, 19), widths=st.tuples(*[st.integers(1, 5)] * 3), frozen=st.integers(0, 4), biased=st.booleans()
+    rows=st.integers(16, 220),
+    widths=st.tuples(*[st.integers(16, 50)] * 3),
+    frozen=st.integers(0, 3),
+    biased=st.booleans(),
 )
-def test_products_in_blocks_equal_whole_ones(rows, widths, frozen, biased):
+def test_products_and_gradients_equal_torchs(library, rows, widths, frozen, biased):
     a, b, out = widths
-    shapes = [(rows, a), (rows, b), (out, a + b), (out,)]
-    x, y, weight, bias = (torch.randn(s, dtype=torch.float64, requires_grad=i != frozen) for i, s in enumerate(shapes))
-    given_bias = bias if biased else None
-    ours, plain = (function(x, weight[:, :a], given_bias) for function in (linear, F.linear))
-    assert_same(ours, plain, [x, weight, *[bias] * biased])
-    assert_same(linear_sum(x, weight[:, :a], y, weight[:, a:]), torch.cat([x, y], 1) @ weight.T, [x, y, weight])
+    shapes = [(rows, a + b), (out, a + b), (out,)]
+    both, weight, bias = (torch.randn(shape, requires_grad=i != frozen) for i, shape in enumerate(shapes))
+    x, y = both[:, :a], both[:, a:]
+    ours, plain = (function(x, weight[:, :a], bias if biased else None) for function in (linear, F.linear))
+    assert_same(ours, plain, [both, weight, *[bias] * biased])
+    assert_same(linear_sum(x, weight[:, :a], y, weight[:, a:]), both @ weight.T, [both, weight])
 
 
-def test_autocast_still_lowers_the_products():
-    x, weight = torch.randn(9, 3), torch.randn(2, 3)
+def test_second_derivatives_equal_torchs(library):
+    inputs = [torch.randn(shape, requires_grad=True) for shape in [(20, 17), (16, 17), (16,)]]
+
+    def penalty_gradients(function):
+        first = torch.autograd.grad(function(*inputs).sin().sum(), inputs, create_graph=True)
+        return torch.autograd.grad(sum(gradient.square().mean() for gradient in first), inputs)
+
+    torch.testing.assert_close(penalty_gradients(linear), penalty_gradients(F.linear), atol=1e-3, rtol=1e-3)
+
+
+def test_autocast_still_lowers_the_products(library):
+    x, weight = torch.randn(20, 16), torch.randn(16, 16)
     with torch.autocast("cpu"):
         assert linear(x, weight).dtype == linear_sum(x, weight, x, weight).dtype == torch.bfloat16
 
 
-@pytest.mark.skipif(not hasattr(torch.ops.mkldnn, "_linear_pointwise"), reason="this torch has no oneDNN")
-@given(rows=st.integers(1, 40), widths=st.tuples(*[st.integers(1, 20)] * 3), all_three=st.booleans())
-def test_products_by_onednn_equal_torchs(rows, widths, all_three):
-    a, b, out = widths
-    both, weight, bias = (torch.randn(s, requires_grad=True) for s in [(rows, a + b), (out, a + b), (out,)])
-    x, y, calls, onednn = both[:, :a], both[:, a:], [], products._onednn
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(products, "onednn_rule", lambda: products.OneDNNRule(1, 1, all_three))
-        patch.setattr(products, "_onednn", lambda *args: calls.append(1) or onednn(*args))
-        assert_same(linear(x, weight[:, :a], bias), F.linear(x, weight[:, :a], bias), [both, weight, bias])
-        assert_same(linear_sum(x, weight[:, :a], y, weight[:, a:]), both @ weight.T, [both, weight])
-    assert len(calls) == 3 * (3 if all_three else 2)
+def test_shapes_that_do_not_fit_get_torchs_error(library):
+    x, weight = torch.randn(20, 16), torch.randn(16, 16)
+    for call in (lambda: linear(x[:, 1:], weight), lambda: linear_sum(x[1:], weight, x, weight)):
+        with pytest.raises(RuntimeError):
+            call()
 
 
-def test_the_rule_follows_the_processor():
-    intel = {"avx2": True, "avx512_f": True, "sse4a": False}
-    assert products.rule_for(intel) is products.rule_for({"architecture": "arm64"}) is None
-    assert products.rule_for(intel | {"sse4a": True}).weight_gradient
-    assert not products.rule_for({"avx2": True, "avx512_f": False, "sse4a": True}).weight_gradient
+def test_baselines_get_the_same_products(library):
+    conv, stock = Baseline("gcn", 16, 16, 1).layers[0].conv.conv, GCNConv(16, 16)
+    stock.load_state_dict(conv.state_dict())
+    x = torch.randn(20, 16, requires_grad=True)
+    assert_same(conv.lin(x), stock.lin(x), [x])
 
 
-@pytest.mark.parametrize("missing", ["operator", "capabilities"])
-def test_a_torch_without_the_private_operator_uses_its_own_products(monkeypatch, missing):
-    monkeypatch.setattr(products, "rule_for", lambda processor: products.OneDNNRule(1, 1, True))
-    monkeypatch.setattr(products, "onednn_rule", products.onednn_rule.__wrapped__)
-    monkeypatch.setattr(products, "_onednn", None)
-    if missing == "operator":
-        monkeypatch.setattr(torch.ops, "mkldnn", object())
-    else:
-        monkeypatch.delattr(torch.cpu, "get_capabilities", raising=False)
-    x, weight = torch.randn(9, 3, requires_grad=True), torch.randn(2, 3, requires_grad=True)
-    assert_same(linear(x, weight), F.linear(x, weight), [x, weight])
+def test_the_choice_follows_the_processor():
+    intel = {"avx2": True, "fma3": True, "avx512_f": True, "sse4a": False}
+    assert choice.preferred_on(intel) == choice.preferred_on({"architecture": "arm64"}) == "blocks"
+    assert choice.preferred_on(intel | {"sse4a": True}) == "onednn"
+    assert choice.preferred_on(intel | {"sse4a": True, "avx512_f": False}) == "tiles"
+
+
+def test_the_choice_follows_the_shapes(monkeypatch):
+    monkeypatch.setattr(choice, "preferred_here", lambda: "tiles")
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    assert choice.library_for(*PEPTIDES) is tiles
+    assert choice.library_for(2000, 64, 64, torch.float32) is None
+    assert choice.library_for(30_000, 165, 165, torch.float64) is blocks
+    assert choice.library_for(30_000, 1024, 1024, torch.float32) is blocks
+
+
+def test_a_torch_without_the_private_operator_uses_its_own_products(monkeypatch):
+    monkeypatch.setattr(choice, "preferred_here", lambda: "onednn")
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    assert choice.library_for(*PEPTIDES) is (onednn if onednn.is_available() else blocks)
+    monkeypatch.setattr(torch.ops, "mkldnn", object())
+    assert choice.library_for(*PEPTIDES) is blocks
+
+
+def test_a_torch_that_cannot_name_the_processor_uses_its_own_products(monkeypatch):
+    monkeypatch.delattr(torch.cpu, "get_capabilities", raising=False)
+    assert choice.preferred_here.__wrapped__() == "blocks"

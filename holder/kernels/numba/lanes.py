@@ -66,9 +66,7 @@ def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> tuple:
             with whole:
                 builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
             with partial:
-                buffer = cgutils.alloca_once(builder, value.type)
-                builder.store(value, buffer)
-                cgutils.raw_memcpy(builder, address, buffer, to_row_end, array.dtype.bitwidth // 8)
+                _store_first(builder, value, address, to_row_end)
 
     return types.none(array, types.intp, types.intp, lanes), generate
 
@@ -150,6 +148,18 @@ def _locate(context: Any, builder: Any, signature: Any, args: Any) -> tuple:
     columns = builder.extract_value(array.shape, 1)
     place = builder.add(builder.mul(args[1], columns), args[2])
     return builder.gep(array.data, [place]), builder.sub(columns, args[2]), builder.sub(array.nitems, place)
+
+
+def _store_first(builder: Any, value: Any, address: Any, count: Any) -> None:
+    """Store the first count < WIDTH lanes, in a piece for each bit of `count`. A call would empty the registers."""
+    lane, size = ir.IntType(32), WIDTH // 2
+    while size:
+        picks = (ir.VectorType(lane, size)(list(map(lane, range(first, first + size)))) for first in (0, size))
+        low, high = (builder.shuffle_vector(value, value, pick) for pick in picks)
+        step = builder.and_(count, count.type(size))
+        with builder.if_then(wanted := builder.icmp_unsigned("!=", step, count.type(0))):
+            builder.store(low, builder.bitcast(address, low.type.as_pointer()), align=1)
+        value, address, size = builder.select(wanted, high, low), builder.gep(address, [step]), size // 2
 
 
 def _at_least_width(builder: Any, count: Any) -> Any:

@@ -23,6 +23,7 @@ class Plan(NamedTuple):
     """All of a layer but its parameters."""
 
     graph: PreparedGraph
+    edges: tuple[np.ndarray, np.ndarray]  # checked copies of its ptr and source, which the kernels follow
     p: float  # of dropout
     sorts: bool  # else adaptive ReLU
     mean: bool = False  # of the ReLUs, else their sum
@@ -47,7 +48,7 @@ class WholeLayer(torch.autograd.Function):
         for row, parameter in enumerate(parameters):
             if parameter is not None:
                 table[_rows(row, parameter.shape)] = parameter.numpy(force=True)
-        ctx.plan, ctx.edges = plan, (plan.graph.ptr.numpy(), plan.graph.source.numpy())  # type: ignore[union-attr]
+        ctx.plan, ctx.edges = plan, plan.edges
         ctx.rest = (table, _dropout(plan, values), *(() if plan.sorts else (plan.mean,)))
         kernels = sort_layer if plan.sorts else adapt_layer
         if kernels.forward(*ctx.edges, projected, own, *ctx.rest, out.numpy()) is False:

@@ -132,7 +132,7 @@ class SumRows(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, weight: Tensor, index: Tensor) -> Tensor:
-        ctx.save_for_backward(index)
+        ctx.save_for_backward(index.clone())  # the forward pass checks its range, and the kernel relies on that
         ctx.table_rows = len(weight)
         return F.embedding_bag(index, weight.detach(), mode="sum")
 

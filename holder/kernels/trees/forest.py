@@ -12,7 +12,9 @@ import torch
 from torch import Tensor
 
 from holder.kernels.graph import PreparedGraph
+from holder.kernels.numba.bounds import check_graph
 from holder.kernels.trees import numbering
+from holder.support.errors import HolderError
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,14 @@ def grow_forest(edges: PreparedGraph, nodes: PreparedGraph, labels: Tensor, edge
 
     A node counts as often as the elements of `nodes` read it.
     """
-    assert edges.source is not None
-    ptr, source, edge_words = (tensor.cpu().contiguous().numpy() for tensor in (edges.ptr, edges.source, edge_labels))
-    readers = None if nodes.source_ptr is None else nodes.source_ptr.diff().cpu().numpy()
+    edges, nodes = edges.to("cpu"), nodes.to("cpu")
+    check_graph(edges)
+    check_graph(nodes)
+    sizes = edges.num_groups, edges.num_sources, nodes.num_sources
+    if edges.source is None or set(sizes) != {len(labels)} or len(edge_labels) != len(edges.source):
+        raise HolderError(f"The graph or the batch was not prepared for these {len(labels)} nodes and their edges.")
+    ptr, source, edge_words = (tensor.contiguous().numpy() for tensor in (edges.ptr, edges.source, edge_labels))
+    readers = None if nodes.source_ptr is None else nodes.source_ptr.diff().numpy()
 
     def copies(colours: np.ndarray) -> Tensor:
         return torch.from_numpy(np.bincount(colours, readers))
@@ -80,8 +87,8 @@ def grow_forest(edges: PreparedGraph, nodes: PreparedGraph, labels: Tensor, edge
             torch.from_numpy(first),
         )
         levels.append(level)
-    read = colours if nodes.source is None else colours.take(nodes.source.cpu().numpy())
-    groups = _reading(nodes.ptr.cpu().numpy(), nodes.index.cpu().numpy(), read, len(first), nodes.max_size)
+    read = colours if nodes.source is None else colours.take(nodes.source.numpy())
+    groups = _reading(nodes.ptr.numpy(), nodes.index.numpy(), read, len(first), nodes.max_size)
     return Forest(roots, root_copies, levels, groups)
 
 

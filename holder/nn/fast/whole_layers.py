@@ -38,16 +38,19 @@ def fit_whole(layers: Any, x: Tensor, graph: Tensor | PreparedGraph, with_blank:
 
 def run_whole(layers: Any, x: Tensor, graph: Any, with_blank: bool) -> tuple[Tensor, Tensor | None]:
     """The last node states, and the iterative blank, which goes through the layers as one more row."""
+    from holder.kernels.numba.bounds import check_graph
     from holder.kernels.numba.layer_op import Plan, WholeLayer
 
+    check_graph(graph)
+    edges = graph.ptr.numpy().copy(), graph.source.numpy().copy()
     x = torch.cat([x, x.new_zeros(1, x.size(1))]) if with_blank else x.contiguous()
     for layer in layers:
         aggregation, combine, p = layer.conv.aggregation, layer.conv.combine, active_rate(layer.update.dropout)
         own = (combine.weight, None) if type(combine) is LTSum else (None, combine.alpha)
         if with_blank:
-            plan, rest = Plan(graph, p, True), (aggregation.collapse_bias, None, aggregation.collapse_weight)
+            plan, rest = Plan(graph, edges, p, True), (aggregation.collapse_bias, None, aggregation.collapse_weight)
         else:
-            plan = Plan(graph, p, False, aggregation.reduction == "mean")
+            plan = Plan(graph, edges, p, False, aggregation.reduction == "mean")
             rest = aggregation.mix_bias, aggregation.thresholds().clone(), aggregation.mix_weight
         x = WholeLayer.apply(plan, x, aggregation.weight, *own, aggregation.bias, *rest)
     return (x[:-1], x[-1].clone()) if with_blank else (x, None)

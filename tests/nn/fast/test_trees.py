@@ -79,9 +79,7 @@ def assert_same_as_plain(model, inputs):
     jump=st.sampled_from([None, "sum", "cat", "cat_project"]),
     switches=st.tuples(*[st.booleans()] * 5),
 )
-def test_outputs_gradients_and_statistics_agree(
-    forests, architecture, conv, seed, sizes, policy, jump, switches
-):
+def test_outputs_gradients_and_statistics_agree(forests, architecture, conv, seed, sizes, policy, jump, switches):
     torch.manual_seed(seed)
     bonds, shuffled, residual, with_input, fused = switches
     options = {"jumping_knowledge": jump, "jumping_input": with_input, "residual": residual, "feed_forward": residual}

@@ -1,0 +1,52 @@
+"""Which code multiplies a tall matrix. It follows from the processor and the shapes, so a run repeats bit for bit.
+
+torch sends float32 products to MKL, which uses its best code only on Intel's processors. GFLOP/s on one core, for
+[30,000, 165] × [165, 165] and for the weight's gradient:
+
+    AMD with AVX-512 (family 26)    MKL 57, 64    oneDNN 143, 89
+    AMD with AVX2 (family 25)       MKL 53, 67    oneDNN 75, 56    tiles 94, 85
+
+Each of the modules `blocks`, `onednn` and `tiles` has these two functions:
+
+    products(inputs, weights, bias)         bias + Σ input·weightᵀ
+    parameter_gradients(grad, x, biased)    gradᵀ·x, and the sum of grad's rows if `biased`
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from holder.kernels.dispatch import backend_name
+from holder.kernels.products import blocks, onednn
+
+LEAST_WORK = 3 * 2**23  # rows × inputs × outputs; below it, oneDNN and the tiles take too long to prepare
+LEAST_WIDTH = 32
+MOST_TILED = 2**17  # entries of a weight; the tiles keep all of it in the second cache
+BLOCKS_FROM = 4
+
+
+def library_for(rows: int, outputs: int, inputs: int, dtype: torch.dtype) -> ModuleType | None:
+    """The module for such a product and its gradients, or None where torch's own call is best."""
+    if dtype == torch.float32 and rows * outputs * inputs >= LEAST_WORK and min(rows, outputs, inputs) >= LEAST_WIDTH:
+        name = preferred_here()
+        if name == "onednn" and torch.backends.mkldnn.enabled and onednn.is_available():
+            return onednn
+        if name == "tiles" and outputs * inputs <= MOST_TILED and backend_name(torch.device("cpu")) == "numba":
+            return import_module("holder.kernels.products.tiles")
+    return blocks if outputs and inputs and rows >= BLOCKS_FROM * blocks.block_rows(outputs) else None
+
+
+def preferred_on(processor: Mapping[str, Any]) -> str:
+    """The fastest module on a processor with these `torch.cpu.get_capabilities()`."""
+    if not all(map(processor.get, ("sse4a", "avx2", "fma3"))):  # only AMD's processors have SSE4a
+        return "blocks"
+    return "onednn" if processor.get("avx512_f") else "tiles"
+
+
+@cache
+def preferred_here() -> str:
+    return preferred_on(torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {})

@@ -1,0 +1,129 @@
+"""Products of a tall float32 matrix and a small one, in tiles of ROWS × WIDTH results.
+
+A general library copies both factors into a layout of its own. Here the tall one is read once where it lies, and its
+next rows are fetched while these are multiplied. The last tile of a row or column is moved back to end with the
+matrix, so some results are computed twice and nothing is padded. No side may be shorter than WIDTH.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+import torch
+from numpy import ndarray
+from torch import Tensor
+
+from holder.kernels.numba.lanes import WIDTH, floats, get, put
+from holder.kernels.numba.runtime import aligned_zeros, inlined, kernel, run_chunks
+from holder.kernels.products.tile import ROWS, tile
+
+HALF = WIDTH // 2  # a last panel with no more new columns than this takes half the work
+DEPTH = 64  # rows of the tall matrices that a weight's gradient takes at a time, which fit the first cache
+THREAD_WORK = 2**23  # rows × inputs × outputs: enough that waking a thread is worth it
+
+
+def products(inputs: Sequence[Tensor], weights: Sequence[Tensor], bias: Tensor | None) -> Tensor:
+    """For one or two terms."""
+    rows, outputs = len(inputs[0]), len(weights[0])
+    first, *rest = map(_array, inputs)
+    (second,) = rest or [first[:, :0].copy()]
+    joined = np.concatenate([weight.numpy(force=True) for weight in weights], axis=1)
+    assert min(rows, outputs) >= WIDTH and len(second) == rows and joined.shape[1] == first.shape[1] + second.shape[1]
+    columns = _starts(outputs, WIDTH)[:, None] + np.arange(WIDTH)
+    panels = aligned_zeros((len(columns), joined.shape[1], WIDTH), np.float32)
+    panels[:] = joined[columns].transpose(0, 2, 1)
+    start = np.zeros((1, outputs), np.float32) if bias is None else _array(bias).reshape(1, outputs)
+    out = inputs[0].new_empty(rows, outputs)
+    array, count = out.numpy(), _parts(rows, joined.size)
+    _in_parts(rows, count, lambda _, part: _multiply(first[part], second[part], panels, start, array[part]))
+    return out
+
+
+def parameter_gradients(grad: Tensor, x: Tensor, biased: bool) -> tuple[Tensor, Tensor | None]:
+    (rows, outputs), inputs, tall = grad.shape, x.size(1), (_array(x), _array(grad))
+    assert min(outputs, inputs) >= WIDTH and len(x) == rows
+    shape = len(_starts(inputs, ROWS)) * ROWS + 1, len(_starts(outputs, WIDTH)) * WIDTH
+    sums = aligned_zeros((_parts(rows, inputs * outputs), *shape), np.float32)
+
+    def task(i: int, part: slice) -> None:
+        _accumulate(tall[0][part], tall[1][part], sums[i], aligned_zeros((DEPTH, WIDTH), np.float32))
+
+    _in_parts(rows, len(sums), task)
+    total = sums.sum(axis=0).T[_places(outputs, WIDTH)]
+    grad_weight = np.ascontiguousarray(total[:, _places(inputs, ROWS)])
+    return torch.from_numpy(grad_weight), torch.from_numpy(total[:, -1].copy()) if biased else None
+
+
+@kernel
+def _multiply(x: ndarray, y: ndarray, panels: ndarray, bias: ndarray, out: ndarray) -> None:
+    """out = bias + [x, y]·W, where panels[p] holds the columns of W that tile p covers."""
+    (rows, outputs), inputs = out.shape, panels.shape[1]
+    for top in range(0, rows, ROWS):
+        i = min(top, rows - ROWS)
+        for p in range(panels.shape[0]):
+            half = outputs - p * WIDTH <= HALF
+            j = outputs - HALF if half else min(p * WIDTH, outputs - WIDTH)
+            panel, to = p * inputs * WIDTH + (HALF if half else 0), (out, i * outputs + j, outputs)
+            for term in range(2 if y.size else 1):
+                tall = y if term else x
+                count, later = tall.shape[1], out if p & 1 else tall
+                ahead = later, (i + 2 * ROWS) * later.shape[1] + (p // 2) * 2 * count, 2
+                right = panels, panel + term * x.shape[1] * WIDTH, WIDTH
+                start = to if term else (bias, j, 0 * j)
+                _tile(half, count, (tall, i * count, 1), count, right, start, to, ahead)
+
+
+@kernel
+def _accumulate(x: ndarray, grad: ndarray, sums: ndarray, panel: ndarray) -> None:
+    """Add xᵀ·grad to `sums`, in which each tile has a place of its own, and the sum of grad's rows to its last row."""
+    (rows, outputs), inputs, wide = grad.shape, x.shape[1], sums.shape[1]
+    for first in range(0, rows, DEPTH):
+        count, turn = min(DEPTH, rows - first), 0
+        for column in range(0, outputs, WIDTH):
+            total, half = floats(0, grad), outputs - column <= HALF
+            for k in range(count):
+                put(panel, k, 0, get(grad, first + k, min(column, outputs - WIDTH)))
+                total += get(panel, k, 0)
+            put(sums, sums.shape[0] - 1, column, get(sums, sums.shape[0] - 1, column) + total)
+            for row in range(0, inputs, ROWS):
+                later, skip = grad if turn & 1 else x, HALF if half else 0
+                ahead = later, (first + DEPTH) * later.shape[1] + (turn // 2) * 2 * DEPTH, 2
+                left = x, first * inputs + min(row, inputs - ROWS), inputs
+                to = sums, row * wide + column + skip, wide
+                _tile(half, count, left, 1, (panel, skip, WIDTH), to, to, ahead)
+                turn += 1
+
+
+@inlined
+def _tile(
+    half: bool, count: int, left: tuple, stride: int, right: tuple, start: tuple, out: tuple, ahead: tuple
+) -> None:
+    if half:
+        tile(HALF, count, left, stride, right, start, out, ahead)
+    else:
+        tile(WIDTH, count, left, stride, right, start, out, ahead)
+
+
+@cache
+def _starts(size: int, step: int) -> ndarray:
+    """Where each tile along a side begins."""
+    return np.minimum(np.arange(0, size, step), size - step)
+
+
+@cache
+def _places(size: int, step: int) -> ndarray:
+    """Where each entry along a side is found, if the tiles are laid end to end."""
+    entries = np.arange(size)
+    return entries - _starts(size, step)[entries // step] + entries // step * step
+
+
+def _parts(rows: int, work_a_row: int) -> int:
+    return max(1, min(torch.get_num_threads(), rows * work_a_row // THREAD_WORK, rows // WIDTH))
+
+
+def _in_parts(rows: int, count: int, task: Callable[[int, slice], None]) -> None:
+    run_chunks(lambda i: task(i, slice(i * rows // count, (i + 1) * rows // count)), count)
+
+
+def _array(tensor: Tensor) -> ndarray:
+    return tensor.contiguous().numpy(force=True)
