@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from holder.nn.blocks.linear import Linear
 from scripts.bench_steps import measure, products_of
 from scripts.step_models import WORKLOADS, StockDSGIN, StockGCN, peptides_adapt, peptides_sort, zinc_gin, zinc_sort
 
@@ -20,10 +21,10 @@ def test_the_benchmark_times_the_published_models(build, parameters):
     assert sum(parameter.numel() for parameter in build().parameters()) == parameters
 
 
-def test_the_products_of_a_step_are_all_replayed():
-    layer, x = torch.nn.Linear(3, 5), torch.ones(7, 3, requires_grad=True)
-    replayed = products_of(lambda: layer(x).sum().backward())()
-    assert sorted(out.numel() for out in replayed) == [3 * 5, 7 * 3, 7 * 5]
+@pytest.mark.parametrize("rows", [7, 20_000])
+def test_each_product_of_a_step_is_replayed_once(rows):
+    layer, x = Linear(64, 64), torch.ones(rows, 64, requires_grad=True)
+    assert products_of(lambda: layer(x).sum().backward())() == 3
 
 
 def test_a_quick_run_gives_a_row_for_each_model():

@@ -79,7 +79,7 @@ adapts = st.builds(adapt, bias=flags, mix=tables, add_sum=flags, clamp=flags, re
     dropout=st.sampled_from([0, 0.3]),
     training=flags,
     largest=st.sampled_from([0, 3, 8]),
-    order=st.sampled_from([1]),
+    order=st.sampled_from([1, 1, 2]),
 )
 def test_whole_layers_equal_the_separate_operations(
     whole_calls, aggregation, combine, widths, dropout, training, largest, order

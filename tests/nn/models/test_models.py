@@ -43,6 +43,7 @@ MODELS = {
     "fsw": FSWMPNN,
     "pyg": partial(MPNN, aggregation="mean", readout=lambda *_: pyg.MultiAggregation(["sum", "max"])),
     **{name: partial(Baseline, name) for name in BASELINES},
+    "pna": partial(Baseline, "pna", deg=torch.tensor([1, 4, 3])),
     "ds": partial(ESAN, conv=baseline_conv("gatedgcn"), policy="edge_deleted"),
     "dss": partial(ESAN, conv=multiset_conv(aggregation_factory(SortAggregation, 6)), architecture="dss", hops=1),
 }
