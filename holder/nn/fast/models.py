@@ -7,6 +7,7 @@ from torch import Tensor
 
 from holder.kernels.graph import PreparedGraph
 from holder.kernels.twins import needs_twin
+from holder.nn.fast.blank_row import fits_blank_row, run_with_blank_row
 from holder.nn.fast.conditions import is_built_in, why_rows_differ
 from holder.nn.fast.whole_layers import fit_whole, run_whole
 from holder.nn.norm import weighted_rows
@@ -20,6 +21,8 @@ def run_stack(stack: Any, x: Tensor, wiring: Any, edge_attr: Tensor | None) -> t
         return None
     if edge_attr is None and stack.jump.mode is None and fit_whole(stack.layers, x, wiring.edges, stack.carries_blank):
         return run_whole(stack.layers, x, wiring.edges, stack.carries_blank)
+    if fits_blank_row(stack, x, wiring.edges):
+        return run_with_blank_row(stack, x, wiring, edge_attr)
     return None
 
 
