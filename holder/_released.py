@@ -1,6 +1,7 @@
 """Names of released versions that nothing in holder uses now. `holder._moved` serves them under their old paths."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch_geometric.data import Data
 from holder.config.registry import AGGREGATIONS, LAYERS, SOURCES
 from holder.config.schema import Config
 from holder.data.schema import Task
+from holder.data.user.readers.grid import Grid, text_grid
 from holder.distances.wl import wl_classes
 from holder.runs.protocols import protocol_of
 from holder.stability.ceiling import as_read
@@ -18,6 +20,7 @@ from holder.stability.pairs import Chosen, nearest_pairs, report_on_pairs
 from holder.stability.report import Report
 from holder.training.build.aggregations import configured_aggregation
 from holder.training.build.blueprint import Blueprint
+from holder.training.results.held_out import MAX_DRAWN_TARGETS, draw_held_out
 from holder.training.tasks.base import objective_of
 from holder.training.tasks.classification import Classification
 
@@ -30,6 +33,7 @@ OWN_DATA = ("file", "memory")
 aggregation_factory = configured_aggregation
 standardised = Blueprint.standardised
 in_units = Blueprint.in_units
+MAX_TARGETS = MAX_DRAWN_TARGETS
 
 
 def loss_sum(task: Task, outputs: Tensor, y: Tensor) -> Tensor:
@@ -76,3 +80,16 @@ def compare_pairs(
 ) -> Report:
     chosen = Chosen(pairs, np.ones(len(pairs), bool))
     return report_on_pairs(name, depth, graphs, Embedded(embeddings, noise), chosen, tmd, unseen, rng)
+
+
+def split_options(config: Config) -> dict[str, Any]:
+    split = "none" if protocol_of(config).has_folds else config.dataset.split
+    return {"split": split, "fractions": config.protocol.fractions, "seed": split_seed(config)}
+
+
+def plot_held_out(folder: Path, task: Task, outputs: Any, y: Any, title: str) -> None:
+    draw_held_out(folder, objective_of(task), outputs, y, title)
+
+
+def text_grids(text: str, path: Path, separators: str) -> list[Grid]:
+    return [text_grid(text, path, separator) for separator in separators]

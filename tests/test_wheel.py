@@ -1,5 +1,9 @@
+"""The tutorial of docs/your-model.md, from the wheel, outside the checkout."""
+
+import csv
 import json
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -7,11 +11,27 @@ from pathlib import Path
 
 from hatchling.builders.wheel import WheelBuilder
 
+ROOT = Path(__file__).parents[1]
 
-def test_the_wheel_trains_outside_the_checkout(tiny, tmp_path):
-    (wheel,) = WheelBuilder(str(Path(__file__).parents[1])).build(directory=str(tmp_path), versions=["standard"])
+
+def test_the_wheel_compares_a_users_layer_and_model_with_four_others(mirror, tmp_path):
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     zipfile.ZipFile(wheel).extractall(tmp_path / "site")
-    command = [sys.executable, "-m", "holder", "train", *tiny, "model=gcn", "run_dir=run"]
-    subprocess.run(command, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(tmp_path / "site")}, check=True)
-    result = json.loads((tmp_path / "run" / "result.json").read_text())
-    assert (result["recipe"], result["commit"]) == ("Table 2", None)  # the checkout's copy would know its commit
+    own = shutil.copytree(ROOT / "examples" / "own_model", tmp_path / "own")
+    short = ["protocol.folds=2", "trainer.max_epochs=1", "trainer.accelerator=cpu"]
+    command = [sys.executable, "-m", "holder", "reproduce", "study.yaml", *short]
+    subprocess.run(command, cwd=own, env={**os.environ, "PYTHONPATH": str(tmp_path / "site")}, check=True)
+
+    rows = list(csv.DictReader((own / "outputs/study/comparison.csv").read_text().splitlines()))
+    assert [row["row"] for row in rows] == ["Sort", "My layer", "My model", "GATv2", "PNA", "GPS"]
+    assert all(7500 < int(row["parameters"]) <= 10000 for row in rows)
+    assert all(0 < float(row["p_holm"]) <= 1 for row in rows[1:])
+    records = [json.loads(path.read_text()) for path in (own / "outputs/study/records").iterdir()]
+    assert {record["commit"] for record in records} == {None}  # the checkout's copy would know its commit
+
+
+def test_the_wheel_holds_every_module_and_config(tmp_path):
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    sources = [path.relative_to(ROOT) for path in ROOT.glob("holder/**/*.*") if "__pycache__" not in path.parts]
+    configs = ["holder" / path.relative_to(ROOT) for path in ROOT.glob("configs/**/*.yaml")]
+    assert {*map(str, [*sources, *configs])} <= {*zipfile.ZipFile(wheel).namelist()}

@@ -59,7 +59,7 @@ def make_blueprint(config: Config, dataset: GraphDataset, train: Tensor | None =
     blueprint = Blueprint(dataset.task, *features, sizes["max_degree"], sizes["max_nodes"], model.width)
     if isinstance(store, GraphStore):  # pairs for alignment are generated as they are needed
         blueprint = replace(blueprint, degrees=_degree_histogram(store, train))
-    if config.dataset.standardise and objective_of(dataset.task).standardises and train is not None:
+    if _standardises(config, dataset) and train is not None:
         assert store.y is not None
         y = store.y[train].double()
         shift = y.nanmean(0).nan_to_num()
@@ -70,8 +70,19 @@ def make_blueprint(config: Config, dataset: GraphDataset, train: Tensor | None =
     return blueprint
 
 
+def mixes_units(config: Config, dataset: GraphDataset) -> bool:
+    """The `mixes_units` of every fit's blueprint, without the work of making one."""
+    return _standardises(config, dataset) and len(dataset.task.targets) > 1
+
+
+def _standardises(config: Config, dataset: GraphDataset) -> bool:
+    return bool(config.dataset.standardise and objective_of(dataset.task).standardises)
+
+
 def build_model(config: Config, blueprint: Blueprint) -> nn.Module:
     model, width, nodes = config.model, blueprint.width, blueprint.node_features
+    if config.share_trees is True and (model.network is not None or not objective_of(blueprint.task).about_one_graph):
+        raise HolderError("share_trees=true needs a built-in stack that predicts for one graph. Use share_trees=auto.")
     if model.network is not None:
         return outside_model(config, blueprint)
     if not objective_of(blueprint.task).about_one_graph:
@@ -93,7 +104,8 @@ def build_model(config: Config, blueprint: Blueprint) -> nn.Module:
         activation=model.head_activation,
         dropout=model.dropout if model.head_dropout else 0.0,
     )
-    return GraphPredictor(backbone, head, encoder=encoder, positional_encoder=positional, edge_encoder=edge_encoder)
+    encoders: dict[str, Any] = {"encoder": encoder, "positional_encoder": positional, "edge_encoder": edge_encoder}
+    return GraphPredictor(backbone, head, **encoders, share_trees=config.share_trees)
 
 
 def apply_model(function: Any, batch: GraphBatch) -> Any:

@@ -52,7 +52,7 @@ def report_held_out(config: Config, folder: RunFolder, data: LoadedData, fits: S
 
     if config.dataset.is_own or config.dataset.source == "ogb":
         title, shown = f"{config.model.name} on {data.dataset.name}: {protocol.held_out}", splits == scored
-        _plot(folder.path, objective, outputs[shown], y.numpy()[shown], title)
+        draw_held_out(folder.path, objective, outputs[shown], y.numpy()[shown], title)
     scores = [_trivial_score(objective, y[fit["parts"]["train"]], y[fit["parts"][scored]]) for fit in saved]
     found: dict[str, Any] = {"trivial": {"score": float(np.mean(scores)), "rule": objective.describe_constant()}}
     if objective.standardises and len(task.targets) > 1 and scored == "test":  # errors in unlike units
@@ -67,7 +67,7 @@ def _trivial_score(objective: Objective, train: Tensor, held_out: Tensor) -> flo
     return objective.score(torch.nan_to_num(objective.constant(train)).expand(len(held_out), -1), held_out)
 
 
-def _plot(folder: Path, objective: Objective, outputs: np.ndarray, y: np.ndarray, title: str) -> None:
+def draw_held_out(folder: Path, objective: Objective, outputs: np.ndarray, y: np.ndarray, title: str) -> None:
     """A panel for each target. `outputs` [graphs, outputs] are logits, or in the targets' units."""
     from holder.support.plots import saved_figure, wrapped
 
