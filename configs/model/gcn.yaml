@@ -1,2 +1,5 @@
 # @package _global_
-model: {name: gcn, layer: gcn, activation: relu}
+model:
+  name: gcn
+  layer: ${oc.select:presets.gcn_layer,gcn}  # recipe=gcn_plus has a convolution of its own
+  activation: relu

@@ -57,6 +57,7 @@ LAYERS = {
     "gin": Layer("holder.nn.models.baselines:GIN", ("train_eps", *_MLP_KEYS)),
     "gine": Layer("holder.nn.models.baselines:GIN", ("train_eps", *_MLP_KEYS)),
     "gcn": Layer("holder.nn.models.baselines:GCN"),
+    "gcn_plus": Layer("holder.nn.models.gcn_plus:GCNPlus"),
     "gat": Layer("holder.nn.models.baselines:GAT", ("heads",)),
     "graphsage": Layer("holder.nn.models.baselines:GraphSAGE"),
     "gatedgcn": Layer("holder.nn.models.baselines:GatedGCN"),

@@ -59,7 +59,7 @@ def make_blueprint(config: Config, dataset: GraphDataset, train: Tensor | None =
     blueprint = Blueprint(dataset.task, *features, sizes["max_degree"], sizes["max_nodes"], model.width)
     if isinstance(store, GraphStore):  # pairs for alignment are generated as they are needed
         blueprint = replace(blueprint, degrees=_degree_histogram(store, train))
-    if _standardises(config, dataset) and train is not None:
+    if config.dataset.standardise and objective_of(dataset.task).standardises and train is not None:
         assert store.y is not None
         y = store.y[train].double()
         shift = y.nanmean(0).nan_to_num()
@@ -68,15 +68,6 @@ def make_blueprint(config: Config, dataset: GraphDataset, train: Tensor | None =
     if model.budget is not None:
         blueprint = replace(blueprint, width=_width_within(config, blueprint, model.budget))
     return blueprint
-
-
-def mixes_units(config: Config, dataset: GraphDataset) -> bool:
-    """The `mixes_units` of every fit's blueprint, without the work of making one."""
-    return _standardises(config, dataset) and len(dataset.task.targets) > 1
-
-
-def _standardises(config: Config, dataset: GraphDataset) -> bool:
-    return bool(config.dataset.standardise and objective_of(dataset.task).standardises)
 
 
 def build_model(config: Config, blueprint: Blueprint) -> nn.Module:

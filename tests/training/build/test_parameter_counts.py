@@ -1,9 +1,11 @@
 """The published counts, less the parameters that the authors' models never use, through the command line's configs."""
 
 import pytest
+import torch
 
 from holder.config.compose import compose
 from holder.data.schema import Features, Task
+from holder.nn.models.gcn_plus import GCNPlus
 from holder.studies.measurements.peptides import allocated, parameters
 from holder.training.build.blueprint import Blueprint
 from holder.training.build.models import build_model, count_parameters
@@ -27,6 +29,13 @@ from holder.training.build.models import build_model, count_parameters
 )
 def test_table4(model, dataset, count):
     assert allocated(compose([f"model={model}", f"dataset=peptides_{dataset}"])) == count
+
+
+def test_gcn_plus_is_the_published_network():
+    assert allocated(compose(["model=gcn", "dataset=peptides_func", "recipe=gcn_plus"])) == 507_351
+    conv, x, bonds = GCNPlus(1, 1, 1), torch.tensor([[1.0], [2.0], [-3.0]]), torch.tensor([[0.5], [1.0]])
+    conv.load_state_dict({"linear.weight": torch.tensor([[2.0]]), "bias": torch.tensor([0.25])})
+    assert conv(x, torch.tensor([[1, 2], [0, 0]]), bonds)[0].flatten().tolist() == [4.75, 0.25, 0.25]
 
 
 @pytest.mark.parametrize(
