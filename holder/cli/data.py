@@ -43,8 +43,11 @@ def _fetch(name: str) -> None:
     studies = [read_study(each) for each in (options("paper") if every else [name])]
     lacking = 0
     for label, outcome in fetch_for(studies):
-        lacking += isinstance(outcome, HolderError)
-        typer.echo(f"{label}: {'MISSING. ' * isinstance(outcome, HolderError)}{outcome}")
+        if isinstance(outcome, HolderError):
+            lacking += 1
+            typer.echo(f"{label}: MISSING. {outcome}")
+        else:
+            typer.echo(f"{label}: {outcome}")
     if lacking:
         raise HolderError(f"Missing, as shown above: {lacking}. The other cells have their data, and can run.")
     typer.echo(f"{name} now needs no network.")

@@ -53,7 +53,7 @@ def predict_file(
         added = column_names(ensemble.task, len(ensemble.members))
         write_csv(out, distinct([*source.columns, *added, "warning", "error"]), rows(array))
 
-    models = f", by an ensemble of {len(ensemble.members)}" * (len(ensemble.members) > 1)
+    models = f", by an ensemble of {len(ensemble.members)}" if len(ensemble.members) > 1 else ""
     lines = [f"Predicted {len(source) - len(failed):,} of {len(source):,} rows{models}. Written to {out}"]
     if failed:
         lines.append(f"Rows with no prediction: {listing(failed)}. The column `error` says why.")

@@ -20,7 +20,10 @@ from holder.studies.run.folder import StudyFolder
 from holder.support.console import say
 from holder.support.errors import HolderError, unknown
 
-_FIELDS = ("model", "dataset", "metric", "protocol", "scores", "seed", "data_hash", "parameters", "seconds_per_epoch")
+_FIELDS = (
+    *("model", "dataset", "metric", "protocol", "scores", "seed", "data_hash", "parameters", "seconds_per_epoch"),
+    *("device", "threads", "code"),
+)
 
 
 def gather(paths: Sequence[Path], baseline: str | None) -> tuple[list[Entry], str | None]:
@@ -32,8 +35,13 @@ def gather(paths: Sequence[Path], baseline: str | None) -> tuple[list[Entry], st
     for folder in dict.fromkeys(found for path in paths for found in _folders(path)):
         if (folder / INDEX).exists():
             index = read_versioned(folder / INDEX)
-            studies.append(_cells(folder, index))
-            stated.append(index["baseline"])
+            try:
+                studies.append(_cells(folder, index))
+                stated.append(index["baseline"])
+            except KeyError as error:
+                raise HolderError(
+                    f"{folder / INDEX} lacks the key {error}. Its study's --render writes it again."
+                ) from None
         elif (folder / "result.json").exists():
             runs.append((folder, _checked(folder, read_record(folder / "result.json"))))
         else:
@@ -76,9 +84,10 @@ def _walk(root: Path) -> Iterator[Path]:
 
 
 def _checked(folder: Path, record: Record) -> Record:
-    scores = record.get("scores")
-    whole = all(key in record for key in _FIELDS) and isinstance(scores, list) and scores
-    if not whole or not all(isinstance(score, int | float) and abs(score) < float("inf") for score in scores or ()):
+    if missing := [key for key in _FIELDS if key not in record]:
+        raise HolderError(f"A result in {folder} is incomplete: it lacks the key {missing[0]!r}. Leave it out.")
+    scores = record["scores"] if isinstance(record["scores"], list) else []
+    if not scores or not all(isinstance(score, int | float) and abs(score) < float("inf") for score in scores):
         raise HolderError(f"A result in {folder} is incomplete, or has a score that is no number. Leave it out.")
     return record
 
@@ -111,7 +120,9 @@ def _runs(runs: Sequence[tuple[Path, Record]]) -> list[Entry]:
         own = _distinctive(first, [other for other in firsts if model_of(other) == model])
         name = f"{model} {label(own)}".strip() if len(own) <= 4 else f"{model} {folders[0].name}"
         limited = any(key.startswith("trainer.limit_") for key in first["settings"])
-        scale = _scale([first.get("scale"), "only some batches" * limited, *_stale(first, _roots(folders[0]))])
+        scale = _scale(
+            [first.get("scale"), "only some batches" if limited else None, *_stale(first, _roots(folders[0]))]
+        )
         aliases = tuple(text for folder in folders for text in (folder.name, str(folder)))
         entries.append(Entry(name, "", list(records), own, scale, None, aliases))
     return entries

@@ -7,22 +7,26 @@ is told. Write through holder.support.files, which leaves the earlier output who
 import json
 import os
 from collections.abc import Iterable
-from fnmatch import fnmatch
 from pathlib import Path
 
 from holder.support.console import say
 from holder.support.errors import HolderError
 
+# The files that the built-in studies, their figures and sweeps write at the top of a study's folder.
+STUDY_FILES = (
+    *("results.csv", "verdicts.csv", "folds.csv", "points.csv", "fits.csv", "nodes.csv", "figure8.csv", "cells.json"),
+    *(f"{stem}.{end}" for stem in ("table", "ranking", "comparison", "effects", "ratios") for end in ("md", "tex")),
+    *(f"{stem}.csv" for stem in ("ranking", "comparison", "effects", "ratios")),
+    *(f"{stem}.{end}" for stem in ("plot", "heatmap", "cost", "pair", "figure8") for end in ("png", "pdf")),
+)
 # The names that a run or a study writes in its folder. They are refused even before they exist.
 _RESERVED = {
     "run": (
         *("run.json", "config.yaml", "result.json", "fits", "locks", "wandb", "previous", "log.txt", "failure.txt"),
+        *("earlier", "tensorboard"),
         *("metrics.csv", "predictions.csv", "skipped.csv", "curves.png", "parity.png", "roc.png", "confusion.png"),
     ),
-    "study": (
-        *("study.json", "records", "trials", "previous", "slurm", "paper", "results.csv", "table.*", "plot.*"),
-        *("ranking.*", "comparison.*", "folds.csv", "effects.*", "heatmap.*", "cost.*", "points.csv"),
-    ),
+    "study": ("study.json", "records", "trials", "previous", "slurm", "paper", *STUDY_FILES),
 }
 
 
@@ -74,9 +78,9 @@ def check_not_stored(path: Path) -> None:
             if (kind := _stored_kind(folder)) is None:
                 continue
             name = place.relative_to(folder).parts[0]
-            # A study's figures choose their own names, so every file at the top of its folder counts.
+            # A user's figures choose their own names, so every file at the top of its folder counts.
             drawn = kind == "study" and (folder / name).is_file()
-            if drawn or any(fnmatch(name, pattern) for pattern in _RESERVED[kind]):
+            if drawn or name in _RESERVED[kind]:
                 raise HolderError(
                     f"Writing to {path} would overwrite a file of the {kind} in {folder}. Choose another place."
                 )

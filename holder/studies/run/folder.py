@@ -13,12 +13,13 @@ from typing import Any
 from holder.config.identity import key_of
 from holder.runs.records import FORMAT, Record, read_result, read_versioned
 from holder.studies.spec.trials import Trial
+from holder.support.destinations import STUDY_FILES, check_not_stored
 from holder.support.errors import HolderError
 from holder.support.files import is_locked, locked, write_json
 
 FAILURE = "failure.txt"
 # A study would overwrite these, or mix its files with a run's.
-_WRITTEN = ("run.json", "results.csv", "table.md", "table.tex", "plot.png", "ranking.csv", "comparison.csv")
+_WRITTEN = ("run.json", *STUDY_FILES, *(f"paper/{name}" for name in STUDY_FILES))
 
 
 class StudyFolder:
@@ -65,6 +66,7 @@ class StudyFolder:
         if taken and not file.exists():
             raise HolderError(f"{self.path} holds a {taken[0]}, and is no study's folder. Choose another folder.")
         if not file.exists():
+            check_not_stored(file)
             return {}
         stored = read_versioned(file)
         if stored["study"] != study:
