@@ -15,6 +15,7 @@ columns:
 percent: true
 digits: 2
 published_runs: 10
+tolerance: {MUTAG: 2, PROTEINS: 1, PTC: 2, NCI1: 1, NCI109: 1}
 published:
   SortMPNN:
     {MUTAG: [90.99, 6.2], PROTEINS: [76.46, 3.68], PTC: [66.31, 6.73], NCI1: [83.55, 1.82], NCI109: [82.75, 1.60]}

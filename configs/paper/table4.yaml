@@ -19,6 +19,7 @@ quick: {batch_size: 32, trees: 2}
 notes:
   - The forest is ours. It counts the atoms of each distinct row of OGB's atom features, and reads no edge.
 published_runs: 4
+tolerance: {func AP: 0.01, struct MAE: 0.005}
 published:
   SortMPNN: {func AP: [0.6940, 0.0049], struct MAE: [0.2464, 0.0024]}
   AdaptMPNN: {func AP: [0.6934, 0.0099], struct MAE: [0.2484, 0.0034]}

@@ -16,6 +16,7 @@ seeds: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
 quick: {trainer.max_epochs: 1}
 digits: 3
 published_runs: 10
+tolerance: 0.02
 published:
   DS GIN: {ED: [0.172, 0.008], ND: [0.171, 0.010], EGO: [0.126, 0.006], EGO+: [0.116, 0.009]}
   DS Sort: {ED: [0.157, 0.007], ND: [0.152, 0.009], EGO: [0.104, 0.004], EGO+: [0.115, 0.008]}

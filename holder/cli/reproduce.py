@@ -29,6 +29,7 @@ def reproduce(
     export: Annotated[Path | None, Option(metavar="DIR", help="--render, and copy records and result there.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The study's folder. Default: outputs/NAME.")] = None,
     trial: Annotated[bool, Option("--trial", help="For wandb's agents: run cell=ROW/COLUMN seed=N, logged.")] = False,
+    paper: Annotated[bool, Option("--paper", help="Also write tables and figures for a paper's column.")] = False,
 ) -> None:
     """Reproduce a table or figure, or run a study of your own. Interrupt it at any time: the same command goes on."""
     from holder.config.locations import options
@@ -57,6 +58,8 @@ def reproduce(
     render = render or bool(merge) or export is not None
     if rerun and (render or status or dry_run):
         raise HolderError("--rerun runs trials. Leave out --render, --merge, --export, --status and --dry-run.")
+    if paper and (status or dry_run or trial):
+        raise HolderError("--paper draws the result. Leave out --status, --dry-run and --trial.")
     slurm_options = dict(map(parse, slurm or []))
     on_gpu = not withholds_gpus(slurm_options) if launcher == "slurm" else None
     reproductions = []
@@ -82,11 +85,11 @@ def reproduce(
             reproduction.run_here(rerun=rerun)
     elif render:
         for reproduction in reproductions:
-            _show(reproduction)
+            _show(reproduction, paper)
             if export is not None:
-                reproduction.export(export / reproduction.study.name if every else export).render()
+                reproduction.export(export / reproduction.study.name if every else export).render(paper=paper)
     else:
-        _run(reproductions, jobs, launcher, slurm_options, rerun)
+        _run(reproductions, jobs, launcher, slurm_options, rerun, paper)
 
 
 def placed(overrides: Pairs, jobs: int | None, out: Path | None) -> tuple[list[str], int | None, Path | None]:
@@ -105,7 +108,9 @@ def placed(overrides: Pairs, jobs: int | None, out: Path | None) -> tuple[list[s
     return rest, jobs, out
 
 
-def _run(reproductions: list["Reproduction"], jobs: int | None, launcher: str, slurm: dict, rerun: bool) -> None:
+def _run(
+    reproductions: list["Reproduction"], jobs: int | None, launcher: str, slurm: dict, rerun: bool, paper: bool
+) -> None:
     from holder.studies.run.runner import local_pool
     from holder.support.workers import Pool
 
@@ -125,13 +130,13 @@ def _run(reproductions: list["Reproduction"], jobs: int | None, launcher: str, s
                 limit = {"slurm_array_parallelism": jobs} if jobs else {}
                 cluster = SlurmLauncher(reproduction.folder.path, limit | slurm, launcher.removeprefix("submitit_"))
             reproduction.run(pool, cluster, rerun=rerun)
-            _show(reproduction)
+            _show(reproduction, paper)
     if failed := sum(len(each.outcome.failed) for each in reproductions):
         raise HolderError(f"{failed} trials failed, as shown above. The same command tries them again.")
     if all(trial.key in each.outcome.lacking_data for each in reproductions for trial in each.trials.values()):
         raise HolderError("Nothing could run: every picked cell lacks its data, as shown above.")
 
 
-def _show(reproduction: "Reproduction") -> None:
-    reproduction.render().show()
+def _show(reproduction: "Reproduction", paper: bool) -> None:
+    reproduction.render(paper=paper).show()
     echo(f"Written to {reproduction.folder.path}")

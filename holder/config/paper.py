@@ -17,6 +17,7 @@ _KINDS: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(("notes", "optional", "fetch"), (list, "a list")),
     **dict.fromkeys(("cells", "published"), (dict, "a mapping by row and then by column")),
     **dict.fromkeys(("digits", "published_runs"), (int, "a whole number")),
+    "tolerance": (int | float | dict, "a number, or a number for each column"),
     "percent": (bool, "true or false"),
 }
 
@@ -71,6 +72,7 @@ class Study:
     config_dir: str | None = None  # the user's config groups; by default `configs` beside the file, if it exists
     search: Any = None  # settings that each cell tries, and chooses among on validation: see studies/spec/searches.py
     baseline: str | bool | None = None  # the row, column or cell that the others are tested against; false for no tests
+    tolerance: float | dict[str, float] | None = None  # of verdicts, for all or by column; by default the rounding
 
     @property
     def name(self) -> str:
@@ -109,7 +111,9 @@ class Study:
         if not isinstance(entry, dict):
             entry = dict(zip(("mean", "std"), entry if isinstance(entry, list) else [entry], strict=False))
         unit = 0.01 if self.percent else 1
-        entry = {"runs": self.published_runs, "tolerance": 0.5 * 10**-self.digits, **entry}
+        stated = self.tolerance.get(column) if isinstance(self.tolerance, dict) else self.tolerance
+        tolerance = 0.5 * 10**-self.digits if stated is None else stated
+        entry = {"runs": self.published_runs, "tolerance": tolerance, **entry}
         try:
             scaled = {key: round(float(entry[key]) * unit, 12) for key in ("mean", "std", "tolerance") if key in entry}
             return Published(**{**entry, **scaled})
@@ -167,7 +171,19 @@ def _study(path: Path, content: dict[str, Any]) -> Study:
     if not 0 <= study.digits <= 15 or study.published_runs < 1:
         raise HolderError("`digits` goes from 0 to 15, and `published_runs` is at least 1.")
     published, quick = _by_cell(study, study.published), as_settings(study.quick)
-    return replace(study, cells=cells, published=published, quick=quick, baseline=_baseline(study))
+    study = replace(study, cells=cells, published=published, quick=quick, tolerance=_tolerance(study))
+    return replace(study, baseline=_baseline(study))
+
+
+def _tolerance(study: Study) -> float | dict[str, float] | None:
+    if study.tolerance is None:
+        return None
+    given = study.tolerance if isinstance(study.tolerance, dict) else dict.fromkeys(study.columns, study.tolerance)
+    for column, value in given.items():
+        check_choice("column", str(column), study.columns)
+        if type(value) not in (int, float) or not 0 <= value < float("inf"):
+            raise HolderError(f"A `tolerance` is a number from 0, in the units of the published values, not {value!r}.")
+    return {str(column): value for column, value in given.items()}
 
 
 def _sorted_keys(content: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -139,10 +139,10 @@ class Reproduction:
         records = self.folder.records()
         return [summarise(self.study, entry, records, reasons) for entry in self.plans]
 
-    def render(self) -> Table:
+    def render(self, *, paper: bool = False) -> Table:
         self.folder.remember(self.study.name, {})
         with locked(self.folder.path / ".lock"):
-            return write_report(self.study, self.results(), self.folder.path)
+            return write_report(self.study, self.results(), self.folder.path, paper=paper)
 
     def export(self, target: Path) -> "Reproduction":
         """Copy the records of this table, and nothing else, into `target`."""

@@ -1,19 +1,18 @@
 """A study's cells, summarised from their records and judged against the published values."""
 
-import math
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from holder.config.paper import Cell, Published, Study
+from holder.config.paper import Cell, Study
 from holder.runs.records import Record
 from holder.runs.scores import sign
+from holder.studies.compare.verdicts import RULE, Interval, seed_interval, verdict
 from holder.studies.spec.trials import Plan
+from holder.support.errors import HolderError
 
-RULE = (
-    "A cell agrees when the two means are within two standard errors of their difference, or within the stated "
-    "tolerance. A side with one run borrows the other's spread. A cut run gets no verdict."
-)
+__all__ = ["RULE", "Result", "summarise", "verdict"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,7 @@ class Result:
     runs: int
     scale: str  # "full", or what was cut; for a cell that was not run, why, where that is known
     verdict: str
+    interval: Interval | None = None  # of the mean, where it was judged
 
     @property
     def row(self) -> str:
@@ -45,7 +45,8 @@ def summarise(study: Study, plan: Plan, records: Mapping[str, Record], reasons: 
         reason = next((reasons[trial.key] for trial in plan.trials if trial.key in reasons), "")
         return Result(cell, [], None, None, 0, reason or ("quoted" if cell.optional else ""), "not run")
     value = cell.settings.get("value")
-    scores = [score for record in found for score in ([record["data"][value]] if value else record["scores"])]
+    by_seed = [_scores(record, value, cell) for record in found]
+    scores = [score for own in by_seed for score in own]
     partly = [f"{len(found)} of {len(plan.trials)} seeds"] if len(found) < len(plan.trials) else []
     scale = "; ".join([*plan.cuts, *partly]) or "full"
     if any(score is None for score in scores):
@@ -54,22 +55,28 @@ def summarise(study: Study, plan: Plan, records: Mapping[str, Record], reasons: 
     std = statistics.pstdev(scores) if len(scores) > 1 else None
     if std is None and not value and found[0]["kind"] == "measure":
         std = found[0]["std"]
+    if cell.published is None or scale != "full":
+        return Result(cell, found, mean, std, len(scores), scale, "")
     goal = study.goal or ("min" if sign(found[0]["metric"]) < 0 else "max")
-    judged = verdict(scores, cell.published, goal) if cell.published and scale == "full" else ""
-    return Result(cell, found, mean, std, len(scores), scale, judged)
+    means = list(map(statistics.fmean, by_seed))
+    interval = seed_interval(means) or _own_interval(found[0], scores, value)
+    return Result(cell, found, mean, std, len(scores), scale, verdict(means, cell.published, goal, interval), interval)
 
 
-def verdict(scores: Sequence[float], published: Published, goal: str) -> str:
-    """Apply RULE. A theorem's lower bound is judged from one side."""
-    ours = statistics.pvariance(scores) if len(scores) > 1 else None
-    theirs = None if published.std is None else published.std**2
-    variance = (theirs or 0 if ours is None else ours) / len(scores)
-    variance += (ours or 0 if theirs is None else theirs) / published.runs
-    difference = statistics.fmean(scores) - published.mean
-    if abs(difference) <= max(2 * math.sqrt(variance), published.tolerance) + 1e-12:
-        return "agrees"
-    if published.lower_bound:
-        return "agrees" if difference > 0 else "differs"
-    if goal == "match":
-        return "differs"
-    return "better" if (difference > 0) == (goal == "max") else "worse"
+def _scores(record: Record, value: str | None, cell: Cell) -> list[Any]:
+    """A record's scores, or the one entry `value` of a measurement's data."""
+    if not value:
+        return record["scores"]
+    if value not in record.get("data", {}):
+        raise HolderError(f"The record of {cell.name} lacks the value {value!r}. Restore it, or use --rerun.")
+    return [record["data"][value]]
+
+
+def _own_interval(record: Record, scores: Sequence[float], value: str | None) -> Interval | None:
+    """A measurement needs no second seed if it is an exact count, or has an interval from its own random draws."""
+    if record["kind"] != "measure":
+        return None
+    if len(scores) == 1 and isinstance(scores[0], int):
+        return scores[0], scores[0]
+    ends = None if value else record.get("data", {}).get("interval")
+    return (ends[0], ends[1]) if ends else None

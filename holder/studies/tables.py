@@ -10,11 +10,7 @@ from rich.text import Text
 
 from holder.support.console import stdout
 from holder.support.files import write_text
-
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
-_LATEX |= {"<": "$<$", ">": "$>$", "|": "$|$", "≥": r"$\geq$", "×": r"$\times$", "ε": r"$\varepsilon$"}
-_LATEX |= {"η": r"$\eta$", "α": r"$\alpha$", "−": "$-$", "[": "{[}", "]": "{]}"}
-_LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
+from holder.support.latex import escape as escape_latex
 
 
 @dataclass(frozen=True)
@@ -47,11 +43,8 @@ class Table:
         return f"**{escape(self.title)}**\n\n" + "\n".join(lines) + "\n" + (notes and f"\n{notes}")
 
     def latex(self) -> str:
-        def escape(text: str) -> str:
-            return "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
-
-        header, *rows = (" & ".join(map(escape, row)) + r" \\" for row in (self.header, *self.rows))
-        caption = " ".join(map(escape, [self.title.rstrip(".") + ".", *self.notes]))
+        header, *rows = (" & ".join(map(escape_latex, row)) + r" \\" for row in (self.header, *self.rows))
+        caption = " ".join(map(escape_latex, [self.title.rstrip(".") + ".", *self.notes]))
         lines = [r"% Needs \usepackage{booktabs}", r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
         lines += [rf"\begin{{tabular}}{{{'l' * len(self.header)}}}", r"\toprule", header, r"\midrule", *rows]
         return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])

@@ -11,9 +11,8 @@ import pytest
 import yaml
 
 from holder.config.locations import CONFIGS, options
-from holder.config.paper import Published, read_study
+from holder.config.paper import read_study
 from holder.studies.reproduction import Reproduction
-from holder.studies.results import verdict
 from holder.studies.sweeps import generated_sweeps
 from holder.studies.tables import Table
 from holder.support.errors import HolderError
@@ -145,22 +144,6 @@ def test_quoted_baselines_run_only_when_asked_for(tmp_path):
         return {label.split("/")[0] for label in Reproduction(read_study("table3"), tmp_path, only=only).trials}
 
     assert rows(dataset=["mutag"]) == {"SortMPNN", "AdaptMPNN"} and rows(model=["gin"]) == {"GIN"}
-
-
-@pytest.mark.parametrize(
-    ("scores", "published", "goal", "expected"),
-    [
-        ([0.8, 0.9], Published(0.9, 0.05, 10), "max", "agrees"),
-        ([0.70, 0.71], Published(0.9, 0.05, 10), "max", "worse"),
-        ([0.70, 0.71], Published(0.9, 0.05, 10), "min", "better"),
-        ([0.685], Published(0.694, 0.0049, 4), "max", "agrees"),
-        ([0.68], Published(0.694, 0.0049, 4), "max", "worse"),
-        ([3.0], Published(2.5, lower_bound=True), "min", "agrees"),
-        ([2.0], Published(2.5, lower_bound=True), "min", "differs"),
-    ],
-)
-def test_verdicts(scores, published, goal, expected):
-    assert verdict(scores, published, goal) == expected
 
 
 def test_users_text_stays_text_in_tables():

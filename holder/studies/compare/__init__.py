@@ -1,1 +1,1 @@
-"""Paired comparisons of models."""
+"""Comparing models with each other, and with published values."""

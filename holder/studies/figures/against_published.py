@@ -4,8 +4,9 @@ import math
 from pathlib import Path
 
 from holder.config.paper import Study
+from holder.studies.figures.captions import add_title
 from holder.studies.results import Result
-from holder.support.plots import COLOURS, plain, saved_figure, wrapped
+from holder.support.plots import COLOURS, is_for_paper, plain, saved_figure, wrapped
 
 
 def draw(study: Study, results: list[Result], out: Path) -> None:
@@ -14,10 +15,13 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
     columns = list(dict.fromkeys(result.column for result in results))
     if not columns:
         return
-    across = min(len(columns), 5)
+    across = min(len(columns), 2 if is_for_paper() else 5)
     down = math.ceil(len(columns) / across)
     unit = 100 if study.percent else 1
-    with saved_figure(out / "plot", (max(6.4, 1.8 + 2.1 * across), 1.2 + down * (0.8 + 0.36 * len(rows)))) as figure:
+    size = max(6.4, 1.8 + 2.1 * across), 1.2 + down * (0.8 + 0.36 * len(rows))
+    labels = [wrapped(row, 32) if is_for_paper() else plain(row) for row in rows]
+    row_height = 0.06 + 0.1 * max(label.count("\n") + 1 for label in labels)
+    with saved_figure(out / "plot", size, paper_height=0.2 + down * (0.45 + row_height * len(rows))) as figure:
         panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
         legend = {}
         for result in results:
@@ -36,13 +40,13 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
         for panel, column in zip(panels, columns, strict=False):
             metrics = {record["metric"] for r in results if r.column == column for record in r.records}
             panel.set(
-                title=plain(column),
-                xlabel=plain(", ".join(sorted(metrics))) + " (%)" * bool(study.percent and metrics),
+                title=wrapped(column, 40 // across) if is_for_paper() else plain(column),
+                xlabel=plain(", ".join(sorted(metrics))) + (" (%)" if study.percent and metrics else ""),
             )
-            panel.set_yticks(range(len(rows)), map(plain, rows))
+            panel.set_yticks(range(len(rows)), labels)
             panel.set_ylim(len(rows) - 0.5, -0.5)
-            panel.locator_params(axis="x", nbins=4)
+            panel.locator_params(axis="x", nbins=3 if is_for_paper() else 4)
         for panel in panels[len(columns) :]:
             panel.set_visible(False)
-        figure.suptitle(wrapped(study.title or study.name, int(figure.get_figwidth() * 10)))
+        add_title(figure, study, results)
         figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=3)

@@ -1,17 +1,25 @@
 """A figure's title, which says so if its runs were cut."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from matplotlib.figure import Figure
 
 from holder.config.paper import Study
 from holder.studies.results import Result
-from holder.support.plots import plain
+from holder.support.plots import is_for_paper, plain
 
 
 def add_title(figure: Figure, study: Study, results: Sequence[Result]) -> None:
-    cuts = list(dict.fromkeys(result.scale for result in results if result.records and result.scale != "full"))
-    lines = [study.title or study.name, *([f"Not full scale: {'; '.join(cuts)}"] if cuts else [])]
-    width = int(figure.get_figwidth() * 11)
-    figure.suptitle("\n".join(textwrap.fill(plain(line), width, max_lines=2) for line in lines), fontsize=11)
+    set_title(figure, study.title or study.name, [result.scale for result in results if result.records])
+
+
+def set_title(figure: Figure, title: str, scales: Iterable[str]) -> None:
+    """In a paper the caption holds the title, and the figure keeps only the word on cut runs."""
+    cuts = [scale for scale in dict.fromkeys(scales) if scale != "full"]
+    lines = [] if is_for_paper() else [title]
+    if cuts:
+        lines.append(f"Not full scale: {'; '.join(cuts)}")
+    width = 72 if is_for_paper() else int(figure.get_figwidth() * 11)
+    if lines:
+        figure.suptitle("\n".join(textwrap.fill(plain(line), width, max_lines=2) for line in lines), fontsize=11)

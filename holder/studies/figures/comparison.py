@@ -1,17 +1,16 @@
 """A comparison's figures: a heat map of its cells, and score against parameters and time."""
 
 import statistics
-import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from holder.runs.scores import sign
 from holder.studies.compare.entries import Entry
-from holder.support.plots import COLOURS, MARKERS, plain, saved_figure
+from holder.studies.figures.captions import set_title
+from holder.support.plots import COLOURS, MARKERS, is_for_paper, plain, saved_figure, shade_cells, wrapped
 
 MAX_SIDE = 60  # rows, columns or datasets in a figure; the tables hold any more
 
@@ -23,7 +22,10 @@ def draw_heat_map(title: str, entries: Sequence[Entry], text: Callable[[Entry, f
     shade = np.full((len(rows), len(columns)), np.nan)
     cell = max(0.9, 0.085 * max(len(word) for column in columns for word in [*column.split(), ""]))
     size = max(5.5, 1.6 + 0.08 * max(map(len, rows)) + cell * len(columns)), max(2.8, 1.5 + 0.32 * len(rows))
-    with saved_figure(stem, size) as figure:
+    labels = [wrapped(row, 30) if is_for_paper() else plain(row) for row in rows]
+    turn = 90 if is_for_paper() and len(columns) > 5 else 0  # narrow cells take their text upright
+    row_height = 0.35 if turn else 0.06 + 0.1 * max(label.count("\n") + 1 for label in labels)
+    with saved_figure(stem, size, paper_height=0.9 + row_height * len(rows)) as figure:
         panel = figure.subplots()
         gains = [[_gain(entry) for entry in group] for group in _by_data(entries)]
         spans = {group[0].data: (min(g), max(g)) for group, g in zip(_by_data(entries), gains, strict=True)}
@@ -33,16 +35,20 @@ def draw_heat_map(title: str, entries: Sequence[Entry], text: Callable[[Entry, f
                 shade[y, x] = (_gain(entry) - worst) / (best - worst) if best > worst else 0.5
                 value = text(entry, statistics.fmean(entry.values))
                 colour = "white" if shade[y, x] < 0.55 else "black"
-                panel.text(x, y, f"= {value}" if entry.same_as else value, ha="center", va="center", color=colour)
-        image = panel.imshow(shade, cmap="viridis", vmin=0, vmax=1, aspect="auto")
-        figure.colorbar(image, ticks=[0, 1], aspect=30).ax.set_yticklabels(["worst", "best"])
-        panel.set_xticks(range(len(columns)), [plain(column).replace(" ", "\n") for column in columns])
-        panel.set_yticks(range(len(rows)), map(plain, rows))
-        remark = "; = marks an equivalent of another cell" * any(entry.same_as for entry in entries)
-        panel.set_xlabel(f"mean {' or '.join(dict.fromkeys(map(_axis_label, entries)))}{remark}")
+                value = f"= {value}" if entry.same_as else value
+                panel.text(x, y, value, ha="center", va="center", color=colour, rotation=turn)
+        shade_cells(panel, shade, "viridis").set_ticks([0, 1], labels=["worst", "best"])
+        if is_for_paper() and len(columns) * max(map(len, columns)) > 30:
+            panel.set_xticks(range(len(columns)), map(plain, columns), rotation=40, ha="right", rotation_mode="anchor")
+        else:
+            panel.set_xticks(range(len(columns)), [plain(column).replace(" ", "\n") for column in columns])
+        panel.set_yticks(range(len(rows)), labels)
+        remark = "\n= marks an equivalent of another cell" if any(entry.same_as for entry in entries) else ""
+        panel.set_xlabel(f"mean {' or '.join(dict.fromkeys(map(metric_label, entries)))}{remark}")
         panel.grid(False)
-        cropped = int(np.isfinite(shade).sum()) < len(entries)
-        _title(figure, title + f" (the first {MAX_SIDE} rows and columns)" * cropped, entries)
+        if int(np.isfinite(shade).sum()) < len(entries):
+            panel.set_title(f"The first {MAX_SIDE} rows and columns")
+        set_title(figure, title, [entry.scale for entry in entries])
 
 
 def draw_cost(title: str, entries: Sequence[Entry], stem: Path) -> None:
@@ -55,7 +61,8 @@ def draw_cost(title: str, entries: Sequence[Entry], stem: Path) -> None:
         return entry.model if many else entry.row
 
     names = list(dict.fromkeys(map(series, entries)))
-    with saved_figure(stem, (8.0, 1.0 + 0.2 * (len(names) // 2) + 2.7 * len(groups))) as figure:
+    size = 8.0, 1.0 + 0.2 * (len(names) // 2) + 2.7 * len(groups)
+    with saved_figure(stem, size, paper_height=0.3 + 1.3 * len(groups)) as figure:
         legend: dict[str, Any] = {}
         for panels, group in zip(figure.subplots(len(groups), 2, sharey="row", squeeze=False), groups, strict=True):
             unit = 100 if group[0].metric == "accuracy" else 1
@@ -70,14 +77,14 @@ def draw_cost(title: str, entries: Sequence[Entry], stem: Path) -> None:
                     panel.set_xscale("log")
                 else:
                     panel.set_xlim(0, 1.08 * max(costs) or 1)
-                    panel.locator_params(axis="x", nbins=5)
+                    panel.locator_params(axis="x", nbins=3 if is_for_paper() else 5)
                 panel.set_xlabel(key.replace("_", " "))
             if len({(record["device"], record["threads"]) for entry in group for record in entry.records}) > 1:
-                panels[1].set_xlabel("seconds per epoch, on different machines")
-            panels[0].set_ylabel(plain(f"{group[0].records[0]['dataset']}\n{_axis_label(group[0])}, mean ± std"))
+                panels[1].set_xlabel("seconds per epoch,\non different machines")
+            panels[0].set_ylabel(plain(f"{group[0].records[0]['dataset']}\n{metric_label(group[0])}, mean ± std"))
         across = 4 if max(map(len, names)) < 18 else 2
         figure.legend(legend.values(), [f" {plain(name)}" for name in legend], loc="outside lower center", ncols=across)
-        _title(figure, title, entries)
+        set_title(figure, title, [entry.scale for entry in entries])
 
 
 def _places(entries: Sequence[Entry]) -> list[tuple[str, str]]:
@@ -99,10 +106,5 @@ def _gain(entry: Entry) -> float:
     return statistics.fmean(entry.values) * sign(entry.metric)
 
 
-def _axis_label(entry: Entry) -> str:
-    return entry.metric + " (%)" * (entry.metric == "accuracy")
-
-
-def _title(figure: Figure, title: str, entries: Sequence[Entry]) -> None:
-    cut = " (not full scale)" * any(entry.scale != "full" for entry in entries)
-    figure.suptitle(textwrap.fill(plain(title) + cut, int(figure.get_figwidth() * 10)))
+def metric_label(entry: Entry) -> str:
+    return "accuracy (%)" if entry.metric == "accuracy" else entry.metric

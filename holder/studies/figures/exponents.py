@@ -15,7 +15,7 @@ from holder.studies.figures import against_published
 from holder.studies.figures.captions import add_title
 from holder.studies.results import Result
 from holder.support.files import write_csv
-from holder.support.plots import COLOURS, MARKERS, plain, saved_figure
+from holder.support.plots import COLOURS, MARKERS, is_for_paper, plain, saved_figure
 
 _GAP = "‖Δ embedding‖ / √width"
 _HOLLOW = "hollow: at rounding noise, left out of the fit"
@@ -25,9 +25,9 @@ def draw_fits(study: Study, results: list[Result], out: Path) -> None:
     """One log-log panel a column, with a line for each row."""
     fits = _write_fits(results, out)
     rows, columns = list(study.rows), list(dict.fromkeys(result.column for result in fits))
-    across = min(len(columns), 3)
+    across = min(len(columns), 2 if is_for_paper() else 3)
     down = math.ceil(len(columns) / across)
-    with saved_figure(out / "plot", (max(6.4, 3.6 * across), 1.2 + 2.9 * down)) as figure:
+    with saved_figure(out / "plot", (max(6.4, 3.6 * across), 1.2 + 2.9 * down), paper_height=1.4 * down) as figure:
         legend = {}
         for place, column in enumerate(columns, 1):
             ax = figure.add_subplot(down, across, place)
@@ -41,20 +41,26 @@ def draw_fits(study: Study, results: list[Result], out: Path) -> None:
 
 
 def draw_curves(study: Study, results: list[Result], out: Path) -> None:
-    """One panel a cell on linear axes, as in the paper, with the published power law. Log axes stand below."""
+    """One panel a cell on linear axes, as in the paper, with the published power law. Log axes stand next to it."""
     fits = _write_fits(results, out)
     rows, columns = (list(dict.fromkeys(getattr(result, part) for result in fits)) for part in ("row", "column"))
-    with saved_figure(out / "plot", (max(6.4, 2.7 * len(rows)), 1.2 + 4.2 * len(columns))) as figure:
-        panels = figure.subplots(2 * len(columns), len(rows), squeeze=False)
-        for result in fits:
+    size = max(6.4, 2.7 * len(rows)), 1.2 + 4.2 * len(columns)
+    with saved_figure(out / "plot", size, paper_height=0.3 + min(1.2 * len(fits), 7.8)) as figure:
+        shape = (len(fits), 2) if is_for_paper() else (2 * len(columns), len(rows))
+        panels = figure.subplots(*shape, squeeze=False)
+        for number, result in enumerate(fits):
             top, across = 2 * columns.index(result.column), rows.index(result.row)
-            linear, log = panels[top : top + 2, across]
+            linear, log = panels[number] if is_for_paper() else panels[top : top + 2, across]
             for ax in (linear, log):
                 _points(ax, result, across, joined=False)
                 _reference(ax, result)
             slope = "no slope" if result.ours is None else f"slope {result.ours:.2f}"
             column = f", {result.column}" if len(study.columns) > 1 else ""
-            linear.set_title(plain(f"{result.row}{column}\n{slope}"), fontsize=10, y=1, pad=16)
+            if is_for_paper():
+                linear.set_title(plain(result.row + column), loc="right", y=1, pad=3)
+                log.set_title(slope, y=1, pad=3)
+            else:
+                linear.set_title(plain(f"{result.row}{column}\n{slope}"), fontsize=10, y=1, pad=16)
             linear.ticklabel_format(axis="y", scilimits=(-2, 3))
             if linear.get_legend_handles_labels()[0]:
                 linear.legend(fontsize=8, loc="upper left")

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from holder.config.paper import Study
+from holder.studies.figures.captions import add_title
+from holder.studies.paper_table import Line, PaperTable
 from holder.studies.results import Result
 from holder.studies.tables import Table
 from holder.support.files import write_csv
-from holder.support.plots import COLOURS, plain, saved_figure, wrapped
+from holder.support.plots import COLOURS, is_for_paper, plain, saved_figure
 
 REFERENCE = "GCN"
 
@@ -24,8 +26,13 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
     write_csv(out / "ratios.csv", ("model", "ours", "published"), ratios)
     rows = [[name, f"{ours:.2f}", f"{theirs:.2f}" if theirs else ""] for name, ours, theirs in ratios]
     table = Table("Time of an epoch over GCN's", ["", f"ours, on {device}", "published, on an A40"], rows)
-    table.save(out / "ratios")
-    table.show()
+    if is_for_paper():
+        lines = [Line(name, cells) for name, *cells in rows]
+        cut = [] if reference.scale == "full" else [f"Not full scale: {reference.scale}."]
+        PaperTable(table.title, table.header[1:], lines, cut).save(out / "ratios.tex")
+    else:
+        table.save(out / "ratios")
+        table.show()
     with saved_figure(out / "plot") as figure:
         axes = figure.subplots()
         places = range(len(ratios))
@@ -35,6 +42,5 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
         )
         axes.set_xticks(places, [plain(row[0]) for row in ratios])
         axes.set_ylabel(table.title)
-        axes.set_title(wrapped(f"Not full scale: {reference.scale}", 100), fontsize=8)
         figure.legend(loc="outside lower center", ncols=2)
-        figure.suptitle(plain(study.title))
+        add_title(figure, study, results)

@@ -12,7 +12,7 @@ from holder.config.paper import Study
 from holder.studies.figures.captions import add_title
 from holder.studies.results import Result
 from holder.support.files import write_csv
-from holder.support.plots import COLOURS, MARKERS, plain, saved_figure
+from holder.support.plots import COLOURS, MARKERS, is_for_paper, plain, saved_figure
 
 _INNER = COLOURS[7]
 _LEAVES = {1: "a = 1 + ε", -1: "b = 1 − ε", 2: "c = 1 + 2ε", -2: "d = 1 − 2ε"}
@@ -22,8 +22,9 @@ def draw_blind_pair(study: Study, results: list[Result], out: Path) -> None:
     data = next(result.records[0]["data"] for result in results if result.records)
     eps = data["eps"]
     names = {-eps: "−ε", eps: "ε", 1 - eps: "1 − ε", 1 + eps: "1 + ε", 0: "0", 1: "1"}
-    with saved_figure(out / "plot", (9, 3.4)) as figure:
-        for number, (ax, tree) in enumerate(zip(figure.subplots(1, 2), data["trees"], strict=True), 1):
+    with saved_figure(out / "plot", (9, 3.4), paper_height=3.0) as figure:
+        panels = figure.subplots(2, 1) if is_for_paper() else figure.subplots(1, 2)
+        for number, (ax, tree) in enumerate(zip(panels, data["trees"], strict=True), 1):
             places, leaves = _draw_edges(ax, tree["parents"])
             for node, (place, feature) in enumerate(zip(places, tree["features"], strict=True)):
                 colour = COLOURS[4] if tree["parents"][node] == 0 else COLOURS[5] if leaves[node] else "#dddddd"
@@ -37,10 +38,13 @@ def draw_blind_pair(study: Study, results: list[Result], out: Path) -> None:
 
 def draw_eps_trees(study: Study, results: list[Result], out: Path) -> None:
     steps = {result.row: result.records[0]["data"] for result in results if result.records}
-    with saved_figure(out / "plot", (12, 4.8)) as figure:
+    with saved_figure(out / "plot", (12, 4.8), paper_height=1.5 * len(steps)) as figure:
         ratios = [len(data["trees"][0]["parents"]) ** 0.7 for data in steps.values()]
-        panels = figure.subplots(2, len(steps), squeeze=False, width_ratios=ratios)
-        for axes, (row, data) in zip(panels.T, steps.items(), strict=True):
+        if is_for_paper():
+            panels = figure.subplots(2 * len(steps), 1).reshape(-1, 2)
+        else:
+            panels = figure.subplots(2, len(steps), squeeze=False, width_ratios=ratios).T
+        for axes, (row, data) in zip(panels, steps.items(), strict=True):
             for label, (ax, tree) in enumerate(zip(axes, data["trees"], strict=True)):
                 places, leaves = _draw_edges(ax, tree["parents"])
                 multiples = np.rint((np.array(tree["features"]) - 1) / data["eps"])

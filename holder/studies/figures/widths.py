@@ -9,7 +9,7 @@ from holder.config.paper import Study
 from holder.studies.figures.captions import add_title
 from holder.studies.results import Result
 from holder.support.files import write_csv
-from holder.support.plots import COLOURS, MARKERS, plain, saved_figure
+from holder.support.plots import COLOURS, MARKERS, is_for_paper, plain, saved_figure
 
 
 def draw_gaps(study: Study, results: list[Result], out: Path) -> None:
@@ -37,8 +37,9 @@ def draw_gaps(study: Study, results: list[Result], out: Path) -> None:
 def draw_distortions(study: Study, results: list[Result], out: Path) -> None:
     done = [result for result in results if result.records]
     rows, columns, points = list(study.rows), list(dict.fromkeys(result.column for result in done)), []
-    with saved_figure(out / "plot", (max(6.4, 2.8 * len(columns)), 3.9)) as figure:
-        panels, legend = figure.subplots(1, len(columns), squeeze=False)[0], {}
+    with saved_figure(out / "plot", (max(6.4, 2.8 * len(columns)), 3.9), paper_height=1.2 * len(columns)) as figure:
+        shape = (len(columns), 1) if is_for_paper() else (1, len(columns))
+        panels, legend = figure.subplots(*shape, squeeze=False).ravel(), {}
         for result in done:
             data, style, ax = result.records[0]["data"], rows.index(result.row), panels[columns.index(result.column)]
             look = {"color": COLOURS[style], "marker": MARKERS[style], "markersize": 4, "linewidth": 1}

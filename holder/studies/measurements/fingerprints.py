@@ -11,6 +11,7 @@ from scipy.sparse import csr_matrix
 from holder.config.schema import Config
 from holder.data.dataset import GraphDataset
 from holder.data.user.readers.chemistry import parse_molecule
+from holder.runs.protocols import protocol_of
 from holder.support.errors import HolderError
 from holder.training.build.datasets import load_data, parts_of
 from holder.training.tasks.base import objective_of
@@ -45,7 +46,7 @@ def _test_score(x: Any, config: Config, dataset: GraphDataset, seed: int, trees:
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     task, y = dataset.task, dataset.store.y
-    if y is None or config.protocol.name != "holdout":
+    if y is None or protocol_of(config).has_folds:
         raise HolderError("The random forest needs labels, and protocol=holdout.")
     parts = parts_of(config, dataset, 0)
     train, test = parts["train"].numpy(), parts["test"].numpy()

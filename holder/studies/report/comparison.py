@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,14 +11,23 @@ from holder.runs.records import describe_protocol
 from holder.runs.scores import sign
 from holder.studies.compare.comparison import Test, against_baseline, effects
 from holder.studies.compare.entries import Entry, scores_of
-from holder.studies.figures.comparison import draw_cost, draw_heat_map
+from holder.studies.figures.comparison import draw_cost, draw_heat_map, metric_label
+from holder.studies.paper_table import Line, PaperTable
+from holder.studies.report.paper import FOLDER, paper_folder
 from holder.studies.tables import Table
 from holder.support.files import write_csv
 
 LEVEL = 0.05
 MAX_SHOWN = 30  # of a larger grid, the terminal shows the effects alone
 _TEST_HEADER = ("difference", "95% interval", "p", "Holm p", "verdict")
+_PAPER_HEADER = ("Δ", "95% interval", "Holm p")
 _TEST_COLUMNS = ("pairs", "difference", "low", "high", "p", "p_holm")
+_EFFECTS = ("effects.md", "effects.tex", "effects.csv")
+FILES = (
+    *("comparison.md", "comparison.tex", "comparison.csv", "folds.csv", *_EFFECTS),
+    *("heatmap.png", "heatmap.pdf", "cost.png", "cost.pdf"),
+)
+PAPER_FILES = tuple(f"{FOLDER}/{name}" for name in ("comparison.tex", "effects.tex", "heatmap.pdf", "cost.pdf"))
 
 
 @dataclass(frozen=True)
@@ -38,14 +47,21 @@ class Style:
 
 
 def write_comparison(
-    title: str, entries: Sequence[Entry], baseline: str | None, out: Path, style: Style, notes: Sequence[str] = ()
+    title: str,
+    entries: Sequence[Entry],
+    baseline: str | None,
+    out: Path,
+    style: Style,
+    notes: Sequence[str] = (),
+    *,
+    paper: bool = False,
 ) -> Table:
     """comparison.md, .tex and .csv, folds.csv, heatmap and cost; and for a grid, effects.md, .tex and .csv.
 
-    Gives what the terminal should show.
+    With `paper`, the tables and figures go into the folder paper/ too. Gives what the terminal should show.
     """
-    tests = against_baseline(entries, baseline)
-    remove_comparison(out)
+    tests, found = against_baseline(entries, baseline), effects(entries)
+    had_effects = (out / "comparison.csv").exists() and (out / "effects.csv").exists()
     table = _comparison(title, entries, tests, style, notes)
     table.save(out / "comparison")
     by_entry = {id(test.pairs[0][0]): test for test in tests}
@@ -54,13 +70,20 @@ def write_comparison(
     write_csv(out / "folds.csv", ("row", "column", "seed", "fold", "split", "metric", "score"), _folds(entries))
     draw_heat_map(title, entries, style.text, out / "heatmap")
     draw_cost(title, entries, out / "cost")
-    if not (found := effects(entries)):
+    if paper:
+        with paper_folder(out) as folder:
+            _paper_comparison(title, entries, tests, style, notes).save(folder / "comparison.tex")
+            draw_heat_map(title, entries, style.text, folder / "heatmap")
+            draw_cost(title, entries, folder / "cost")
+            if found:
+                _paper_effects(title, entries, found, style).save(folder / "effects.tex")
+    if not found:
+        for name in _EFFECTS if had_effects else ():
+            (out / name).unlink(missing_ok=True)
         return table
     names = ("model", "setting", "value", "against", "cells")
     rows = [[*key, str(len(test.pairs)), *_texts(test, style)] for key, test in found.items()]
-    averaged = "Each line is the mean over the pairs of cells that differ in that setting alone."
-    cut = [f"Not full scale: {scale}." for scale in dict.fromkeys(e.scale for e in entries) if scale != "full"]
-    effect_notes = [averaged, *cut, *_method([*found.values()])]
+    effect_notes = _effect_notes(entries, found)
     effect_table = Table(f"{title}; the effect of each setting", [*names, *_TEST_HEADER], rows, effect_notes)
     effect_table.save(out / "effects")
     numbers = ([*key, len(test.pairs), *_test_numbers(test)] for key, test in found.items())
@@ -74,8 +97,7 @@ def remove_comparison(out: Path) -> None:
     """Remove the files of an earlier comparison, if there was one."""
     if not (out / "comparison.csv").exists():
         return
-    tables = [f"{stem}.{suffix}" for stem in ("comparison", "effects") for suffix in ("md", "tex", "csv")]
-    for name in (*tables, "folds.csv", "heatmap.png", "heatmap.pdf", "cost.png", "cost.pdf"):
+    for name in FILES:
         (out / name).unlink(missing_ok=True)
 
 
@@ -84,24 +106,80 @@ def _comparison(title: str, entries: Sequence[Entry], tests: list[Test], style: 
     bases = {id(test.pairs[0][1]) for test in tests}
     columns = list(dict.fromkeys(entry.column for entry in entries))
     scales = list(dict.fromkeys(entry.scale for entry in entries if entry.scale != "full"))
-    metrics = dict.fromkeys(entry.metric + " (%)" * (style.unit(entry) == 100) for entry in entries)
+    metrics = dict.fromkeys(map(metric_label, entries))
     by_column = all(entry.row != reference.row for test in tests for entry, reference in test.pairs)
     rows = []
     for entry in sorted(entries, key=lambda entry: columns.index(entry.column)) if by_column else entries:
-        score = style.text(entry, statistics.fmean(entry.values))
-        score += f" ± {style.text(entry, statistics.pstdev(entry.values))}" * (len(entry.values) > 1)
-        score += f" {entry.metric}" * (len(metrics) > 1) + (
-            f" ({scales.index(entry.scale) + 1})" if entry.scale in scales else ""
-        )
+        score = _score(entry, style)
+        if len(metrics) > 1:
+            score += f" {entry.metric}"
+        if entry.scale in scales:
+            score += f" ({scales.index(entry.scale) + 1})"
         role = "baseline" if id(entry) in bases else f"same as {entry.same_as}" if entry.same_as else ""
         outcome = _texts(by_entry[id(entry)], style) if id(entry) in by_entry else ["", "", "", "", role]
         if entry.same_as and id(entry) in by_entry:
             outcome[-1] += f"; {role}"
         cost = [f"{entry.median('parameters'):,.0f}", f"{entry.median('seconds_per_epoch'):.3g}"]
-        rows.append([entry.row, *[entry.column] * (len(columns) > 1), score, str(len(entry.values)), *cost, *outcome])
-    header = ["", *[""] * (len(columns) > 1), " or ".join(metrics), "runs", "parameters", "s/epoch", *_TEST_HEADER]
+        names = [entry.row, entry.column] if len(columns) > 1 else [entry.row]
+        rows.append([*names, score, str(len(entry.values)), *cost, *outcome])
+    blank = ["", ""] if len(columns) > 1 else [""]
+    header = [*blank, " or ".join(metrics), "runs", "parameters", "s/epoch", *_TEST_HEADER]
     cut = [f"({number}) Not full scale: {scale}." for number, scale in enumerate(scales, 1)]
     return Table(title, header, rows, [*cut, *_circumstances(entries, tests), *notes, *_method(tests)])
+
+
+def _paper_comparison(
+    title: str, entries: Sequence[Entry], tests: list[Test], style: Style, notes: Sequence[str]
+) -> PaperTable:
+    """Each score with its test. The cost is left to the figure."""
+    by_entry = {id(test.pairs[0][0]): test for test in tests}
+    bases = {id(test.pairs[0][1]) for test in tests}
+    columns = list(dict.fromkeys(entry.column for entry in entries))
+    scales = list(dict.fromkeys(entry.scale for entry in entries if entry.scale != "full"))
+    metrics, lines = dict.fromkeys(map(metric_label, entries)), []
+    for column in columns:
+        group = [entry for entry in entries if entry.column == column]
+        if len(columns) > 1:
+            lines.append(Line(f"{column}, {metric_label(group[0])}" if len(metrics) > 1 else column))
+        for entry in group:
+            role = "baseline" if id(entry) in bases else "duplicate" if entry.same_as else ""
+            outcome = _paper_texts(by_entry[id(entry)], style) if id(entry) in by_entry else ["", role, ""]
+            cut = f"({scales.index(entry.scale) + 1})" if entry.scale in scales else ""
+            lines.append(Line(entry.row, [_score(entry, style).replace(" ", ""), *outcome], [cut, "", "", ""]))
+    runs = sorted({len(entry.values) for entry in entries})
+    counted = f"{runs[0]} to {runs[-1]}" if len(runs) > 1 else str(runs[0])
+    told = [f"Mean ± standard deviation; runs a cell: {counted}.", "Δ is the difference from the baseline."]
+    told += [f"({number}) Not full scale: {scale}." for number, scale in enumerate(scales, 1)]
+    told += dict.fromkeys(f"No test: {test.obstacle}." for test in tests if test.paired is None)
+    told += [*_circumstances(entries, tests), *notes, *_method(tests)]
+    return PaperTable(title, [" or ".join(metrics), *_PAPER_HEADER], lines, told)
+
+
+def _paper_effects(title: str, entries: Sequence[Entry], found: Mapping[Any, Test], style: Style) -> PaperTable:
+    lines = []
+    for model in dict.fromkeys(key[0] for key in found):
+        lines.append(Line(model))
+        for (own, setting, value, against), test in found.items():
+            if own == model:
+                lines.append(Line(f"{setting}: {value} against {against}", _paper_texts(test, style)))
+    return PaperTable(f"{title}; the effect of each setting", _PAPER_HEADER, lines, _effect_notes(entries, found))
+
+
+def _paper_texts(test: Test, style: Style) -> list[str]:
+    difference, interval, _, adjusted, _ = _texts(test, style)
+    ends = interval.replace("+", "").split(" to ")
+    return [difference, f"[{','.join(ends)}]" if interval else "", adjusted or "no test"]
+
+
+def _effect_notes(entries: Sequence[Entry], found: Mapping[Any, Test]) -> list[str]:
+    averaged = "Each line is the mean over the pairs of cells that differ in that setting alone."
+    cut = [f"Not full scale: {scale}." for scale in dict.fromkeys(e.scale for e in entries) if scale != "full"]
+    return [averaged, *cut, *_method([*found.values()])]
+
+
+def _score(entry: Entry, style: Style) -> str:
+    mean = style.text(entry, statistics.fmean(entry.values))
+    return f"{mean} ± {style.text(entry, statistics.pstdev(entry.values))}" if len(entry.values) > 1 else mean
 
 
 def _texts(test: Test, style: Style) -> list[str]:
@@ -132,7 +210,7 @@ def _circumstances(entries: Sequence[Entry], tests: list[Test]) -> Iterator[str]
     if any(test.paired and test.paired.pairs == 1 for test in tests):
         yield "A test needs several seeds or folds."
     machines = dict.fromkeys(f"{record['device']}, threads: {record['threads']}" for record in records)
-    yield f"Times are from {'; '.join(machines)}{', so they cannot be compared' * (len(machines) > 1)}."
+    yield f"Times are from {'; '.join(machines)}{', so they cannot be compared' if len(machines) > 1 else ''}."
     if len({record["code"] for record in records}) > 1:
         yield "The runs were made by different versions of holder's code."
 
@@ -150,7 +228,7 @@ def _method(tests: Sequence[Test]) -> Iterator[str]:
         yield "Where all differences are equal there is no interval, and p is the sign test's."
     if made:
         yield (
-            f"Holm's p is adjusted for the {len(made)} test{'s' * (len(made) > 1)} of this table, and gives the "
+            f"Holm's p is adjusted for the {len(made)} test{'s' if len(made) > 1 else ''} of this table, and gives the "
             f"verdict at {LEVEL}. The intervals are not adjusted."
         )
 

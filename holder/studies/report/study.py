@@ -7,26 +7,46 @@ from pathlib import Path
 from holder.config.outside import import_object
 from holder.config.paper import Study
 from holder.runs.records import code_hash, describe_protocol
+from holder.studies.compare.verdicts import ONE_SEED, RULE
+from holder.studies.paper_table import Line, PaperTable
+from holder.studies.report.paper import paper_folder, warn_if_stale
 from holder.studies.report.study_comparison import compare_study
-from holder.studies.results import RULE, Result
+from holder.studies.results import Result
 from holder.studies.spec.trials import python_path
 from holder.studies.tables import Table
+from holder.support.errors import HolderError
 from holder.support.files import write_csv
 
 COLUMNS = ("row", "column", "published", "ours", "std", "runs", "scale", "verdict")
+_VERDICT_COLUMNS = (
+    *("row", "column", "published", "published_std", "published_runs", "tolerance"),
+    *("ours", "low", "high", "seeds", "verdict"),
+)
 DEFAULT_FIGURE = "holder.studies.figures.against_published:draw"
+# A verdict's superscript in a paper's table.
+_MARKS = {"agrees": "a", "better": "b", "worse": "w", "differs": "d", "inconclusive": "i"}
+_MARKS |= {
+    f"{ONE_SEED}{side}": mark for side, mark in (("within", "o"), ("better", "ob"), ("worse", "ow"), ("differs", "od"))
+}
 
 
-def write_report(study: Study, results: Sequence[Result], out: Path) -> Table:
+def write_report(study: Study, results: Sequence[Result], out: Path, *, paper: bool = False) -> Table:
+    """Write the result into `out`, and with `paper` into its folder paper/ too. Gives what the terminal shows."""
     metrics = {record["metric"] for result in results for record in result.records}
     if study.percent is None and not (study.is_ours or study.published) and metrics == {"accuracy"}:
         study = replace(study, percent=True, digits=2 if study.digits == Study.digits else study.digits)  # as compared
     write_results_csv(results, out)
+    _write_verdicts(results, out / "verdicts.csv")
     table = result_table(study, results)
     table.save(out / "table")
-    if any(result.records for result in results):
-        import_object(study.figure or DEFAULT_FIGURE, python_path(study))(study, list(results), out)
-    if (comparison := compare_study(study, results, out)) is None:
+    _draw(study, results, out)
+    if paper:
+        with paper_folder(out) as folder:
+            paper_table(study, results).save(folder / "table.tex")
+            _draw(study, results, folder)
+    else:
+        warn_if_stale(out)
+    if (comparison := compare_study(study, results, out, paper=paper)) is None:
         return table
     says_all = len(study.columns) == 1 and all(result.records and not result.cell.published for result in results)
     return comparison if says_all else replace(table, after=[comparison])
@@ -36,10 +56,35 @@ def write_results_csv(results: Sequence[Result], out: Path) -> None:
     write_csv(out / "results.csv", COLUMNS, map(_csv_row, results))
 
 
+def _write_verdicts(results: Sequence[Result], path: Path) -> None:
+    """The numbers behind each verdict."""
+    rows = []
+    for result in results:
+        if _is_judged(result) and (published := result.cell.published):
+            theirs = (published.mean, published.std, published.runs, published.tolerance)
+            ours = (result.ours, *(result.interval or (None, None)), len(result.records))
+            rows.append([result.row, result.column, *map(_csv_number, (*theirs, *ours)), result.verdict])
+    if rows:
+        write_csv(path, _VERDICT_COLUMNS, rows)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _draw(study: Study, results: Sequence[Result], out: Path) -> None:
+    if not any(result.records for result in results):
+        return
+    try:
+        import_object(study.figure or DEFAULT_FIGURE, python_path(study))(study, list(results), out)
+    except KeyError as error:
+        if not study.is_ours:  # the user's own function, whose traceback they need
+            raise
+        raise HolderError(f"A record of {study.name} lacks {error}. Restore it, or use --rerun.") from error
+
+
 def result_table(study: Study, results: Sequence[Result]) -> Table:
     """Each row of the study gives a line of ours, and one of published values where there are any."""
     cells = {(result.row, result.column): result for result in results}
-    scales = list(dict.fromkeys(result.scale for result in results if result.records and result.scale != "full"))
+    scales = _cuts(results)
     compared = any(result.cell.published for result in results)
     lines = []
     for row in dict.fromkeys(result.row for result in results):
@@ -52,16 +97,72 @@ def result_table(study: Study, results: Sequence[Result]) -> Table:
             published = [_published(study, result) if result else "" for result in line]
             lines.append([row if quoted else "", "published, quoted" if quoted else "published", *published])
     records = [record for result in results for record in result.records]
-    notes = [f"({number}) Not full scale: {scale}." for number, scale in enumerate(scales, 1)]
-    notes += _protocols(results)
-    notes += study.notes
-    if any(result.verdict not in ("", "not run") for result in results):
-        notes.append(RULE)
+    notes = _notes(study, results)
     if records:
         notes.append(_cost(records))
     if other := [record for record in records if record["code"] != code_hash()]:
         notes.append(_other_code(other, len(records)))
-    return Table(study.title or study.name, ["", *[""] * compared, *study.columns], lines, notes)
+    return Table(study.title or study.name, [*(["", ""] if compared else [""]), *study.columns], lines, notes)
+
+
+def paper_table(study: Study, results: Sequence[Result]) -> PaperTable:
+    """The same numbers and notes, less the cost. Verdicts and cuts are superscripts."""
+    cells = {(result.row, result.column): result for result in results}
+    marks = _MARKS | {scale: f"({number})" for number, scale in enumerate(_cuts(results), 1)}
+    lines = []
+    for row in dict.fromkeys(result.row for result in results):
+        line = [cells.get((row, column)) for column in study.columns]
+        published = [_published(study, result) if result else "" for result in line]
+        if any(published) and not any(result and result.records for result in line):
+            lines.append(Line(f"{row} (published)", _tight(published)))
+            continue
+        ours = ["" if r is None else "–" if r.ours is None else number(study, r.ours, r.std) for r in line]
+        own_marks = [marks.get(r.verdict or r.scale, "") if r and r.records else "" for r in line]
+        lines.append(Line(row, _tight(ours), own_marks))
+        if any(published):
+            lines.append(Line("published", _tight(published), indented=True))
+    used = {result.verdict for result in results}
+    key = [f"{mark} = {verdict}" for verdict, mark in _MARKS.items() if verdict in used]
+    notes = [f"Superscripts: {'; '.join(key)}."] if key else []
+    if any(result.runs > 1 or (result.cell.published and result.cell.published.std) for result in results):
+        notes.insert(0, "Mean ± standard deviation.")
+    if any("–" in line.cells for line in lines):
+        notes.append("A dash marks a cell with no result of ours.")
+    return PaperTable(study.title or study.name, list(study.columns), lines, [*notes, *_notes(study, results)])
+
+
+def _tight(cells: Sequence[str]) -> list[str]:
+    return [cell.replace(" ", "") for cell in cells]
+
+
+def _cuts(results: Sequence[Result]) -> list[str]:
+    return list(dict.fromkeys(result.scale for result in results if result.records and result.scale != "full"))
+
+
+def _is_judged(result: Result) -> bool:
+    return result.verdict not in ("", "not run")
+
+
+def _notes(study: Study, results: Sequence[Result]) -> list[str]:
+    notes = [f"({number}) Not full scale: {scale}." for number, scale in enumerate(_cuts(results), 1)]
+    notes += [*_protocols(results), *study.notes]
+    if judged := list(filter(_is_judged, results)):
+        notes += [RULE, _tolerances(study, judged)]
+    return notes
+
+
+def _tolerances(study: Study, judged: Sequence[Result]) -> str:
+    """The tolerance in the table's units: one value, one for each column, or its range."""
+    by_column: dict[str, set[float]] = {}
+    for result in judged:
+        assert result.cell.published is not None
+        by_column.setdefault(result.column, set()).add(result.cell.published.tolerance * (100 if study.percent else 1))
+    values = set().union(*by_column.values())
+    if len(values) == 1:
+        return f"Tolerance: {min(values):g}."
+    if all(len(own) == 1 for own in by_column.values()):
+        return f"Tolerance: {', '.join(f'{min(own):g} for {column}' for column, own in by_column.items())}."
+    return f"Tolerance: from {min(values):g} to {max(values):g}; verdicts.csv gives each cell's."
 
 
 def _protocols(results: Sequence[Result]) -> list[str]:
@@ -94,7 +195,9 @@ def _ours(study: Study, result: Result, scales: list[str]) -> str:
 
 def _published(study: Study, result: Result) -> str:
     published = result.cell.published
-    return "" if published is None else "≥ " * published.lower_bound + number(study, published.mean, published.std)
+    if published is None:
+        return ""
+    return ("≥ " if published.lower_bound else "") + number(study, published.mean, published.std)
 
 
 def _cost(records: Sequence[dict]) -> str:
@@ -108,12 +211,15 @@ def _cost(records: Sequence[dict]) -> str:
 def _other_code(other: Sequence[dict], total: int) -> str:
     """It stays true in a table that is kept while holder changes."""
     commits = list(dict.fromkeys(str(record["commit"] or f"source {record['code']}") for record in other))
-    named = ", ".join(commits[:3]) + f" and {len(commits) - 3} more" * (len(commits) > 3)
+    named = ", ".join(commits[:3]) + (f" and {len(commits) - 3} more" if len(commits) > 3 else "")
     share = "The records" if len(other) == total else f"{len(other)} of the {total} records"
     return f"{share} came from other holder code ({named}) than drew this table; --rerun runs their trials again."
 
 
 def _csv_row(result: Result) -> list[object]:
-    values = (result.cell.published and result.cell.published.mean, result.ours, result.std)
-    numbers = [None if value is None else f"{value:.6g}" for value in values]
-    return [result.row, result.column, *numbers, result.runs, result.scale, result.verdict]
+    values = (result.cell.published.mean if result.cell.published else None, result.ours, result.std)
+    return [result.row, result.column, *map(_csv_number, values), result.runs, result.scale, result.verdict]
+
+
+def _csv_number(value: float | None) -> str | None:
+    return None if value is None else f"{value:.6g}"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from holder.config.identity import key_of
 from holder.config.paper import Study
+from holder.runs.protocols import protocol_of
 from holder.runs.records import FORMAT, Record
 from holder.studies.compare.comparison import references
 from holder.studies.compare.entries import Entry, mismatch
@@ -36,14 +37,16 @@ def check_shared_splits(study: Study, plans: Sequence[Plan]) -> None:
                 )
 
 
-def compare_study(study: Study, results: Sequence[Result], out: Path) -> Table | None:
+def compare_study(study: Study, results: Sequence[Result], out: Path, *, paper: bool = False) -> Table | None:
     """Write the index of the cells and, if any can be tested against a baseline, the comparison."""
     entries = [
         Entry(r.row, r.column, r.records, r.cell.settings, r.scale, r.cell.same_as)
         for r in results
         if r.records and r.records[0]["kind"] == "train"
     ]
-    remove_comparison(out)  # what was drawn from earlier records may be stale now
+    compared = _is_compared(study) and bool(entries) and bool(references(entries, _baseline(study)))
+    if not compared:
+        remove_comparison(out)  # it was drawn from earlier records
     if not entries and not (out / INDEX).exists():
         return None
     cells = [
@@ -54,7 +57,7 @@ def compare_study(study: Study, results: Sequence[Result], out: Path) -> Table |
     content = {"format": FORMAT, "study": study.name, "baseline": _baseline(study), "cells": cells}
     content["roots"] = [os.path.relpath(root, out) for root in python_path(study)[1:]]
     write_json(out / INDEX, json.loads(json.dumps(content, default=str)))  # YAML reads some values as dates
-    if not _is_compared(study) or not references(entries, _baseline(study)):
+    if not compared:
         return None
     natural = study.digits == Study.digits or bool(study.percent) != all(
         entry.metric == "accuracy" for entry in entries
@@ -62,7 +65,8 @@ def compare_study(study: Study, results: Sequence[Result], out: Path) -> Table |
     absent = [result.cell.name for result in results if not result.records and not result.cell.optional]
     notes = [f"Cells with no result: {len(absent)}, such as {absent[0]}."] if absent else []
     style = Style(None if natural else study.digits)
-    return write_comparison(study.title or study.name, entries, _baseline(study), out, style, [*notes, *study.notes])
+    title = study.title or study.name
+    return write_comparison(title, entries, _baseline(study), out, style, [*notes, *study.notes], paper=paper)
 
 
 def _is_compared(study: Study) -> bool:
@@ -76,7 +80,7 @@ def _baseline(study: Study) -> str | None:
 def _foreseen(trial: Trial) -> Record:
     """As much of a trial's record as its settings tell."""
     assert trial.config is not None
-    dataset, protocol = trial.config.dataset, trial.config.protocol
+    dataset = trial.config.dataset
     not_data = ("dataset.standardise", "dataset.split", "dataset.split_column")
     data = {key: value for key, value in trial.settings.items() if key.startswith("dataset.") and key not in not_data}
     files = {key: value for key, value in trial.sources.items() if key.startswith("dataset.")}
@@ -86,5 +90,5 @@ def _foreseen(trial: Trial) -> Record:
         "seed": trial.seed,
         "settings": trial.settings,
         "sources": trial.sources,
-        "scores": [0.0] * (1 if protocol.name == "holdout" else protocol.folds),
+        "scores": [0.0] * protocol_of(trial.config).folds,
     }
