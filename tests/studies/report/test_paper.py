@@ -1,6 +1,5 @@
 """What --paper writes compiles, and fits a column of 3.25 inches."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -22,10 +21,10 @@ PREAMBLE = r"""\documentclass[twocolumn]{article}
 @pytest.fixture
 def compile_folder():
     """Set every table and figure of a folder in a two-column article, unscaled. Gives the count of its pages."""
-    if shutil.which("pdflatex") is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs pdflatex and booktabs")
 
     def run(folder):
+        if shutil.which("pdflatex") is None:
+            pytest.skip("compiling needs pdflatex and booktabs: Debian's texlive-latex-recommended")
         parts = [rf"\input{{{path}}}" for path in sorted(folder.glob("*.tex"))]
         parts += [rf"\noindent\includegraphics{{{path}}}\par" for path in sorted(folder.glob("*.pdf"))]
         (folder.parent / "article.tex").write_text(PREAMBLE + "\n".join(parts) + "\n\\end{document}\n")
@@ -47,9 +46,9 @@ def test_a_reproduction_for_a_paper(tmp_path, holder_command, compile_folder):
     table, figure = (out / "paper/table.tex").read_text(), (out / "paper/plot.pdf").read_bytes()
     assert all(text in table for text in (r"\toprule", r"90.99$\pm$6.20", "Tolerance: 2 for MUTAG"))
     assert b"/MediaBox [ 0 0 234 " in figure and b"/Type3" not in figure and b"/Subtype /Image" not in figure
-    compile_folder(out / "paper")
     assert "still shows an earlier result" in holder_command(*command)[1]
     assert "Leave out --status" in holder_command("reproduce", "table3", "--status", "--paper", "--out", out)[1]
+    compile_folder(out / "paper")
 
 
 def test_a_comparison_for_a_paper(tmp_path, holder_command, compile_folder):
@@ -58,11 +57,11 @@ def test_a_comparison_for_a_paper(tmp_path, holder_command, compile_folder):
     files = sorted((tmp_path / "out/paper").iterdir())
     assert [path.name for path in files] == ["comparison.tex", "cost.pdf", "heatmap.pdf"]
     assert not any(b"/Subtype /Image" in path.read_bytes() for path in files)
-    compile_folder(tmp_path / "out/paper")
     (mine := tmp_path / "paper/cost.pdf").parent.mkdir()
     mine.write_text("mine")
     status, printed = holder_command(*command, tmp_path)
     assert status == 1 and "paper/cost.pdf" in printed and mine.read_text() == "mine"
+    compile_folder(tmp_path / "out/paper")
 
 
 def test_any_names_and_any_size_of_table_fit(tmp_path, compile_folder):
