@@ -31,7 +31,7 @@ def assert_same(out, expected, inputs):
 
 @given(
     rows=st.integers(16, 220),
-    widths=st.tuples(*[st.integers(16, 50)] * 3),
+    widths=st.tuples(st.integers(1, 50), st.integers(1, 50), st.integers(16, 50)),
     frozen=st.integers(0, 3),
     biased=st.booleans(),
 )

@@ -4,7 +4,7 @@ torch sends float32 products to MKL, which uses its best code only on Intel's pr
 [30,000, 165] × [165, 165] and for the weight's gradient:
 
     AMD with AVX-512 (family 26)    MKL 57, 64    oneDNN 143, 89
-    AMD with AVX2 (family 25)       MKL 53, 67    oneDNN 75, 56    tiles 94, 85
+    AMD with AVX2 (family 25)       MKL 53, 67    oneDNN 75, 56    tiles 89, 84
 
 Each of the modules `blocks`, `onednn` and `tiles` has these two functions:
 
@@ -31,13 +31,18 @@ BLOCKS_FROM = 4
 
 def library_for(rows: int, outputs: int, inputs: int, dtype: torch.dtype) -> ModuleType | None:
     """The module for such a product and its gradients, or None where torch's own call is best."""
-    if dtype == torch.float32 and rows * outputs * inputs >= LEAST_WORK and min(rows, outputs, inputs) >= LEAST_WIDTH:
+    if dtype == torch.float32 and _is_large(rows, outputs, inputs):
         name = preferred_here()
-        if name == "onednn" and torch.backends.mkldnn.enabled and onednn.is_available():
+        if name == "onednn" and inputs >= LEAST_WIDTH and torch.backends.mkldnn.enabled and onednn.is_available():
             return onednn
-        if name == "tiles" and outputs * inputs <= MOST_TILED and backend_name(torch.device("cpu")) == "numba":
+        if name == "tiles" and outputs * inputs <= MOST_TILED and backend_name("cpu") == "numba":
             return import_module("holder.kernels.products.tiles")
     return blocks if outputs and inputs and rows >= BLOCKS_FROM * blocks.block_rows(outputs) else None
+
+
+def _is_large(rows: int, outputs: int, inputs: int) -> bool:
+    """With few inputs, the time goes into moving the outputs."""
+    return inputs > 0 and min(rows, outputs) >= LEAST_WIDTH and rows * outputs * max(inputs, LEAST_WIDTH) >= LEAST_WORK
 
 
 def preferred_on(processor: Mapping[str, Any]) -> str:

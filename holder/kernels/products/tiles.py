@@ -2,7 +2,7 @@
 
 A general library copies both factors into a layout of its own. Here the tall one is read once where it lies, and its
 next rows are fetched while these are multiplied. The last tile of a row or column is moved back to end with the
-matrix, so some results are computed twice and nothing is padded. No side may be shorter than WIDTH.
+matrix, so some results are computed twice and nothing is padded. There must be WIDTH rows at least.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,11 +10,13 @@ from functools import cache
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy import ndarray
 from torch import Tensor
 
 from holder.kernels.numba.lanes import WIDTH, floats, get, put
 from holder.kernels.numba.runtime import aligned_zeros, inlined, kernel, run_chunks
+from holder.kernels.products import blocks
 from holder.kernels.products.tile import ROWS, tile
 
 HALF = WIDTH // 2  # a last panel with no more new columns than this takes half the work
@@ -25,10 +27,12 @@ THREAD_WORK = 2**23  # rows × inputs × outputs: enough that waking a thread is
 def products(inputs: Sequence[Tensor], weights: Sequence[Tensor], bias: Tensor | None) -> Tensor:
     """For one or two terms."""
     rows, outputs = len(inputs[0]), len(weights[0])
+    if outputs < WIDTH:
+        return blocks.products(inputs, weights, bias)
     first, *rest = map(_array, inputs)
     (second,) = rest or [first[:, :0].copy()]
     joined = np.concatenate([weight.numpy(force=True) for weight in weights], axis=1)
-    assert min(rows, outputs) >= WIDTH and len(second) == rows and joined.shape[1] == first.shape[1] + second.shape[1]
+    assert rows >= WIDTH and len(second) == rows and joined.shape[1] == first.shape[1] + second.shape[1]
     columns = _starts(outputs, WIDTH)[:, None] + np.arange(WIDTH)
     panels = aligned_zeros((len(columns), joined.shape[1], WIDTH), np.float32)
     panels[:] = joined[columns].transpose(0, 2, 1)
@@ -40,8 +44,10 @@ def products(inputs: Sequence[Tensor], weights: Sequence[Tensor], bias: Tensor |
 
 
 def parameter_gradients(grad: Tensor, x: Tensor, biased: bool) -> tuple[Tensor, Tensor | None]:
-    (rows, outputs), inputs, tall = grad.shape, x.size(1), (_array(x), _array(grad))
-    assert min(outputs, inputs) >= WIDTH and len(x) == rows
+    """For a `grad` of at least WIDTH columns."""
+    (rows, outputs), inputs = grad.shape, max(x.size(1), ROWS)
+    tall = _array(x if x.size(1) == inputs else F.pad(x, (0, inputs - x.size(1)))), _array(grad)
+    assert outputs >= WIDTH and len(x) == rows
     shape = len(_starts(inputs, ROWS)) * ROWS + 1, len(_starts(outputs, WIDTH)) * WIDTH
     sums = aligned_zeros((_parts(rows, inputs * outputs), *shape), np.float32)
 
@@ -50,7 +56,7 @@ def parameter_gradients(grad: Tensor, x: Tensor, biased: bool) -> tuple[Tensor, 
 
     _in_parts(rows, len(sums), task)
     total = sums.sum(axis=0).T[_places(outputs, WIDTH)]
-    grad_weight = np.ascontiguousarray(total[:, _places(inputs, ROWS)])
+    grad_weight = np.ascontiguousarray(total[:, _places(inputs, ROWS)[: x.size(1)]])
     return torch.from_numpy(grad_weight), torch.from_numpy(total[:, -1].copy()) if biased else None
 
 

@@ -6,9 +6,11 @@ after k layers, so layer k needs one row for each tree of depth k, and reads tho
 """
 
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy import ndarray
 from torch import Tensor
 
 from holder.kernels.graph import PreparedGraph
@@ -17,15 +19,46 @@ from holder.kernels.trees import numbering
 from holder.support.errors import HolderError
 
 
+class Trees(NamedTuple):
+    """T trees of one depth, in terms of those of the depth before."""
+
+    own: ndarray  # [T]: the root's own tree
+    ptr: ndarray  # [T + 1]: tree t has the edges ptr[t]:ptr[t + 1]
+    words: ndarray  # [edges]: the source's tree above LABEL_BITS, and the edge's label below
+
+    def select(self, chosen: ndarray) -> "Trees":
+        ptr = np.zeros(len(chosen) + 1, np.int64)
+        np.cumsum(self.ptr.take(chosen + 1) - self.ptr.take(chosen), out=ptr[1:])
+        words = np.empty(ptr[-1], np.int64)
+        numbering.copy_lists(chosen, self.ptr, self.words, words)
+        return Trees(self.own.take(chosen), ptr, words)
+
+    def distinct(self) -> tuple[ndarray, "Trees"]:
+        """Each tree's number, and one tree for each number. Each tree's words must be in order."""
+        numbers, first = number_lists(*self)
+        return numbers, self.select(first)
+
+    def renamed(self, names: ndarray) -> "Trees":
+        """The same trees, with names[t] for tree t of the depth before, and their words in order."""
+        return _trees(names.take(self.own), self.ptr, self.sources, names, self.labels)
+
+    @property
+    def sources(self) -> ndarray:
+        return self.words >> numbering.LABEL_BITS
+
+    @property
+    def labels(self) -> ndarray:
+        return self.words & (2**numbering.LABEL_BITS - 1)
+
+
 @dataclass(frozen=True)
 class Level:
-    """The T trees of one depth, in terms of those of the depth before."""
+    """The T trees of one depth, ready for a layer."""
 
     edges: PreparedGraph  # from the neighbours' trees to these
     edge_labels: Tensor  # [edges]
     own: PreparedGraph  # T groups of one element: the root's own tree
     copies: Tensor  # [T]: how many nodes have this tree
-    first: Tensor  # [T]: the first of them
 
     def to(self, device: torch.device) -> "Level":
         return replace(self, **{name: value.to(device) for name, value in vars(self).items()})
@@ -33,29 +66,42 @@ class Level:
 
 @dataclass(frozen=True)
 class Forest:
-    first: Tensor  # the first node of each tree of depth 0
-    copies: Tensor  # how many nodes have it
+    """All that a stack of layers and its readout need."""
+
+    labels: Tensor  # the trees of depth 0
+    copies: Tensor  # how many nodes have each
     levels: list[Level]  # of the depths from 1 on
-    nodes: PreparedGraph  # the groups of a readout, whose elements read the deepest trees
+    nodes: PreparedGraph  # the groups of the readout, whose elements read the deepest trees
+
+    @classmethod
+    def of(cls, labels: ndarray, depths: list[Trees], read: ndarray, ptr: ndarray, max_degree: int) -> "Forest":
+        """Element e of the readout has the deepest tree read[e], and its groups begin at `ptr`."""
+        counts = [len(labels), *(len(trees.own) for trees in depths)]
+        levels, copies = [], np.bincount(read, minlength=counts[-1])
+        for trees, before in zip(depths[::-1], counts[-2::-1], strict=True):
+            edges = _groups(trees.ptr, trees.sources, before, max_degree)
+            own = _groups(np.arange(len(trees.own) + 1), trees.own, before, 1)
+            levels.append(Level(edges, torch.from_numpy(trees.labels), own, torch.from_numpy(copies)))
+            copies = np.bincount(trees.own, copies, before)
+        nodes = _groups(ptr, read, counts[-1], int(np.diff(ptr).max(initial=0)))
+        return cls(torch.from_numpy(labels), torch.from_numpy(copies), levels[::-1], nodes)
 
     def to(self, device: torch.device) -> "Forest":
         levels = [level.to(device) for level in self.levels]
-        return Forest(self.first.to(device), self.copies.to(device), levels, self.nodes.to(device))
-
-
-def number_rows(*matrices: Tensor) -> tuple[Tensor, Tensor]:
-    """A number for each row of these matrices side by side, equal where all bits are; and each number's first row."""
-    columns = [m.double().view(torch.int64) if m.is_floating_point() else m.long() for m in matrices]
-    words = torch.cat([column.unsqueeze(-1).flatten(1) for column in columns], dim=1).cpu().numpy()
-    count, width = words.shape
-    numbers, first = _number(np.zeros(count, np.int64), np.arange(count + 1) * width, words.ravel())
-    return torch.from_numpy(numbers), torch.from_numpy(first)
+        return Forest(self.labels.to(device), self.copies.to(device), levels, self.nodes.to(device))
 
 
 def grow_forest(edges: PreparedGraph, nodes: PreparedGraph, labels: Tensor, edge_labels: Tensor, depth: int) -> Forest:
-    """The trees up to `depth`, on the CPU. `edge_labels` are numbers below 2³², in the order of the elements.
+    """The forest of a batch, on the CPU. A node counts as often as the elements of `nodes` read it."""
+    return Forest.of(*refine(edges, nodes, labels, edge_labels, depth), nodes.ptr.cpu().numpy(), edges.max_size)
 
-    A node counts as often as the elements of `nodes` read it.
+
+def refine(
+    edges: PreparedGraph, nodes: PreparedGraph, labels: Tensor, edge_labels: Tensor, depth: int
+) -> tuple[ndarray, list[Trees], ndarray]:
+    """The distinct labels, the distinct trees of each depth, and the deepest tree of each element of `nodes`.
+
+    `edge_labels` are numbers below 2³², in the order of the elements of `edges`.
     """
     edges, nodes = edges.to("cpu"), nodes.to("cpu")
     check_graph(edges)
@@ -63,43 +109,45 @@ def grow_forest(edges: PreparedGraph, nodes: PreparedGraph, labels: Tensor, edge
     sizes = edges.num_groups, edges.num_sources, nodes.num_sources
     if edges.source is None or set(sizes) != {len(labels)} or len(edge_labels) != len(edges.source):
         raise HolderError(f"The graph or the batch was not prepared for these {len(labels)} nodes and their edges.")
-    ptr, source, edge_words = (tensor.contiguous().numpy() for tensor in (edges.ptr, edges.source, edge_labels))
-    readers = None if nodes.source_ptr is None else nodes.source_ptr.diff().numpy()
-
-    def copies(colours: np.ndarray) -> Tensor:
-        return torch.from_numpy(np.bincount(colours, readers))
-
-    colours, first = (tensor.numpy() for tensor in number_rows(labels))
-    roots, root_copies = torch.from_numpy(first), copies(colours)
-    levels, words = [], np.empty_like(source)
+    ptr, source, of_edges = (tensor.contiguous().numpy() for tensor in (edges.ptr, edges.source, edge_labels))
+    colours, distinct = number_values(labels.contiguous().numpy())
+    depths = []
     for _ in range(depth):
-        before, known = colours, len(first)
-        numbering.sorted_messages(ptr, source, before, edge_words, words)
-        colours, first = _number(before, ptr, words)
-        new_ptr, (index, sources, chosen) = np.empty(len(first) + 1, np.int64), np.empty((3, len(words)), np.int64)
-        numbering.select_lists(first, ptr, words, new_ptr, index, sources, chosen)
-        count, each = new_ptr[-1], np.arange(len(first) + 1)
-        level = Level(
-            _reading(new_ptr, index[:count], sources[:count], known, edges.max_size),
-            torch.from_numpy(chosen[:count]),
-            _reading(each, each[:-1], before.take(first), known, 1),
-            copies(colours),
-            torch.from_numpy(first),
-        )
-        levels.append(level)
-    read = colours if nodes.source is None else colours.take(nodes.source.numpy())
-    groups = _reading(nodes.ptr.numpy(), nodes.index.numpy(), read, len(first), nodes.max_size)
-    return Forest(roots, root_copies, levels, groups)
+        colours, trees = _trees(colours, ptr, source, colours, of_edges).distinct()
+        depths.append(trees)
+    return distinct, depths, colours if nodes.source is None else colours.take(nodes.source.numpy())
 
 
-def _number(heads: np.ndarray, ptr: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def number_rows(*matrices: Tensor) -> tuple[Tensor, Tensor]:
+    """A number for each row of these matrices side by side, equal where all bits are; and each number's first row."""
+    columns = [m.double().view(torch.int64) if m.is_floating_point() else m.long() for m in matrices]
+    words = torch.cat([column.unsqueeze(-1).flatten(1) for column in columns], dim=1).cpu().numpy()
+    count, width = words.shape
+    numbers, first = number_lists(np.zeros(count, np.int64), np.arange(count + 1) * width, words.ravel())
+    return torch.from_numpy(numbers), torch.from_numpy(first)
+
+
+def number_values(values: ndarray) -> tuple[ndarray, ndarray]:
+    """A number for each integer, and the integer of each number."""
+    numbers, first = number_lists(values, np.zeros(len(values) + 1, np.int64), values[:0])
+    return numbers, values.take(first)
+
+
+def number_lists(heads: ndarray, ptr: ndarray, words: ndarray) -> tuple[ndarray, ndarray]:
+    """A number for each list (heads[i], words[ptr[i]:ptr[i + 1]]), and each number's first list."""
     numbers, first = np.empty_like(heads), np.empty_like(heads)
     table = np.full(2 << len(heads).bit_length(), -1, np.int32)
     return numbers, first[: numbering.number_lists(heads, ptr, words, table, numbers, first)]
 
 
-def _reading(ptr: np.ndarray, index: np.ndarray, source: np.ndarray, num_sources: int, max_size: int) -> PreparedGraph:
-    source_ptr, source_elements = np.zeros(num_sources + 2, np.int64), np.empty_like(source)
-    numbering.transpose(source, source_ptr, source_elements)
-    by_source = map(torch.from_numpy, (source, source_ptr[:-1], source_elements))
-    return PreparedGraph(torch.from_numpy(ptr), torch.from_numpy(index), num_sources, max_size, *by_source)
+def _trees(own: ndarray, ptr: ndarray, source: ndarray, colours: ndarray, labels: ndarray) -> Trees:
+    words = np.empty_like(source)
+    numbering.sorted_messages(ptr, source, colours, labels, words)
+    return Trees(own, ptr, words)
+
+
+def _groups(ptr: ndarray, source: ndarray, num_sources: int, max_size: int) -> PreparedGraph:
+    index, source_ptr, elements = np.empty_like(source), np.zeros(num_sources + 2, np.int64), np.empty_like(source)
+    numbering.prepare(ptr, source, index, source_ptr, elements)
+    tensors: Any = [torch.from_numpy(array) for array in (ptr, index, source, source_ptr[:-1], elements)]
+    return PreparedGraph(tensors[0], tensors[1], num_sources, max_size, *tensors[2:])

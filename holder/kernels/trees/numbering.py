@@ -63,23 +63,21 @@ def sorted_messages(ptr: ndarray, source: ndarray, colours: ndarray, labels: nda
 
 
 @kernel
-def select_lists(
-    chosen: ndarray, ptr: ndarray, words: ndarray, new_ptr: ndarray, index: ndarray, source: ndarray, labels: ndarray
-) -> None:
-    """Lay the chosen nodes' words end to end, and take them apart."""
+def copy_lists(chosen: ndarray, ptr: ndarray, words: ndarray, out: ndarray) -> None:
+    """Lay the chosen lists end to end."""
     place = 0
-    for row in range(chosen.size):
-        new_ptr[row] = place
-        for e in range(ptr[uint64(chosen[row])], ptr[uint64(chosen[row] + 1)]):
-            word, at = words[uint64(e)], uint64(place)
-            index[at], source[at], labels[at] = row, word >> LABEL_BITS, word & (2**LABEL_BITS - 1)
+    for i in chosen:
+        for e in range(ptr[uint64(i)], ptr[uint64(i + 1)]):
+            out[uint64(place)] = words[uint64(e)]
             place += 1
-    new_ptr[chosen.size] = place
 
 
 @kernel
-def transpose(source: ndarray, source_ptr: ndarray, source_elements: ndarray) -> None:
-    """List the elements by their source, with a counting sort. `source_ptr` is zeros, with one entry to spare."""
+def prepare(ptr: ndarray, source: ndarray, index: ndarray, source_ptr: ndarray, source_elements: ndarray) -> None:
+    """Fill the rest of a prepared graph, with a counting sort. `source_ptr` is zeros, with one entry to spare."""
+    for group in range(ptr.size - 1):
+        for e in range(ptr[group], ptr[group + 1]):
+            index[uint64(e)] = group
     for s in source:
         source_ptr[uint64(s + 2)] += 1
     for s in range(2, source_ptr.size):

@@ -1,7 +1,7 @@
 """Each distinct tree once: nodes whose neighbourhoods look alike up to depth k share one row in layer k.
 
-A row counts in a batch norm and in the readout as often as there are nodes that it stands for. The trees are numbered
-for each batch, by the raw features: two encoded rows may be equal by chance, and still have different gradients.
+A row counts in a batch norm and in the readout as often as there are nodes that it stands for. Trees are told apart by
+the raw features: two encoded rows may be equal by chance, and still have different gradients.
 """
 
 from typing import Any
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from holder.kernels.bags import mean_over_bag
+from holder.kernels.dispatch import backend_name
 from holder.kernels.graph import PreparedGraph
 from holder.kernels.sums import group_sums
 from holder.kernels.twins import needs_twin
@@ -55,71 +56,86 @@ def run_trees(
         return None
     if rows_are_weighted() or why_not_shared(model) or len(x) == 0 or not stack.reads_edges:
         return None
+    stack.check_input(x, edge_index, edge_attr)
+    trees = getattr(batch, "trees", None)
+    x, edges, nodes, order = stack.wire_input(x, edge_index, batch, batch_size)
+    if edge_attr is not None and len(edge_attr) != edges.index.numel():
+        return None  # the layers say what is wrong
+    has_bags = hasattr(stack, "policy")
+    if trees is None:
+        if has_bags and not forced and len(x) * nodes.max_size < BAGS_FROM:
+            return None
+        features = [tensor if order is None else tensor[order] for tensor in raw[:2] if tensor is not None]
+        trees = _trees_of(stack, x, edges, nodes, features, None if edge_attr is None else raw[2])
+    forest = trees.forest.to(x.device)
+    distinct_edges = None if edge_attr is None else edge_attr[trees.edge_of_label]
+    if not has_bags:
+        if not forced and sum(len(level.copies) for level in forest.levels) > MOST_DISTINCT * len(x) * len(
+            stack.layers
+        ):
+            return None
+        return _read_out(stack, forest, x[trees.node_of_label[forest.labels.cpu()]], distinct_edges)
+
+    node = trees.node_of_label.to(x.device)[forest.labels // 2]
+    rows = stack.marked(x.index_select(0, node), forest.labels % 2 == 1)
+    graph = None
+    if stack.architecture == "dss":
+        graph = node, trees.sizes[nodes.index], stack.convert(edges, x), edge_attr
+    subgraphs = _read_out(stack, forest, rows, distinct_edges, graph)
+    return stack.mean_of_subgraphs(subgraphs, torch.repeat_interleave(trees.sizes), trees.sizes)
+
+
+def _trees_of(
+    stack: Any, x: Tensor, edges: PreparedGraph, nodes: PreparedGraph, features: list[Tensor], edge_attr: Tensor | None
+) -> Any:
+    """The `BatchTrees` of a batch that came without them, from its raw features."""
+    from holder.kernels.trees.catalogue import BatchTrees, bag_labels
     from holder.kernels.trees.forest import grow_forest
 
-    stack.check_input(x, edge_index, edge_attr)
-    has_bags = hasattr(stack, "policy")
-    x, edges, nodes, order = stack.wire_input(x, edge_index, batch, batch_size)
-    if has_bags and not forced and len(x) * nodes.max_size < BAGS_FROM:
-        return None
-    labels = _labels(x, raw[:2], getattr(stack, "architecture", None) == "dss")[0]
-    labels = labels if order is None else labels[order.cpu()]
-    edge_labels, distinct_edges = torch.zeros(edges.index.numel(), dtype=torch.long), None
-    if edge_attr is not None:
-        if len(edge_attr) != len(edge_labels):
-            return None  # the layers say what is wrong
-        edge_labels, first = _labels(edge_attr, raw[2:], False)
-        distinct_edges = edge_attr[first.to(x.device)]
-
-    if not has_bags:
+    labels, node_of_label = _labels(features, apart=getattr(stack, "architecture", None) == "dss")
+    edge_labels, edge_of_label = _labels([torch.zeros_like(edges.index) if edge_attr is None else edge_attr])
+    if not hasattr(stack, "policy"):
         edge_labels = edge_labels if edges.order is None else edge_labels[edges.order.cpu()]
-        forest = grow_forest(edges, nodes, labels, edge_labels, stack.num_layers).to(x.device)
-        if not forced and sum(len(level.first) for level in forest.levels) > MOST_DISTINCT * len(x) * stack.num_layers:
-            return None
-        return _read_out(stack, forest, x[forest.first], distinct_edges)
-
+        return BatchTrees(
+            grow_forest(edges, nodes, labels, edge_labels, stack.num_layers), node_of_label, edge_of_label
+        )
     bags = stack.make_bags(x, edges, nodes, share_isolated=True)
-    labels = labels.index_select(0, bags.node_origin.cpu())
-    if stack.policy == "ego_plus":
-        labels = 2 * labels + bags.is_root.cpu()
-    edge_labels = edge_labels.index_select(0, bags.edge_origin.cpu())
-    forest = grow_forest(bags.edges, bags.nodes, labels, edge_labels, stack.num_layers).to(x.device)
-    rows = stack.marked(x.index_select(0, bags.node_origin[forest.first]), bags.is_root[forest.first])
-    graph = (bags, stack.convert(edges, x), edge_attr) if stack.architecture == "dss" else None
-    return stack.mean_of_subgraphs(_read_out(stack, forest, rows, distinct_edges, graph), bags.graph, bags.sizes)
+    of_bags = bag_labels(bags, labels, edge_labels, stack.policy == "ego_plus")
+    forest = grow_forest(bags.edges, bags.nodes, *of_bags, stack.num_layers)
+    return BatchTrees(forest, node_of_label, edge_of_label, bags.sizes)
 
 
 def _may_pay(stack: Any, raw: tuple, x: Tensor) -> bool:
     """Whether enough trees are likely to repeat. A GPU would have to wait for the host to number them."""
-    if not x.is_cpu or not getattr(stack, "num_layers", 0):
+    if not x.is_cpu or backend_name(x.device) != "numba" or not getattr(stack, "num_layers", 0):
         return False
     categorical = not raw[0].is_floating_point() and raw[1] is None
     return hasattr(stack, "policy") or (categorical and len(x) * getattr(stack, "widths", [0])[-1] ** 2 >= GRAPHS_FROM)
 
 
-def _labels(rows: Tensor, raw: tuple[Tensor | None, ...], apart: bool) -> tuple[Tensor, Tensor]:
+def _labels(features: list[Tensor], apart: bool = False) -> tuple[Tensor, Tensor]:
     """A number for each row, and each number's first row. Rows that need gradients of their own stay apart."""
     from holder.kernels.trees.forest import number_rows
 
-    given = [tensor for tensor in raw if tensor is not None]
-    if apart or any(tensor.requires_grad for tensor in given):
-        return torch.arange(len(rows)), torch.arange(len(rows))
-    return number_rows(*given)
+    if apart or any(tensor.requires_grad for tensor in features):
+        return torch.arange(len(features[0])), torch.arange(len(features[0]))
+    return number_rows(*features)
 
 
 def _read_out(stack: Any, forest: Any, x: Tensor, distinct_edges: Tensor | None, graph: tuple | None = None) -> Tensor:
     """The stack's layers and readout, from a row for each tree of depth 0.
 
-    Under DSS, `graph` is the bags, and the edges and edge features of the whole graphs. There each tree has one node.
+    Under DSS each tree belongs to one node. There `graph` is the node of each row of x, the size of each node's bag,
+    and the edges and edge features of the whole graphs.
     """
     blank = x.new_zeros(x.size(1)) if stack.carries_blank else None
     dtype = torch.promote_types(x.dtype, torch.float32)
-    first, copies = forest.first, forest.copies.to(dtype)
+    copies = forest.copies.to(dtype)
     blanks, earlier = [blank], None  # `earlier` joins the earlier states that jumping knowledge keeps
     for depth, (layer, level) in enumerate(zip(stack.layers, forest.levels, strict=True)):
         own = group_sums(level.own, x)
         if stack.jump.mode is not None and depth >= stack.jump.first:
-            earlier = own if earlier is None else stack.jump.join([group_sums(level.own, earlier), own])
+            earlier = own if earlier is None else group_sums(level.own, stack.jump.join([earlier, x]))
         edges = stack.convert(level.edges, x)
         edge_attr = None if distinct_edges is None else distinct_edges.index_select(0, level.edge_labels)
         if graph is None:
@@ -127,13 +143,14 @@ def _read_out(stack: Any, forest: Any, x: Tensor, distinct_edges: Tensor | None,
             with weighted_rows(nodes=copies, bag_nodes=copies):
                 x, blank = layer.on_pairs(x, own, edges, edge_attr, blank)
         else:
-            bags, *whole = graph
-            mean = mean_over_bag(x, bags.node_origin.index_select(0, first), copies, bags.node_sizes)
-            first, copies = level.first, level.copies.to(dtype)
+            node, node_sizes, *whole = graph
+            mean = mean_over_bag(x, node, copies, node_sizes)
+            node, copies = level.own.gather(node), level.copies.to(dtype)
+            graph = node, *graph[1:]
             with weighted_rows(bag_nodes=copies):
                 inner = layer.own.on_pairs(x, own, edges, edge_attr, blank)
                 outer = layer.shared.on_pairs(mean, mean, *whole, blank)
-                x, blank = layer.join(own, blank, inner, outer, bags.node_origin.index_select(0, first))
+                x, blank = layer.join(own, blank, inner, outer, node)
         blanks.append(blank)
     x = stack.jump.projection(x if earlier is None else stack.jump.join([earlier, x]))
     return stack.readout(x, forest.nodes, stack.jump(blanks) if stack.carries_blank else None)

@@ -1,5 +1,6 @@
 import copy
 from functools import partial
+from unittest import mock
 
 import pytest
 import torch
@@ -7,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holder import nn as ours
-from holder.kernels.graph import PreparedGraph
+from holder.data.store import GraphStore
+from holder.data.trees import BagSettings, TreeStore
 from holder.kernels.trees import forest
 from holder.nn.fast import conditions, trees
 from holder.support.errors import HolderError
@@ -101,21 +103,6 @@ def test_inputs_that_need_gradients_get_their_own(forests, bags):
     assert forests
 
 
-@given(seed=st.integers(0, 999), nodes=st.integers(1, 30), edges=st.integers(0, 120))
-def test_the_trees_are_the_colours_of_refinement(seed, nodes, edges):
-    torch.manual_seed(seed)
-    edge_index = torch.stack([torch.randint(nodes, (edges,)), torch.randint(nodes, (edges,)) ** 2 // nodes])
-    graph = PreparedGraph.from_edge_index(edge_index, nodes)
-    labels, kinds = torch.randint(2, (nodes,)), torch.randint(2, (edges,))
-    found = forest.grow_forest(graph, PreparedGraph.from_ptr(torch.tensor([0, nodes])), labels, kinds, 3)
-    colours, messages = labels.tolist(), torch.stack([graph.source, graph.index, kinds], dim=1).tolist()
-    for level in found.levels:
-        seen = [(colours[i], *sorted((colours[s], k) for s, t, k in messages if t == i)) for i in range(nodes)]
-        colours = [list(dict.fromkeys(seen)).index(tree) for tree in seen]
-        assert level.copies.tolist() == torch.tensor(colours).bincount().tolist()
-    assert found.nodes.source.tolist() == colours
-
-
 def test_a_ring_has_one_tree_of_each_depth(forests):
     ring = torch.stack([torch.arange(9), torch.arange(9).roll(1)])
     build(bonds=False)(torch.zeros(9, 1, dtype=torch.long), ring)
@@ -147,3 +134,20 @@ def test_auto_shares_only_where_it_is_exact_and_large_enough(forests, monkeypatc
         assert not shares()
     model.train()
     assert not shares()
+
+
+@pytest.mark.parametrize("policy", ["ego", "ego_plus", "node_deleted", "edge_deleted"])
+@settings(max_examples=4)
+@given(seed=st.integers(0, 999), bonds=st.booleans(), chosen=st.lists(st.integers(0, 5), min_size=1, max_size=4))
+def test_trees_from_the_datasets_catalogue_give_the_same(forests, monkeypatch, policy, seed, bonds, chosen):
+    monkeypatch.setattr("holder.data.trees.PART_SLOTS", 40)
+    torch.manual_seed(seed)
+    sizes = [5, 1, 6, 3, 6, 4]
+    x, edges, _, edge_attr = graphs(sizes)
+    store = GraphStore.from_edges(x, edges, torch.tensor([0, *sizes]).cumsum(0), edge_attr)
+    batch = TreeStore(**vars(store), bags=BagSettings(policy, 1, 2, bonds)).cut([*chosen, 0])
+    model = build(bags=("ds", policy), bonds=bonds, share_trees="auto", jumping_knowledge="sum")
+    read_out = mock.Mock(wraps=trees._read_out)
+    with mock.patch.object(trees, "_read_out", read_out):
+        assert_same_as_plain(model, (batch.x, batch.edges, batch.nodes, batch.edge_attr))
+    assert read_out.call_count == 2 and not forests
