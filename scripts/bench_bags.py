@@ -28,7 +28,7 @@ def epoch_seconds(overrides: list[str], data: LoadedData, epochs: int) -> list[f
     marks = []
 
     def report(message: dict) -> None:
-        if "epochs" in message or "row" in message:  # the start of the fit, and the end of an epoch
+        if "row" in message or ("epochs" in message and not marks):  # the start of the fit, and the end of an epoch
             marks.append(time.process_time())
         if len(marks) > epochs:
             raise InterruptedError
