@@ -32,7 +32,7 @@ class Labels:
             if len(rows) < len(graphs) or len({len(row) for row in rows}) > 1:
                 return None
             labels = np.stack(rows)
-        values, names = _as_array(labels), np.zeros(0)
+        values, names = _as_array(labels), np.zeros(0, str)
         if values.ndim not in (1, 2) or len(values) != len(graphs):
             raise HolderError(f"labels needs one row for each of the {len(graphs)} graphs, not {list(values.shape)}.")
         if values.dtype.kind not in "fiub":

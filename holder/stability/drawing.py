@@ -40,7 +40,8 @@ def draw_pair(axes: Sequence[Axes], pair: Sequence[Data], symbols: Mapping[int, 
         draw_network(ax, network, places, own.tolist(), size)
         for node, code in enumerate(graph.x[:, 0].tolist() if lettered else ()):
             symbol = plain((symbols or {}).get(code, ""))
-            ax.text(*places[node], symbol, color="white", fontsize=0.65 * size**0.5, ha="center", va="center_baseline")
+            left, up = places[node]
+            ax.text(left, up, symbol, color="white", fontsize=0.65 * size**0.5, ha="center", va="center_baseline")
         ax.margins(0.12)
         ax.set_aspect("equal", adjustable="datalim")
 

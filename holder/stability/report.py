@@ -82,10 +82,11 @@ class Report:
 
     def summary(self) -> str:
         """The findings in a few lines."""
+        typical = self.spread.typical if self.spread else None
         lines = [
             f"{self.name}: {self.pairs:,} pairs of {self.graphs:,} graphs, against TMD at depth {self.depth}",
             f"both read {self.reads}",
-            f"typical distortion {number(self.spread and self.spread.typical)} (95% over 5% of the ratios)",
+            f"typical distortion {number(typical)} (95% over 5% of the ratios)",
             f"lower constant {number(self.lower)}, upper {number(self.upper)}, distortion {number(self.distortion)}",
             f"{self.collapsed.count:,} pairs collapsed in {self.precision}, {self.bfloat16.count:,} equal in bfloat16",
             *(f"exponent on {exponent.family}: {exponent}" for exponent in self.exponents),
