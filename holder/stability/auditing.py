@@ -138,7 +138,7 @@ def audit_models(
                     each.add_exponents(seed)
                     each.add_labels(chosen, targets)
                 advance(1)
-    results = [Seeds(a.subject.name, a.reports, a.untrained, a.subject.detailed) for a in audits]
+    results = [Seeds(a.name, a.reports, a.untrained, a.subject.detailed) for a in audits]
     return Comparison(name or ", ".join(subject.name for subject in subjects if subject.detailed), results)
 
 
@@ -219,6 +219,7 @@ class _Audit:
             advance(1)
         # A factory that gives the same weights whatever the seed has loaded them.
         self.untrained = subject.untrained and (len(self.models) > 1 or len(subject.models) == 1)
+        self.name = f"untrained {subject.name}" if self.untrained else subject.name
         self.reports: list[Report] = []
 
         first, named = (self.models[0], self.embedded[0]), subject.encodings
@@ -242,9 +243,9 @@ class _Audit:
         return (nearest_pairs(embedded.rows, classes) for embedded in self.embedded)
 
     def compare(self, chosen: Chosen, rng: np.random.Generator) -> None:
-        name, (tmd, notes) = self.subject.name, self.shared.tmd(self, chosen, self.depth)
+        tmd, notes = self.shared.tmd(self, chosen, self.depth)
         for embedded in self.embedded:
-            report = report_on_pairs(name, self.depth, self.graphs, embedded, chosen, tmd, self.unseen, rng)
+            report = report_on_pairs(self.name, self.depth, self.graphs, embedded, chosen, tmd, self.unseen, rng)
             report.edge_features, report.encodings = self.edge_features, self.encodings
             report.notes += notes
             if self.reports or not self.subject.detailed:  # only a first report is drawn

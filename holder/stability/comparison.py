@@ -132,6 +132,7 @@ class Comparison:
     models: list[Seeds]
     legend: Legend = field(default_factory=Legend)
     notes: list[str] = field(default_factory=list)
+    data_notes: list[str] = field(default_factory=list)  # on how the graphs were read
 
     def verdict(self) -> list[str]:
         """The best model among the trained and among the untrained, by typical distortion, and what collapses."""
@@ -156,13 +157,13 @@ class Comparison:
             for model in self.models:
                 seeds = "one set of weights" if len(model.reports) == 1 else f"{len(model.reports)} seeds"
                 lines.append(f"  {model.name}: {model.typical or 'withheld'}, {seeds}")
-        return "\n".join([*lines, *self.verdict(), *self.notes]).strip()
+        return "\n".join([*self.data_notes, *lines, *self.verdict(), *self.notes]).strip()
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values for JSON. If one model was named, the fields of its first report stand at the top too."""
         models = [model.as_dict() for model in self.models]
         alone = models[0]["seeds"][0] if sum(model.detailed for model in self.models) == 1 else {}
-        notes = [*alone.get("notes", []), *self.notes]
+        notes = [*alone.get("notes", []), *self.notes, *self.data_notes]
         return {
             "format": FORMAT,
             "name": self.name,

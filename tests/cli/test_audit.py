@@ -108,7 +108,7 @@ def test_a_run_that_reads_bonds_gets_a_distortion_and_its_errors(audit):
 
 def test_runs_of_an_outside_layer_and_an_outside_model_beside_an_untrained_one(audit):
     content = audit("layer", "whole", "gine", "--seeds", 2, "--set", "model.width=8")
-    names = ["Conv (layer)", "Conv (layer), untrained", "Net (whole)", "Net (whole), untrained", "gine"]
+    names = ["Conv (layer)", "untrained Conv (layer)", "Net (whole)", "untrained Net (whole)", "untrained gine"]
     assert [model["name"] for model in content["models"]] == names
     assert [len(model["seeds"]) for model in content["models"]] == [1, 2, 1, 2, 2]
     layer, _, whole, _, _ = reports = first_reports(content)

@@ -51,11 +51,12 @@ def audit_named(names: Sequence[str], request: Request, **options: Any) -> Compa
         **options,
     )
     comparison.name += f" on {dataset.name}"
-    for model in comparison.models:
+    for subject, model in zip(found, comparison.models, strict=True):
         model.reports[0].name += f" on {dataset.name}"
-        if request.encoding and model.untrained and model.detailed and not model.reports[0].encodings:
+        if request.encoding and subject.untrained and model.detailed and not model.reports[0].encodings:
             audited.notes.append(f"{model.name} does not read the encoding, which is the attribute `encoding`.")
-    comparison.notes += [*audited.notes, *dataset.notes]
+    comparison.notes += audited.notes
+    comparison.data_notes += dataset.notes
     comparison.legend = Legend(audited.names, dataset.task.targets, dataset.task.classes, element_symbols(dataset))
     return comparison
 
@@ -94,7 +95,7 @@ def audit_factory(
 
 def _first(comparison: Comparison) -> Report:
     report = comparison.models[0].reports[0]
-    report.notes += comparison.notes
+    report.notes += [*comparison.notes, *comparison.data_notes]
     return report
 
 
@@ -134,7 +135,7 @@ def _trained(runs: Runs, own: Graphs, audited: Audited, request: Request, all_ru
         replace(subjects.trained_subject(name, runs.members), graphs=graphs, predictions=predictions, splits=splits)
     ]
     if request.seeds:
-        untrained = subjects.untrained_subject(f"{name}, untrained", config, blueprint, request.seeds)
+        untrained = subjects.untrained_subject(name, config, blueprint, request.seeds)
         found.append(replace(untrained, graphs=graphs, detailed=False))
     return found
 

@@ -103,7 +103,8 @@ def factory_subject(name: str, dataset: GraphDataset, depth: int | None, seeds: 
     depth = getattr(models[0], "num_layers", None) if depth is None else depth
     if depth is None:
         raise HolderError(f"Give the number of message-passing layers of {name} with --depth.")
-    return Subject(name, models, depth, untrained=True)
+    # A factory may load trained weights, and only a second seed can show that it does not.
+    return Subject(name, models, depth, untrained=seeds > 1)
 
 
 @torch.no_grad()
