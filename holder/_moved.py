@@ -65,6 +65,7 @@ MOVED: dict[str, tuple[str, ...]] = {
     "nn.siamese": ("nn.models.siamese",),
     "nn.stack": ("nn.blocks.stack",),
     "nn.whole_layers": ("nn.fast.whole_layers",),
+    "stability.page": ("_released",),
     "stability.pairs": ("_released",),
     "studies.comparison": ("studies.compare.comparison",),
     "studies.comparison_report": ("studies.report.comparison",),

@@ -93,3 +93,7 @@ def plot_held_out(folder: Path, task: Task, outputs: Any, y: Any, title: str) ->
 
 def text_grids(text: str, path: Path, separators: str) -> list[Grid]:
     return [text_grid(text, path, separator) for separator in separators]
+
+
+def render(report: Report) -> str:
+    return report.html()

@@ -4,17 +4,19 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import stats
 
-from holder.stability.distortion import LEVELS, Spread
-from holder.stability.report import FORMAT, Report, number, without_infinity
+from holder.stability.distortion import FEWEST_PAIRS, LEVELS, Spread
+from holder.stability.formatting import FORMAT, number, span, without_infinity
 from holder.support.files import write_json, write_text
 
+if TYPE_CHECKING:
+    from holder.stability.report import Report
+
 FILES = ("audit.html", "audit.json")
-FEWEST_PAIRS = 40  # with fewer, the 5% quantile is one of the two smallest ratios
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,8 @@ class Estimate:
     interval: tuple[float, float] | None
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Estimate":
+    def of(cls, values: Sequence[float], least: float = 0.0) -> "Estimate":
+        """The interval stops at `least`, the smallest value that the figure can have."""
         if len(values) == 1:
             return cls(values[0], None)
         if not 0 < min(values) <= max(values) < math.inf:
@@ -36,7 +39,7 @@ class Estimate:
         logs = np.log(values)
         half = stats.t.ppf(0.975, len(logs) - 1) * logs.std(ddof=1) / math.sqrt(len(logs))
         low, centre, high = np.exp(logs.mean() + half * np.array([-1, 0, 1])).tolist()
-        return cls(centre, (low, high))
+        return cls(centre, (max(low, least), high))
 
     def __str__(self) -> str:
         if self.interval is None:
@@ -60,7 +63,7 @@ class Seeds:
     """One model's reports, one for each set of weights. Only the first has exponents, conflicts and the ceiling."""
 
     name: str
-    reports: list[Report]
+    reports: list["Report"]
     untrained: bool = False
     detailed: bool = True  # whether the page has a section on the first report
 
@@ -75,7 +78,7 @@ class Seeds:
     @property
     def distortion(self) -> Estimate | None:
         values = [report.distortion for report in self.reports if report.distortion is not None]
-        return Estimate.of(values) if len(values) == len(self.reports) else None
+        return Estimate.of(values, least=1) if len(values) == len(self.reports) else None
 
     @property
     def collapsed(self) -> tuple[int, int]:
@@ -175,9 +178,9 @@ class Comparison:
 
     def html(self) -> str:
         """One page that needs no other file and no network."""
-        from holder.stability.page import render
+        from holder.stability.page import render_page  # matplotlib is slow to import
 
-        return render(self)
+        return render_page(self)
 
     def save(self, folder: str | Path) -> Path:
         """Write audit.html and audit.json into `folder`, and return the page's path."""
@@ -188,13 +191,9 @@ class Comparison:
         return page
 
 
-def span(counts: tuple[int, int]) -> str:
-    return f"{counts[0]:,}" if counts[0] == counts[1] else f"{counts[0]:,} to {counts[1]:,}"
-
-
 def _estimate(spreads: Sequence[Spread | None], figure: Callable[[Spread], float]) -> Estimate | None:
     values = [figure(spread) for spread in spreads if spread is not None]
-    return Estimate.of(values) if len(values) == len(spreads) else None
+    return Estimate.of(values, least=1) if len(values) == len(spreads) else None
 
 
 def _ranking(models: Sequence[Seeds]) -> list[str]:

@@ -14,6 +14,7 @@ from holder.distances.tree_mover import Options
 from holder.support.errors import HolderError
 
 LEVELS = (1, 5, 25, 50, 75, 95, 99)  # percent
+FEWEST_PAIRS = 40  # with fewer, the 5% quantile is one of the two smallest ratios
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def draw_pair(axes: Sequence[Axes], pair: Sequence[Data], symbols: Mapping[int, 
             left, up = places[node]
             ax.text(left, up, symbol, color="white", fontsize=0.65 * size**0.5, ha="center", va="center_baseline")
         ax.margins(0.12)
-        ax.set_aspect("equal", adjustable="datalim")
+        ax.set_aspect("equal", adjustable="box")
 
 
 def _colours(rows: np.ndarray) -> np.ndarray:
@@ -64,7 +64,9 @@ def draw_network(ax: Axes, network: nx.Graph, places: Mapping, colours: Sequence
     width = 1.6 if nx.get_edge_attributes(network, "colour") else 0.9
     ax.add_collection(LineCollection(lines, colors=edge_colours or None, linewidths=width, zorder=1))
     points = np.array([places[node] for node in network])
-    ax.scatter(points[:, 0], points[:, 1], s=size, c=colours, edgecolors="white", linewidths=0.5, zorder=2)
+    ax.scatter(
+        points[:, 0], points[:, 1], s=size, c=colours, edgecolors="white", linewidths=0.5, zorder=2, clip_on=False
+    )
     ax.margins(0.08)
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from holder.stability.distortion import Spread, embedding_distances, sample_pairs
+from holder.stability.distortion import FEWEST_PAIRS, Spread, embedding_distances, sample_pairs
 from holder.stability.embedding import ABOVE_NOISE, Embedded
 from holder.stability.report import Pair, Pairs, Report
 
@@ -120,4 +120,6 @@ def report_on_pairs(
             "rounding, and pairs closer than that count as collapsed. Is the model in training mode, or does it "
             "depend on the order of the nodes?"
         )
+    if report.spread is not None and report.spread.pairs < FEWEST_PAIRS:
+        report.notes.append(f"The quantiles say little: the random pairs of positive TMD number {report.spread.pairs}.")
     return report

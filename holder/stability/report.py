@@ -1,23 +1,19 @@
 """What an audit found."""
 
-import math
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from torch_geometric.data import Data
 
 from holder.stability.ceiling import Ceiling, Duplicates
+from holder.stability.comparison import Comparison, Seeds
 from holder.stability.conflicts import Conflicts
 from holder.stability.distortion import Spread
 from holder.stability.exponents import Exponent
+from holder.stability.formatting import FORMAT, number, without_infinity
 from holder.stability.layers import LayerSpread
-
-if TYPE_CHECKING:
-    from holder.stability.comparison import Comparison
-
-FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -110,22 +106,5 @@ class Report:
         """Write audit.html and audit.json into `folder`, and return the page's path."""
         return self._alone().save(folder)
 
-    def _alone(self) -> "Comparison":
-        from holder.stability.comparison import Comparison, Seeds
-
+    def _alone(self) -> Comparison:
         return Comparison(self.name, [Seeds(self.name, [self])])
-
-
-def without_infinity(content: Any) -> Any:
-    """Nested plain values, with None for each number that JSON cannot hold."""
-    if isinstance(content, dict):
-        return {key: without_infinity(value) for key, value in content.items()}
-    if isinstance(content, list | tuple):
-        return [without_infinity(value) for value in content]
-    return None if isinstance(content, float) and not math.isfinite(content) else content
-
-
-def number(value: float | None) -> str:
-    if value is None:
-        return "withheld"
-    return "unbounded" if value == np.inf else f"{value:,.0f}" if 1000 <= value < 1e7 else f"{value:.3g}"

@@ -3,6 +3,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from holder.cli.main import main
@@ -52,7 +53,7 @@ def folder(tmp_path_factory):
     (folder / "in.csv").write_text("\n".join(["smiles,size", *rows]))
     common = ["dataset=file", "dataset.path=in.csv", "dataset.targets=[size]", "trainer.max_epochs=1"]
     runs = {
-        "sort": ["model.width=8", "model.depth=2"],
+        "sort": ["model.width=8", "model.depth=2", "stability.every=1", "protocol.fractions=[0.6,0.2,0.2]"],
         "layer": ["model=mpnn", "model.layer=audited_models.Conv", "model.width=8", "model.depth=2"],
         "whole": ["model=audited_models.Net", "encoding.kind=rwse"],
     }
@@ -101,9 +102,14 @@ def test_a_run_that_reads_bonds_gets_a_distortion_and_its_errors(audit):
     assert set(report["withheld"]) == {"exponents"}
     assert report["ceilings"][0]["metric"] == "mae"
     assert [errors["split"] for errors in report["conflicts"]["errors"]] == ["all", "train", "val", "test"]
-    assert [found["count"] for found in report["duplicates"]] == [0, 0, 0]
+    across = [sorted(pair) for found in report["duplicates"] for pair in found["examples"]]
+    assert across == [[22, 23]]  # the hexagon and the two triangles
     assert "other features" in audit("sort", "--data", "eps_trees", refused=True)
     assert "keeps its own settings" in audit("sort", "--set", "model.width=4", refused=True)
+
+
+def test_a_model_that_reads_bonds_is_followed_through_training(folder):
+    assert 1 <= pd.read_csv("sort/metrics.csv")["distortion"].item() < 100
 
 
 def test_runs_of_an_outside_layer_and_an_outside_model_beside_an_untrained_one(audit):
@@ -137,6 +143,16 @@ def test_an_export_cannot_have_a_dataset_class_imported(audit, tmp_path):
         edited.writestr("models/0.pt", source.read("models/0.pt"))
     assert "holds no graphs" in audit(tmp_path / "edited.zip", refused=True)
     assert not Path("marked").exists()
+
+
+def test_settings_take_effect_or_are_refused(audit):
+    assert measure_distortion("gin", "eps_trees", seeds=1, settings=["dataset.pairs=10"]).reports[0].graphs == 20
+    for model, setting, message in [
+        ("gin", "model=gcn", "does not choose"),
+        ("gin", "dataset.name=x", "gives by name"),
+        ("audited_models:pooled", "model.width=4", "builds its own"),
+    ]:
+        assert message in audit(model, "--data", "in.csv", "--set", setting, refused=True)
 
 
 def test_an_untrained_class_with_rwse(audit):

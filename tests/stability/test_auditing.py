@@ -16,7 +16,7 @@ from holder.data.sources.synthetic import eps_tree_pair
 from holder.distances import tmd_matrix, tmd_pairs
 from holder.distances.graphs import relabelled
 from holder.nn import FGNN, SortMPNN
-from holder.stability import audit, pairs
+from holder.stability import audit, page, pairs
 from holder.support.errors import HolderError
 
 TREES = [tree for eps in torch.linspace(0.1, 0.9, 10).tolist() for tree in eps_tree_pair(4, eps)]
@@ -47,10 +47,10 @@ def test_gin_collapses_eps_trees_and_the_page_says_so(gin, tmp_path):
     assert report.distortion == math.inf
     assert [ceiling.best for ceiling in report.ceilings] == [0.5, 0.5, 1, 1]
 
-    page = report.save(tmp_path).read_text()
-    assert "<script" not in page
-    assert "&lt;script&gt;" in page
-    assert {link[:15] for link in re.findall(r'(?:src|href)="([^"]*)', page)} == {"data:image/png;"}
+    html = report.save(tmp_path).read_text()
+    assert "<script" not in html
+    assert "&lt;script&gt;" in html
+    assert {link[:15] for link in re.findall(r'(?:src|href)="([^"]*)', html)} == {"data:image/png;"}
     content = json.loads((tmp_path / "audit.json").read_text(), parse_constant=pytest.fail)
     assert (content["format"], content["distortion"], content["unbounded"]) == (1, None, True)
     assert content["collapsed"]["count"] == report.collapsed.count
@@ -147,6 +147,7 @@ def test_the_released_steps_still_work():
     tmd = tmd_pairs(TREES, chosen, depth=2)
     report = pairs.compare_pairs("sum", 2, TREES, rows, np.full(20, 1e-4), chosen, tmd, "", rng)
     assert (report.pairs, report.distortion) == (190, math.inf)
+    assert "unbounded" in page.render(report)
 
 
 @pytest.mark.parametrize("edge_dim", [None, 1])

@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -26,6 +27,7 @@ def test_an_interval_is_students_on_logarithms():
     expected = np.exp(stats.ttest_1samp(np.log(values), 0).confidence_interval())
     assert Estimate.of(values).value == pytest.approx(stats.gmean(values))
     assert Estimate.of(values).interval == pytest.approx(tuple(expected))
+    assert Estimate.of(values, least=1).interval == pytest.approx((1, expected[1]))
     assert Estimate.of([2.0]) == Estimate(2.0, None)
     assert Estimate.of([2.0, 3.0, math.inf]) == Estimate(3.0, (2.0, math.inf))
 
@@ -99,7 +101,7 @@ def test_close_pairs_with_different_labels_and_the_errors_there():
     (errors,) = report.conflicts.errors
     assert (errors.share, errors.outside_error) == (1, 0)
     assert "errors are larger there" in str(report.conflicts)
-    assert "label 5.03, predicted 0.0256" in report.html()
+    assert re.search(r"label 5.03\s*<br>predicted 0.0256", report.html())
 
     predictions = labels + (np.arange(40) > 30)
     assert "not clearly" in str(audit(lambda b: b.x, graphs, depth=0, labels=labels, predictions=predictions).conflicts)

@@ -1,17 +1,19 @@
 """The audit as one HTML page, from the template audit.html. Pictures are inside it, and it has no script."""
 
+from typing import TYPE_CHECKING
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from holder.stability import conflicts
-from holder.stability.comparison import Comparison, span
 from holder.stability.distortion import LEVELS
+from holder.stability.formatting import number, span
 from holder.stability.page import plots
-from holder.stability.report import Report, number
+
+if TYPE_CHECKING:
+    from holder.stability.comparison import Comparison
 
 
-def render(report: Comparison | Report) -> str:
-    if isinstance(report, Report):
-        return report.html()
+def render_page(audit: "Comparison") -> str:
     environment = Environment(
         loader=PackageLoader("holder.stability", "page"),
         autoescape=True,
@@ -21,4 +23,4 @@ def render(report: Comparison | Report) -> str:
     )
     environment.filters |= {"number": number, "span": span, "thousands": "{:,}".format, "percent": "{:.0%}".format}
     limits = {"levels": LEVELS, "close": conflicts.CLOSE, "different": conflicts.DIFFERENT}
-    return environment.get_template("audit.html").render(audit=report, legend=report.legend, plots=plots, **limits)
+    return environment.get_template("audit.html").render(audit=audit, legend=audit.legend, plots=plots, **limits)

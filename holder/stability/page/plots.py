@@ -1,10 +1,13 @@
 """The plots of the audit's page. Each is returned as a data URL, which the page holds in itself."""
 
+from __future__ import annotations
+
 import base64
 import io
 import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,12 +15,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from torch_geometric.data import Data
 
-from holder.stability.comparison import Estimate, Legend, Seeds
-from holder.stability.conflicts import Conflict
 from holder.stability.distortion import LEVELS
 from holder.stability.drawing import draw_fit, draw_pair
-from holder.stability.report import Pair, Report, number
+from holder.stability.formatting import number
 from holder.support.plots import COLOURS, MARKERS, styled_figure, wrapped
+
+if TYPE_CHECKING:
+    from holder.stability.comparison import Estimate, Legend, Seeds
+    from holder.stability.conflicts import Conflict
+    from holder.stability.report import Pair, Report
 
 _SIZE = (4.6, 3.4)  # inches: still legible on a phone
 

@@ -108,7 +108,7 @@ def _is_own(data: str, config: Config) -> bool:
 
 def open_graphs(request: Request, like: InputSpec | None) -> Graphs:
     data, smiles_column = str(request.data), request.smiles_column
-    if (config := named_config(data)) is not None:
+    if (config := named_config(data, request.settings_of("dataset"))) is not None:
         if request.targets:
             raise HolderError(f"--target names a column of a file, and {data} has its own labels. Leave it out.")
         return _loaded(load_data(replace(config, encoding=EncodingConfig())))

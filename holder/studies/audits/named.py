@@ -27,8 +27,7 @@ def audit_named(names: Sequence[str], request: Request, **options: Any) -> Compa
     runs = [entry for entry in entries if isinstance(entry, Runs)]
     if not runs and request.data is None:
         raise HolderError("An untrained model needs graphs to be audited on. Name them with --data.")
-    if len(runs) == len(entries) and (request.encoding or request.settings):
-        raise HolderError("--encoding and --set build untrained models, and a run keeps its own settings. Drop them.")
+    _check_settings(request, entries)
     own = [graphs_of(entry, request) for entry in runs]
     audited = Audited(own[0] if own else open_graphs(request, None))
     found: list[Subject] = []
@@ -99,6 +98,23 @@ def _first(comparison: Comparison) -> Report:
     return report
 
 
+def _check_settings(request: Request, entries: Sequence[Runs | str]) -> None:
+    """Refuse the settings that would have no effect, or would make a model other than the one that is named."""
+    untrained = [entry for entry in entries if isinstance(entry, str)]
+    if not untrained and (request.encoding or request.settings):
+        raise HolderError("--encoding and --set build untrained models, and a run keeps its own settings. Drop them.")
+    if any(setting.lstrip("+").startswith(("model=", "dataset=")) for setting in request.settings):
+        raise HolderError("--set does not choose the model or the data. Give models as arguments, and data as --data.")
+    if request.settings_of("dataset") and (len(untrained) < len(entries) or named_config(str(request.data)) is None):
+        raise HolderError("--set dataset.… applies only to a dataset that --data gives by name, with no run beside it.")
+    if len(request.settings_of("dataset", "encoding")) < len(request.settings) and all(map(_is_factory, untrained)):
+        raise HolderError(f"{untrained[0]} builds its own model, so --set can change only dataset.… and encoding.….")
+
+
+def _is_factory(name: str) -> bool:
+    return ":" in name and not subjects.needs_training_arguments(name)
+
+
 def _trained(runs: Runs, own: Graphs, audited: Audited, request: Request, all_runs: Sequence[Runs]) -> list[Subject]:
     """The trained model and, if seeds were asked for, its architecture with that many sets of initial weights."""
     first, path = runs.members[0], runs.paths[0]
@@ -109,7 +125,8 @@ def _trained(runs: Runs, own: Graphs, audited: Audited, request: Request, all_ru
         )
     ambiguous = sum(other.paths[0].resolve().name == path.resolve().name for other in all_runs) > 1
     more = f" and {len(runs.paths) - 1} more" if len(runs.paths) > 1 else ""
-    name = f"{config.model.name} ({path if ambiguous else path.resolve().name}{more})"
+    origin = f"{path if ambiguous else path.resolve().name}{more}"
+    name = origin if origin == config.model.name else f"{config.model.name} ({origin})"
     splits = own_splits(path, config, own)
     dataset = encoded(dataset, config.encoding)
     graphs = audited.graphs(dataset, config.encoding)
@@ -142,13 +159,13 @@ def _trained(runs: Runs, own: Graphs, audited: Audited, request: Request, all_ru
 
 def _untrained(name: str, audited: Audited, request: Request, origin: str) -> Subject:
     seeds = request.seeds or DEFAULT_SEEDS
-    factory = ":" in name and not subjects.needs_training_arguments(name)
+    factory = _is_factory(name)
     overrides = [] if factory else [f"model={name}"]
     overrides += [] if factory or request.depth is None else [f"model.depth={request.depth}"]
     overrides += [f"encoding.kind={request.encoding}"] if request.encoding else []
-    overrides += request.settings
+    overrides += request.settings_of("encoding") if factory else request.settings
     config = named_config(origin, overrides) or compose(["dataset=file", f"dataset.path={literal(origin)}", *overrides])
-    encoding = EncodingConfig() if factory and not request.encoding else config.encoding
+    encoding = EncodingConfig() if factory and not overrides else config.encoding
     dataset = encoded(audited.dataset, encoding)
     if factory:
         subject = subjects.factory_subject(name, dataset, request.depth, seeds)

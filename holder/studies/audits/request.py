@@ -1,5 +1,6 @@
 """What `holder audit` is asked for: its options, and the models that it is given by name."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,6 +25,10 @@ class Request:
     encoding: str | None = None
     settings: Sequence[str] = ()  # overrides of `holder train`, for the models that are built here
     trust: Sequence[str] = ()
+
+    def settings_of(self, *keys: str) -> list[str]:
+        """The settings of these keys, and of the keys under them."""
+        return [setting for setting in self.settings if re.split("[.=]", setting.lstrip("+~"))[0] in keys]
 
 
 @dataclass
