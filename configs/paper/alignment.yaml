@@ -24,6 +24,25 @@ rows:
     <<: *fgnn_er
     train: {model: fgnn, dataset: alignment, dataset.family: regular}
   "Regular: FGNN + FAQ": *fgnn_regular
+  "Regular: centred FGNN, longer":
+    measure: *trained
+    seconds: 700
+    train: &longer
+      model: fgnn
+      dataset: alignment
+      model.norm: centred
+      dataset.family: regular
+      dataset.noise: 0.1
+      dataset.train_pairs: 20000
+      dataset.val_pairs: 100
+      trainer.max_epochs: 12
+      trainer.limit_train_batches: 250
+      batch_size: 4
+      optimizer.lr: 0.003
+      schedule.name: cosine
+      schedule.warmup: 0
+      scale: 12000 pairs seen, at noise 0.1 (published, 2000000)
+  "Regular: FGNN, longer": {measure: *trained, seconds: 700, train: {<<: *longer, model.norm: graph}}
   "Regular: MGNN": {measure: *trained, train: {model: mgnn, dataset: alignment, dataset.family: regular}, seconds: 40}
   "Regular: FAQ from degree profiles": {<<: *profiles, family: regular}
   "Regular: FAQ from the convex relaxation": {<<: *profiles, family: regular, start: convex}
@@ -64,7 +83,8 @@ figure: holder.studies.figures.alignment:draw
 notes:
   - >-
     Graphs have 50 nodes and density 0.2, and are Erdős-Rényi (ER) or 10-regular. All of our rows see the same test
-    pairs, whose second graph is relabelled. Chance is 0.02. Each network is trained once, at noise 0.05.
+    pairs, whose second graph is relabelled. Chance is 0.02. Each network is trained once, at noise 0.05 unless
+    it is marked otherwise. The centred FGNN is our variant, which subtracts each graph's mean node embedding.
   - >-
     SDP and LowRankAlign are the means of Nowak et al. (2018). The published FGNN is Azizian and Lelarge's of 2023:
     medians, read off their plot. Ours are means.

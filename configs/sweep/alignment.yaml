@@ -17,7 +17,11 @@ parameters:
       'ER: FAQ from the centre/0.05', 'ER: FAQ from the centre/0.1', 'ER: FAQ from the centre/0.2', 'Regular: FGNN/0', 'Regular:
         FGNN/0.01', 'Regular: FGNN/0.02', 'Regular: FGNN/0.03', 'Regular: FGNN/0.05', 'Regular: FGNN/0.1', 'Regular: FGNN/0.2',
       'Regular: FGNN + FAQ/0', 'Regular: FGNN + FAQ/0.01', 'Regular: FGNN + FAQ/0.02', 'Regular: FGNN + FAQ/0.03', 'Regular:
-        FGNN + FAQ/0.05', 'Regular: FGNN + FAQ/0.1', 'Regular: FGNN + FAQ/0.2', 'Regular: MGNN/0', 'Regular: MGNN/0.01',
+        FGNN + FAQ/0.05', 'Regular: FGNN + FAQ/0.1', 'Regular: FGNN + FAQ/0.2', 'Regular: centred FGNN, longer/0', 'Regular:
+        centred FGNN, longer/0.01', 'Regular: centred FGNN, longer/0.02', 'Regular: centred FGNN, longer/0.03', 'Regular:
+        centred FGNN, longer/0.05', 'Regular: centred FGNN, longer/0.1', 'Regular: centred FGNN, longer/0.2', 'Regular:
+        FGNN, longer/0', 'Regular: FGNN, longer/0.01', 'Regular: FGNN, longer/0.02', 'Regular: FGNN, longer/0.03', 'Regular:
+        FGNN, longer/0.05', 'Regular: FGNN, longer/0.1', 'Regular: FGNN, longer/0.2', 'Regular: MGNN/0', 'Regular: MGNN/0.01',
       'Regular: MGNN/0.02', 'Regular: MGNN/0.03', 'Regular: MGNN/0.05', 'Regular: MGNN/0.1', 'Regular: MGNN/0.2', 'Regular:
         FAQ from degree profiles/0', 'Regular: FAQ from degree profiles/0.01', 'Regular: FAQ from degree profiles/0.02',
       'Regular: FAQ from degree profiles/0.03', 'Regular: FAQ from degree profiles/0.05', 'Regular: FAQ from degree profiles/0.1',

@@ -1,4 +1,4 @@
-"""SciPy's FAQ (Vogelstein et al. 2015), and the places to start it from.
+"""The classical baselines: SciPy's FAQ (Vogelstein et al. 2015), and the places to start it from.
 
 FAQ climbs tr(APBᵀPᵀ), which counts the edges kept, over doubly stochastic matrices P. It finds a local maximum, so its
 start decides its answer. Every function here takes symmetric 0/1 matrices of one size, as float64.
@@ -41,7 +41,11 @@ def from_convex_relaxation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def from_degree_profiles(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """FAQ from the assignment that matches nodes with similar degrees and neighbours' degrees."""
-    return refine(a, b, decode(-cdist(degree_profiles(a), degree_profiles(b), "cityblock")))
+    return refine(a, b, match_degree_profiles(a, b))
+
+
+def match_degree_profiles(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return decode(-cdist(degree_profiles(a), degree_profiles(b), "cityblock"))
 
 
 BASELINES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from holder.alignment.clock import Clock
 from holder.distances.wl import wl_rounds
 
 _WORK = 5 * 10**7  # edges visited before the search gives up: some seconds
 _WORK_A_ROUND = 3000  # the fixed cost of a round of 1-WL, in edges
 
 
-def find_isomorphism(a: np.ndarray, b: np.ndarray) -> np.ndarray | None:
+def find_isomorphism(a: np.ndarray, b: np.ndarray, clock: Clock | None = None) -> np.ndarray | None:
     """A mapping that turns the symmetric matrix `a` into `b`, or None if a bounded search finds none.
 
     Colour both graphs by 1-WL and pair nodes of one colour. While that breaks an edge, give one of its ends and a
@@ -28,7 +29,7 @@ def find_isomorphism(a: np.ndarray, b: np.ndarray) -> np.ndarray | None:
             continue
         for colours in wl_rounds(edges, start):
             work += edges.shape[1] + 2 * n + _WORK_A_ROUND
-            if work > _WORK:
+            if work > _WORK or (clock is not None and clock.is_up()):
                 return None
             if not np.array_equal(np.bincount(colours[:n]), np.bincount(colours[n:])):
                 break

@@ -1,24 +1,22 @@
 """Align two of the user's graphs, which may differ in size."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from holder.alignment.decoding import UNMATCHED, count_edges, decode, kept_edges
-from holder.alignment.faq import BASELINES, refine
-from holder.alignment.isomorphism import find_isomorphism
+from holder.alignment.clock import Clock
+from holder.alignment.decoding import UNMATCHED, decode, kept_edges
+from holder.alignment.limits import MAX_NODES as MAX_NODES
+from holder.alignment.limits import METHODS as METHODS
+from holder.alignment.limits import check_method, check_size
+from holder.alignment.pair import Pair
+from holder.alignment.search import Announce, improve, search
+from holder.data.sources.pairs import rewire
 from holder.data.user.readers.network import Network
 from holder.distances.wl import wl_colours
-from holder.support.errors import HolderError, check_choice
-from holder.support.resources import require_memory
 
-METHODS = ("auto", *BASELINES)
-MAX_NODES = 5000
 COLUMNS = ("source", "target", "degree", "edges_kept", "ambiguous", "source_lookalikes", "target_lookalikes")
-_ALL_STARTS_NODES = 500  # up to this size, "auto" can afford every start
-_MATRICES = 16  # n × n float64 matrices that are alive at once
 
 
 @dataclass(frozen=True)
@@ -69,57 +67,40 @@ def both_directions(network: Network) -> np.ndarray:
     return np.hstack([network.edges, network.edges[::-1]])
 
 
-def check_size(source: Network, target: Network) -> int:
-    """The larger node count, if it is within the limits."""
-    n = max(len(source.names), len(target.names))
-    way_out = "Align a part of the graphs, such as a component or a k-core."
-    if n > MAX_NODES:
-        raise HolderError(f"Alignment takes n³ time, so it is limited to {MAX_NODES:,} nodes, not {n:,}. {way_out}")
-    require_memory(8.0 * _MATRICES * n * n, f"Aligning graphs of {n:,} nodes", way_out)
-    return n
-
-
 def align_networks(
-    source: Network, target: Network, *, method: str = "auto", scores: np.ndarray | None = None
+    source: Network,
+    target: Network,
+    *,
+    method: str = "auto",
+    scores: np.ndarray | None = None,
+    clock: Clock | None = None,
+    announce: Announce | None = None,
 ) -> Alignment:
     """Map the source's nodes to the target's so that many edges are kept. Names play no part.
 
-    With a model's `scores` [source nodes, target nodes], FAQ refines their best assignment. Otherwise `method` names
-    FAQ's start. "auto" looks for an isomorphism, then starts from degree profiles, then on small graphs from the other
-    starts too, and keeps the best.
+    The search starts from the best assignment of a model's `scores` [source nodes, target nodes], or else as `method`
+    says: see `search`. `clock` limits its time and reports its progress.
     """
-    check_choice("method", method, METHODS)
-    n, sizes = check_size(source, target), (len(source.names), len(target.names))
-    a, b = _padded_adjacency(source, n), _padded_adjacency(target, n)
+    check_method(method, with_model=scores is not None)
+    n, sizes = check_size(source, target, method), (len(source.names), len(target.names))
+    pair, clock = Pair(_padded_adjacency(source, n), _padded_adjacency(target, n)), clock or Clock()
     if scores is None:
-        candidates = _untrained(a, b, method)
-    elif method != "auto":
-        raise HolderError(f"A model and the method {method!r} are two ways to start. Give only one of them.")
+        name, mapping = search(pair, method, clock, announce)
     else:
-        candidates = iter([("model", refine(a, b, decode(np.pad(scores, [(0, n - size) for size in sizes]))))])
-    found = []
-    for name, mapping in candidates:
-        kept = kept_edges(a, b, mapping).sum(1)[: sizes[0]]
-        found.append(
-            Alignment(source, target, np.where(mapping < sizes[1], mapping, UNMATCHED)[: sizes[0]], kept, name)
-        )
-        if found[-1].edges_kept == min(count_edges(a), count_edges(b)):
-            break
-    return max(found, key=lambda alignment: alignment.edges_kept)
+        name, mapping = "model", improve(pair, decode(np.pad(scores, [(0, n - size) for size in sizes])), clock)
+    kept = kept_edges(pair.a.dense, pair.b.dense, mapping).sum(1)[: sizes[0]]
+    return Alignment(source, target, np.where(mapping < sizes[1], mapping, UNMATCHED)[: sizes[0]], kept, name)
 
 
-def _untrained(a: np.ndarray, b: np.ndarray, method: str) -> Iterator[tuple[str, np.ndarray]]:
-    names = [method]
-    if method == "auto":
-        if (exact := find_isomorphism(a, b)) is not None:
-            yield "isomorphism", exact
-        names = list(BASELINES) if len(a) <= _ALL_STARTS_NODES else ["degree_profiles"]
-    for name in names:
-        yield name, BASELINES[name](a, b)
+def rewired(network: Network, seed: int = 0) -> Network:
+    """A random graph in which each node has the degree that it has in `network`."""
+    adjacency = _padded_adjacency(network, len(network.names))
+    rewire(adjacency, np.random.default_rng(seed))
+    return Network(network.names, np.stack(np.triu(adjacency).nonzero()))
 
 
 def _padded_adjacency(network: Network, n: int) -> np.ndarray:
     """The smaller graph gets isolated nodes. A node that is matched to one of them has no partner."""
-    adjacency = np.zeros((n, n))
-    adjacency[tuple(both_directions(network))] = 1
+    adjacency = np.zeros((n, n), bool)
+    adjacency[tuple(both_directions(network))] = True
     return adjacency

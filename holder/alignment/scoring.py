@@ -3,7 +3,8 @@
 import numpy as np
 import torch
 
-from holder.alignment.networks import both_directions, check_size
+from holder.alignment.limits import check_size
+from holder.alignment.networks import both_directions
 from holder.data.user.readers.network import Network
 from holder.nn.models.siamese import Siamese
 

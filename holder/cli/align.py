@@ -1,75 +1,144 @@
 """holder align"""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Option, echo
 
-from holder.support.console import say
+from holder.alignment.clock import Clock, check_time_limit
+from holder.cli.options import Trust
+from holder.support.console import progress_bar, say
 from holder.support.destinations import check_destination
 from holder.support.errors import HolderError
 from holder.support.files import write_csv
 
 if TYPE_CHECKING:
+    from holder.alignment.networks import Alignment
     from holder.data.user.readers.network import Network
     from holder.nn.models.siamese import Siamese
 
+Texts = list[str] | None
+
 _SLOW_NODES = 2000
-_FOUND_BY = {
-    "isomorphism": "an exact search: the graphs are isomorphic",
-    "degree_profiles": "FAQ from degree profiles",
-    "convex": "FAQ from the convex relaxation",
-    "centre": "FAQ from the centre",
-    "model": "FAQ from the model's answer",
+_STARTS = {
+    "degree_profiles": "degree profiles",
+    "belief": "belief propagation",
+    "convex": "the convex relaxation",
+    "centre": "the centre",
+    "model": "the model's answer",
 }
+_FOR_EACH = "Once for both files, or once for each; auto leaves it to the file."
 
 
 def align(
-    a: Annotated[Path, typer.Argument(help="The source graph: an edge list, GraphML or graph6.")],
-    b: Annotated[Path, typer.Argument(help="The target graph. It may have more nodes, or fewer.")],
-    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The mapping, one row for each node of A.")],
-    model: Annotated[Path | None, typer.Option(metavar="RUN_DIR", help="A run on dataset=alignment.")] = None,
-    method: Annotated[str, typer.Option(help="With no model: auto, degree_profiles, convex or centre.")] = "auto",
+    a: Annotated[Path, Argument(help="The source graph: an edge list, GraphML, GML, graph6 or another format.")],
+    b: Annotated[Path, Argument(help="The target graph. It may have more nodes, or fewer.")],
+    out: Annotated[Path, Option(metavar="FILE.csv", help="The mapping, one row for each node of A.")],
+    model: Annotated[Path | None, Option(metavar="RUN_OR_ZIP", help="A run on dataset=alignment.")] = None,
+    method: Annotated[str, Option(help="With no model: auto, degree_profiles, belief, convex or centre.")] = "auto",
+    time_limit: Annotated[float | None, Option(metavar="SECONDS", help="Then take the best mapping so far.")] = None,
+    chance: Annotated[bool, Option(help="Also align A with a rewired B, to show what chance keeps.")] = True,
+    format: Annotated[Texts, Option(metavar="NAME", help=f"Such as edgelist, adjlist or matrix. {_FOR_EACH}")] = None,
+    columns: Annotated[Texts, Option(metavar="U,V", help=f"The two columns of nodes. {_FOR_EACH}")] = None,
+    trust: Trust = None,
 ) -> None:
     """Map the nodes of A to those of B, keeping as many edges as it can. Up to 5,000 nodes."""
-    from holder.alignment.networks import COLUMNS, align_networks, check_size
-    from holder.data.user.readers.network import read_network
+    from holder.alignment.limits import check_method, check_size
 
-    out = check_destination(out, ".csv", [a, b])
-    source, target = read_network(a), read_network(b)
-    for path, network in ((a, source), (b, target)):
-        say(f"{path}: {len(network.names):,} nodes, {network.edges.shape[1]:,} edges.")
-        for note in network.notes:
-            say(f"  {note}")
-    if check_size(source, target) > _SLOW_NODES:
-        say("Time grows as the cube of the node count, so this may take minutes.")
+    check_method(method, with_model=model is not None)
+    check_time_limit(time_limit)
+    out = check_destination(out, ".csv", [a, b, *([model] if model else [])])
+    source, target = map(_read, (a, b), _for_each("--format", format), _for_each("--columns", columns))
+    if check_size(source, target, method) > _SLOW_NODES and time_limit is None:
+        say("Graphs of this size take minutes. --time-limit SECONDS bounds the search.")
+
+    from holder.alignment.networks import COLUMNS, rewired
+
+    siamese = None if model is None else _load(model, trust or [], [source, target])
+    seconds = time_limit / 2 if time_limit and chance else time_limit
     out.parent.mkdir(parents=True, exist_ok=True)
-    scores = None
-    if model is not None:
-        from holder.alignment.scoring import score_networks
-
-        scores = score_networks(_load(model, [source, target]), source, target)
-    alignment = align_networks(source, target, method=method, scores=scores)
+    alignment = _search(source, target, method, siamese, seconds)
     rows = alignment.rows()
     write_csv(out, COLUMNS, rows)
 
     kept, edges = alignment.edges_kept, source.edges.shape[1]
-    share = f" ({10000 * kept // edges / 100:g}%)" if edges else ""  # rounded down, so that 100% means all
-    typer.echo(f"Kept {kept:,} of the {edges:,} edges of {a.name}{share}, by {_FOUND_BY[alignment.method]}.")
+    exact = alignment.method == "isomorphism"
+    how = "by an exact search: the graphs are isomorphic" if exact else f"starting from {_STARTS[alignment.method]}"
+    echo(f"Kept {kept:,} of the {edges:,} edges of {a.name}{_share(kept, edges)}, {how}.")
     if ambiguous := sum(row["ambiguous"] for row in rows):
-        typer.echo(f"Marked as ambiguous, since 1-WL cannot tell the node or its partner from another: {ambiguous:,}.")
+        echo(f"Marked as ambiguous, since 1-WL cannot tell the node or its partner from another: {ambiguous:,}.")
     if extra := len(source.names) - len(target.names):
-        typer.echo(f"Nodes of {(a if extra > 0 else b).name} that have no partner: {abs(extra):,}.")
-    typer.echo(f"Written to {out}")
+        echo(f"Nodes of {(a if extra > 0 else b).name} that have no partner: {abs(extra):,}.")
+    echo(f"Written to {out}")
+    if chance:
+        say(f"Aligning with a rewired copy of {b.name}, for comparison. --no-chance skips this.")
+        kept = _search(source, rewired(target), method, siamese, seconds).edges_kept
+        echo(f"By chance: the same method keeps {kept:,}{_share(kept, edges)} on a rewired copy of {b.name}.")
 
 
-def _load(run: Path, networks: "list[Network]") -> "Siamese":
+def _for_each(flag: str, values: Texts) -> list[str | None]:
+    """An option's value for A and for B."""
+    values = values or ["auto"]
+    if len(values) > 2:
+        raise HolderError(f"Give {flag} once for both files, or twice: first for A and then for B.")
+    return [None if value == "auto" else value for value in (values[0], values[-1])]
+
+
+def _read(path: Path, format: str | None, columns: str | None) -> "Network":
+    from holder.alignment.limits import check_nodes
+    from holder.data.user.readers.network import read_network
+
+    network = read_network(path, format, columns)
+    check_nodes(len(network.names), path)
+    say(f"{path}: {len(network.names):,} nodes, {network.edges.shape[1]:,} edges.")
+    for note in network.notes:
+        say(f"  {note}")
+    return network
+
+
+def _search(
+    source: "Network", target: "Network", method: str, model: "Siamese | None", seconds: float | None
+) -> "Alignment":
+    from holder.alignment.networks import align_networks
+    from holder.alignment.scoring import score_networks
+
+    def announce(start: str, kept: int) -> None:
+        say(f"  From {_STARTS[start]}: {kept:,} edges.")
+
+    with _clock_with_bar(seconds) as clock:
+        scores = None if model is None else score_networks(model, source, target)
+        alignment = align_networks(source, target, method=method, scores=scores, clock=clock, announce=announce)
+    if clock.stopped:
+        say(f"  The time limit stopped this search after {seconds:g} s. A longer one may keep more edges.")
+    return alignment
+
+
+@contextmanager
+def _clock_with_bar(seconds: float | None) -> Iterator[Clock]:
+    with progress_bar() as bar:
+        task = bar.add_task("Aligning", total=None)
+
+        def report(stage: str, done: int, total: int) -> None:
+            if done == 0:
+                bar.reset(task, description=stage, total=total)
+            bar.update(task, completed=done)
+
+        yield Clock(seconds, report)
+
+
+def _share(kept: int, edges: int) -> str:
+    return f" ({10000 * kept // edges / 100:g}%)" if edges else ""  # rounded down, so that 100% means all
+
+
+def _load(run: Path, trust: list[str], networks: "list[Network]") -> "Siamese":
     import numpy as np
 
     from holder.inference.trained import load_models
     from holder.nn.models.siamese import Siamese
 
-    trained = load_models(run)
+    trained = load_models(run, trust=trust)
     model, room = trained.models[0], trained.blueprint.max_degree
     if not isinstance(model, Siamese):
         raise HolderError(

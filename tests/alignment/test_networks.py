@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from holder.alignment import isomorphism
-from holder.alignment.networks import METHODS, align_networks
+from holder.alignment.networks import METHODS, align_networks, rewired
 from holder.alignment.scoring import score_networks
 from holder.data.user.readers.network import Network, read_network
 from holder.nn.models.dense.fgnn import FGNN
@@ -97,8 +97,21 @@ def test_graphs_past_the_limit_are_refused():
         align_networks(network(nx.path_graph(3)), large)
 
 
-def test_yeast_keeps_99_percent_of_its_edges_in_a_noisy_copy(mirror):
+def test_belief_is_refused_past_its_limit_on_edges():
+    dense = Network([str(i) for i in range(150)], np.stack(np.triu_indices(150, 1)))
+    with pytest.raises(HolderError, match=r"100,000,000 pairs, not 11,175 × 11,175. Use --method convex"):
+        align_networks(dense, dense, method="belief")
+
+
+def test_a_rewired_copy_keeps_the_degrees_and_few_edges():
+    original = network(nx.barabasi_albert_graph(200, 2, 0))
+    copy = rewired(original)
+    assert np.bincount(copy.edges.ravel()).tolist() == np.bincount(original.edges.ravel()).tolist()
+    assert len(set(zip(*copy.edges, strict=True)) & set(zip(*original.edges, strict=True))) < 60
+
+
+def test_yeast_keeps_more_edges_than_published(mirror):
     yeast = read_network(mirror / "alignment" / "yeast0_Y2H1.txt")
-    noisy = network(nx.read_edgelist(mirror / "alignment" / "yeast5_Y2H1.txt"))
+    noisy = network(nx.read_edgelist(mirror / "alignment" / "yeast25_Y2H1.txt"))
     assert yeast.edges.shape[1] == 8323
-    assert align_networks(yeast, noisy).edges_kept >= 0.99 * 8323
+    assert align_networks(yeast, noisy).edges_kept > 8306

@@ -1,4 +1,5 @@
 import csv
+import re
 
 import networkx as nx
 import pytest
@@ -57,6 +58,9 @@ def test_a_trained_run_aligns_graphs_of_another_size(align, tmp_path, capsys):
     rows = align("a.csv", "b.graphml", "--model", "run")
     assert {row["source"]: row["target"] for row in rows} == RENAMED
     assert "the model's answer" in capsys.readouterr().out
+    with pytest.raises(SystemExit):
+        main(["export", "run", "--out", "model.zip"])
+    assert align("a.csv", "b.graphml", "--model", "model.zip", "--no-chance") == rows
 
 
 def test_a_classifier_is_refused(align, capsys):
@@ -71,3 +75,43 @@ def test_a_sort_model_takes_a_hub_beyond_its_training_degrees(align, tmp_path, c
     nx.write_graphml(nx.star_graph(30), tmp_path / "star.graphml")
     assert align("star.graphml", "star.graphml", "--model", "run")[0]["target"] == "0"
     assert "30 neighbours" in capsys.readouterr().err
+
+
+def test_chance_is_far_below_a_real_match_and_can_be_skipped(align, tmp_path, capsys):
+    nx.write_edgelist(nx.gnm_random_graph(40, 120, 0), tmp_path / "random.txt")
+    align("random.txt", "random.txt")
+    real, chance = re.findall(r"(?:Kept|keeps) (\d+)", capsys.readouterr().out)
+    assert int(real) == 120 and 20 < int(chance) < 80
+    align("random.txt", "random.txt", "--no-chance")
+    assert "rewired" not in "".join(capsys.readouterr())
+
+
+def test_a_time_limit_still_gives_a_whole_mapping(align, tmp_path, capsys):
+    for seed in (0, 1):
+        nx.write_edgelist(nx.gnm_random_graph(40, 120, seed), tmp_path / f"{seed}.txt")
+    assert len({row["target"] for row in align("0.txt", "1.txt", "--time-limit", "1e-9")}) == 40
+    assert "The time limit stopped this search" in capsys.readouterr().err
+
+
+def test_each_file_may_have_its_own_format_and_columns(align, tmp_path):
+    (tmp_path / "rows.txt").write_text("p q r s\nr s\ns t\nt u\n")
+    rows = align("a.csv", "rows.txt", "--format", "auto", "--format", "adjlist")
+    assert {row["source"]: row["target"] for row in rows} == RENAMED
+    (tmp_path / "wide.csv").write_text("kind,x,y\n" + "".join(f"binds,{u},{v}\n" for u, v in GRAPH.edges))
+    assert {row["source"] for row in align("wide.csv", "wide.csv", "--columns", "x,y")} == set(GRAPH)
+    assert align("a.csv", "wide.csv", "--columns", "auto", "--columns", "2,3") == rows
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--time-limit 0", "seconds above 0"),
+        ("--time-limit nan", "seconds above 0"),
+        ("--method beleif", "belief"),
+        ("--method convex --model run", "only one"),
+        ("--format gml --format gml --format gml", "once for both files"),
+    ],
+)
+def test_bad_options_are_refused(align, capsys, options, message):
+    align("a.csv", "b.graphml", *options.split(), status=1)
+    assert message in capsys.readouterr().err

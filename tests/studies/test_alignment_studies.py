@@ -1,4 +1,4 @@
-"""The studies `wl` and `alignment`."""
+"""The studies `wl`, `alignment` and `alignment_benchmarks`."""
 
 from dataclasses import asdict
 
@@ -46,6 +46,14 @@ def test_on_regular_graphs_fgnn_aligns_copies_and_mgnn_stays_at_chance(tmp_path)
     assert max(ours["Regular: MGNN/0"], ours["Regular: FAQ from the centre/0"]) < 0.1
     assert (tmp_path / "plot.png").exists()
     assert (tmp_path / "pair.png").exists()
+
+
+def test_the_benchmarks_score_a_real_network_against_its_true_mapping(mirror, tmp_path):
+    row, small = "netscience, noise 0.1", {"pairs": 1, "method": "convex", "baselines": ["degree_profiles"]}
+    ours = reproduce("alignment_benchmarks", tmp_path, {"row": [row]}, small)
+    assert 800 < ours[f"{row}/edges kept by the true mapping"] < 850  # nine in ten of 914
+    assert ours[f"{row}/edges kept"] > ours[f"{row}/edges kept by SciPy's FAQ"]
+    assert ours[f"{row}/nodes right, %"] > 50
 
 
 def test_a_gpu_gets_the_published_recipe_and_a_cpu_a_labelled_budget(monkeypatch):

@@ -132,11 +132,20 @@ def _draw(
         first = _regular_graphs(rng, count, n, round(density * n))
     else:
         first = _symmetric(rng.random((count, n, n), np.float32) < density)
+    second, mapping = noisy_copies(rng, first, density, noise)
+    return np.stack([first, second]), mapping
+
+
+def noisy_copies(
+    rng: np.random.Generator, first: np.ndarray, density: float, noise: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Relabelled copies of the graphs [count, n, n], with noise as in `alignment_pairs`; and the true mappings."""
+    count, n, _ = first.shape
     draw = rng.random((count, n, n), np.float32)
     noisy = _symmetric((first & (draw >= noise)) | (~first & (draw < noise * density / (1 - density))))
     mapping = rng.permuted(np.tile(np.arange(n), (count, 1)), axis=1)
     second = [graph[inverse][:, inverse] for graph, inverse in zip(noisy, mapping.argsort(), strict=True)]
-    return np.stack([first, np.stack(second)]), mapping
+    return np.stack(second), mapping
 
 
 def _symmetric(matrices: np.ndarray) -> np.ndarray:
@@ -155,6 +164,13 @@ def _regular_graphs(rng: np.random.Generator, count: int, n: int, degree: int) -
         proposals = rng.integers(2 * len(edges), size=(_SWAPS_AN_EDGE * len(edges), 2), dtype=np.int32)
         _compiled_swaps()(graph, edges.copy(), proposals)
     return graphs
+
+
+def rewire(adjacency: np.ndarray, rng: np.random.Generator) -> None:
+    """Swap the ends of random edges in place. The degrees stay, and little else does."""
+    edges = np.argwhere(np.triu(adjacency))
+    for _ in range(_SWAPS_AN_EDGE if len(edges) else 0):
+        _compiled_swaps()(adjacency, edges, rng.integers(2 * len(edges), size=(len(edges), 2), dtype=np.int32))
 
 
 @cache

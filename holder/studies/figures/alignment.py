@@ -1,4 +1,4 @@
-"""Accuracy against noise for each family, and one aligned pair with its right and wrong nodes."""
+"""Accuracy against noise for each family, the learning curves, and one aligned pair with its right and wrong nodes."""
 
 import textwrap
 from pathlib import Path
@@ -20,6 +20,8 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
     examples = [result for result in results if result.records and "example" in result.records[0]["data"]]
     if examples:
         _draw_pair(examples[0], out / "pair")
+    if trained := {result.row: result for result in examples if "curve" in result.records[0]["data"]}:
+        _draw_learning(list(trained.values()), out / "learning")
 
 
 def _draw_curves(study: Study, results: list[Result], stem: Path) -> None:
@@ -53,6 +55,21 @@ def _draw_curves(study: Study, results: list[Result], stem: Path) -> None:
         labels = [textwrap.fill(f"{', '.join(names)}: {cut}", 130) for cut, names in cuts.items()]
         figure.suptitle(plain("\n".join([study.title, *labels])), fontsize=11)
         figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=3)
+
+
+def _draw_learning(results: list[Result], stem: Path) -> None:
+    with saved_figure(stem, (7, 4.6)) as figure:
+        panel, drawn = figure.subplots(), []
+        for result in results:
+            if (data := result.records[0]["data"]) not in drawn:  # two rows may share a training
+                drawn.append(data)
+                cut = f": {result.scale}" * (result.scale != "full")
+                style = {"marker": MARKERS[len(drawn) % len(MARKERS)], "markersize": 4}
+                panel.plot(range(1, len(data["curve"]) + 1), data["curve"], label=plain(result.row + cut), **style)
+        panel.set(xlabel="epoch", ylabel="share of nodes matched correctly", ylim=(0, None))
+        panel.set_title("Validation accuracy at the noise of training")
+        panel.locator_params(axis="x", integer=True)
+        figure.legend(loc="outside lower center")
 
 
 def _draw_pair(result: Result, stem: Path) -> None:

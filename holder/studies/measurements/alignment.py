@@ -1,5 +1,6 @@
 """The accuracy of alignment against noise, for a trained model and for the baselines that need no training."""
 
+import time
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from holder.alignment.faq import BASELINES, refine
 from holder.config.schema import Config
 from holder.data.sources.pairs import alignment_pairs
 from holder.inference.trained import load_models
+from holder.runs.folder import RunFolder
+from holder.runs.records import read_versioned
 from holder.support.errors import HolderError, check_choice
 from holder.training.devices import choose_accelerator
 from holder.training.experiment import run_experiment
@@ -23,14 +26,19 @@ def trained(
 ) -> dict[str, Any]:
     """Train once, then test on `pairs` test pairs at each noise; if `refined`, also after FAQ.
 
-    The record keeps the first test pair at the noise nearest to that of training, for the picture.
+    The record keeps the first test pair at the noise nearest to that of training, for the picture, and the validation
+    accuracy after each epoch.
     """
     dataset = config.dataset
+    started = time.process_time()
     result = run_experiment(config)
+    cpu_seconds = round(time.process_time() - started, 1)  # of the last sitting, if the run was resumed
     assert result is not None and config.run_dir is not None and dataset.noise is not None
     model = load_models(config.run_dir).models[0].to(choose_accelerator(config.trainer))
     shown = noises[int(np.abs(np.subtract(noises, dataset.noise)).argmin())]
     data: dict[str, Any] = {"training_seconds": result["seconds"], "training_noise": dataset.noise}
+    history = read_versioned(RunFolder.of(config).fit_dir("holdout") / "fit.json")["history"]
+    data |= {"training_cpu_seconds": cpu_seconds, "curve": [round(row["val_accuracy"], 5) for row in history]}
     for noise in noises:
         store = _test_pairs(pairs, family=dataset.family, nodes=dataset.nodes, density=dataset.density, noise=noise)
         scores, truth = (part.numpy() for part in evaluate(model, store, torch.arange(pairs), config.batch_size))

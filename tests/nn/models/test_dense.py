@@ -53,11 +53,12 @@ def plain_fgnn(model, graph):
     for layer in model.layers:
         h = f(layer.f0, torch.cat([h, torch.einsum("ikc,kjc->ijc", f(layer.f1, h), f(layer.f2, h))], dim=-1))
         h = h if layer.linear is None else layer.linear(h)
-    return h.max(1).values
+    nodes = h.max(1).values
+    return (nodes - nodes.mean(0)) * n**0.5 if model.centred else nodes
 
 
 @settings(max_examples=12)
-@given(st.lists(st.integers(1, 7), min_size=1, max_size=4), st.sampled_from(["graph", None]))
+@given(st.lists(st.integers(1, 7), min_size=1, max_size=4), st.sampled_from(["graph", "centred", None]))
 def test_fgnn_has_the_values_and_gradients_of_its_formula(sizes, norm):
     torch.manual_seed(sum(sizes))
     model = FGNN(2, 5, 2, edge_dim=3, readout=None, norm=norm).double()
@@ -178,3 +179,24 @@ def test_resetting_draws_the_weights_as_building_does(build):
     torch.manual_seed(1)
     used.reset_parameters()
     torch.testing.assert_close(used.state_dict(), fresh.state_dict())
+
+
+@pytest.mark.parametrize("name", [*MODELS, "fgnn-centred"])
+@pytest.mark.parametrize("sizes", [(3, 3), (4, 2)], ids=["equal", "padded"])
+def test_second_derivatives_are_right(name, sizes):
+    torch.manual_seed(0)
+    build = MODELS.get(name, partial(FGNN, norm="centred", readout=None))
+    model = build(2, 4, 2, edge_dim=3).double()
+    batch, names = Batch.from_data_list([random_graph(n) for n in sizes]), dict(model.named_parameters())
+
+    def forward(x, edge_attr, *parameters):
+        inputs, state = (x, batch.edge_index, batch.batch), dict(zip(names, parameters, strict=True))
+        return torch.func.functional_call(model, state, inputs, {"edge_attr": edge_attr})
+
+    inputs = [batch.x, batch.edge_attr, *(each + 0.1 * torch.randn_like(each) for each in names.values())]
+    assert torch.autograd.gradgradcheck(forward, [each.detach().requires_grad_() for each in inputs], fast_mode=True)
+
+
+def test_the_centred_norm_is_refused_for_whole_graphs():
+    with pytest.raises(HolderError, match="node embeddings alone"):
+        FGNN(2, 4, 1, norm="centred")

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from holder.nn.models.dense.base import DenseBlock, DenseGNN, XavierLinear, pointwise, pool
-from holder.support.errors import check_choice
+from holder.support.errors import HolderError, check_choice
 
 _EPSILON = 1e-5
 
@@ -73,6 +73,9 @@ class FGNN(DenseGNN):
 
     `norm="graph"` is the authors' model of 2023 and `norm=None` that of their slides. Time grows as n³ and memory as
     n²: see `check_memory`.
+
+    `norm="centred"` is ours, for alignment: "graph", and then (e_i − mean_k e_k)·√n for the node embeddings e. The
+    maximum over j gives all nodes a large common part, which otherwise drowns their differences in the scores E₁E₂ᵀ.
     """
 
     kept_a_layer = 18
@@ -88,7 +91,13 @@ class FGNN(DenseGNN):
         norm: str | None = "graph",
     ) -> None:
         super().__init__(in_channels, hidden_channels, num_layers, edge_dim, readout)
-        check_choice("norm", norm, ("graph", None))
+        check_choice("norm", norm, ("graph", "centred", None))
+        self.centred = norm == "centred"
+        if self.centred and readout is not None:
+            raise HolderError(
+                "The norm 'centred' removes each graph's mean embedding, so it is for node embeddings alone, as in "
+                "alignment. To embed whole graphs, use the norm 'graph'."
+            )
         widths = [self.pair_channels] + [hidden_channels] * (num_layers - 1)
         self.layers = nn.ModuleList(FolkloreLayer(width, hidden_channels, norm=norm is not None) for width in widths)
 
@@ -97,4 +106,6 @@ class FGNN(DenseGNN):
         for layer in self.layers:
             pairs = layer(pairs, block)
         nodes = pool(pairs, block.pair_mask, "max")
+        if self.centred:
+            return (nodes - pool(nodes, block.node_mask, "mean")[..., None]) * block.sizes.view(-1, 1).sqrt()
         return nodes if self.readout is None else pool(nodes, block.node_mask, self.readout)

@@ -1,0 +1,37 @@
+"""The time limit and the progress of a search."""
+
+import math
+from collections.abc import Callable, Iterator
+from time import monotonic
+
+from holder.support.errors import HolderError
+
+Report = Callable[[str, int, int], None]  # called with a stage's name, its steps done, and its steps in all
+
+
+class Clock:
+    """Hands out the steps of each stage until `seconds` have passed. A stage that gets no more returns what it has."""
+
+    def __init__(self, seconds: float | None = None, report: Report | None = None) -> None:
+        check_time_limit(seconds)
+        self.deadline = math.inf if seconds is None else monotonic() + seconds
+        self.report = report
+        self.stopped = False  # whether the limit has cut any work
+
+    def is_up(self) -> bool:
+        """Ask only when there is more to do."""
+        self.stopped = monotonic() > self.deadline
+        return self.stopped
+
+    def steps(self, stage: str, count: int) -> Iterator[int]:
+        for step in range(count):
+            if self.is_up():
+                return
+            if self.report is not None:
+                self.report(stage, step, count)
+            yield step
+
+
+def check_time_limit(seconds: float | None) -> None:
+    if seconds is not None and not seconds > 0:
+        raise HolderError(f"The time limit is a number of seconds above 0, not {seconds:g}.")
