@@ -22,7 +22,7 @@ def size_blocks(graph: PreparedGraph) -> Blocks:
     """Blocks for the sizes of a graph's groups, in no more rows than it has elements. It never waits for a GPU."""
     group_sizes, device = graph.ptr.diff(), graph.ptr.device
     rows = graph.max_size * (graph.max_size + 1) // 2
-    if device.type == "cpu" and can_read_values() and rows > 64:  # the sizes that occur
+    if graph.ptr.is_cpu and can_read_values() and rows > 64:  # the sizes that occur
         sizes, chosen = group_sizes.unique(return_inverse=True)
         rows = int(sizes.sum())
     elif graph.max_size != UNKNOWN_SIZE and rows <= graph.index.numel():  # every size up to the largest

@@ -9,6 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from holder.kernels.twins import needs_twin
+from holder.nn.weighted_norm import Shares, weighted_norm
+
 Rows = Literal["nodes", "edges", "graphs", "bag_nodes", "bag_edges"]
 """What the rows of a norm's input are. The last two are the nodes and edges of ESAN's subgraphs."""
 
@@ -16,6 +19,7 @@ Rows = Literal["nodes", "edges", "graphs", "bag_nodes", "bag_edges"]
 class _Current(threading.local):  # torch.compile can read a thread's attributes, but not a ContextVar
     def __init__(self) -> None:
         self.weights: dict[str, Tensor | None] = {}
+        self.shares: dict[tuple[str, torch.dtype], Shares] = {}  # of those weights, found by the first norm
 
 
 _current = _Current()
@@ -28,12 +32,12 @@ def weighted_rows(**weights: Tensor | None) -> Iterator[None]:
     The keywords are kinds of `Rows`. A row that stands for several equal ones has their number as its weight, and a
     row of padding has weight 0.
     """
-    before = _current.weights
-    _current.weights = {**before, **weights}
+    before = _current.weights, _current.shares
+    _current.weights, _current.shares = {**before[0], **weights}, {}
     try:
         yield
     finally:
-        _current.weights = before
+        _current.weights, _current.shares = before
 
 
 def rows_are_weighted() -> bool:
@@ -55,20 +59,21 @@ class BatchNorm(nn.BatchNorm1d):
     def forward(self, x: Tensor, copies: Tensor | None = None) -> Tensor:
         weights = self.row_weights() if copies is None else copies
         if self.training and weights is not None:
-            return self._weighted(x, weights.to(self.weight.dtype))
+            return self._weighted(x, weights)
         if self.training and x.size(0) > 1:
             return super().forward(x)
         return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps)
 
     def _weighted(self: Any, x: Tensor, weights: Tensor) -> Tensor:
-        count = weights.sum()
-        enough = count > 1  # kept as a tensor, since reading it would wait for a GPU
-        shares = (weights / count.clamp(min=1)).unsqueeze(1)
-        mean = torch.where(enough, (shares * x).sum(dim=0), self.running_mean)
-        centred = x - mean
-        variance = torch.where(enough, (shares * centred.square()).sum(dim=0), self.running_var)
-        self.track(mean, torch.where(enough, variance * count / (count - 1).clamp(min=1), variance), enough)
-        return torch.addcmul(self.bias, centred, self.weight * (variance + self.eps).rsqrt())
+        dtype = self.weight.dtype
+        if needs_twin() or weights is not self.row_weights():
+            rows = Shares.of(weights.to(dtype))
+        elif (rows := _current.shares.get((self.rows, dtype))) is None:
+            rows = _current.shares[self.rows, dtype] = Shares.of(weights.to(dtype))
+        running = self.running_mean, self.running_var
+        out, mean, variance = weighted_norm(x.to(dtype), self.weight, self.bias, rows, *running, self.eps)
+        self.track(mean, variance * rows.unbiasing, rows.enough)
+        return out
 
     @torch.no_grad()
     def track(self: Any, mean: Tensor, unbiased_variance: Tensor, batches: Tensor | int = 1) -> None:

@@ -51,7 +51,8 @@ class CategoricalEncoder(nn.Module):
         return self._multi_hot(self._rows(x))
 
     def _multi_hot(self, rows: Tensor) -> Tensor:
-        return self.weight.new_zeros(rows.size(0), self.weight.size(0)).scatter(1, rows, 1.0)
+        zeros = self.weight.new_zeros(rows.size(0), self.weight.size(0))
+        return zeros.scatter(1, rows, 1.0) if needs_twin() else zeros.scatter_(1, rows, 1.0)
 
     def _rows(self, x: Tensor) -> Tensor:
         """The rows of `weight` that each row of x adds up."""
@@ -60,12 +61,14 @@ class CategoricalEncoder(nn.Module):
             raise HolderError(
                 f"Categories must be integers of shape [rows, {len(self.limits)}], but are {x.dtype} {list(x.shape)}."
             )
+        if self.training and not x.is_cpu and not needs_twin():  # reading the answer would wait for the device
+            inside = (x % self.limits == x).all()
+            torch._assert_async(inside, "A category is outside the range that the model was built for.")
+            return x + self.offsets
         outside = (x < 0) | (x >= self.limits)
         if needs_twin():  # values cannot be read here, so let the lookup fail on a row that does not exist
             return torch.where(outside, self.weight.size(0), x + self.offsets)
-        if self.training and not x.is_cpu:  # reading the answer would make the host wait for the device
-            torch._assert_async(~outside.any(), "A category is outside the range that the model was built for.")
-        elif outside.any():
+        if outside.any():
             row, column = outside.nonzero()[0].tolist()
             raise HolderError(
                 f"Feature column {column} holds the category {int(x[row, column])}, but the model knows only 0 to "
