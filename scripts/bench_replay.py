@@ -152,6 +152,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--quick", action="store_true", help="batches of two graphs, and three rounds")
     parser.add_argument("--only", choices=list(WORKLOADS))
     options = parser.parse_args(arguments)
+    torch.set_num_threads(1)
     device, verdicts = options.device, []
     machine = torch.cuda.get_device_name(device) if device.type == "cuda" else "a CPU, whose times say nothing of a GPU"
     size = "two" if options.quick else "the recipes' sizes"

@@ -1,9 +1,10 @@
-"""Test the kernels on a GPU, time them and whole training steps there, and write one report.
+"""Test the kernels and the replayed step on a GPU, time layers and training steps there, and write one report.
 
-    python scripts/gpu_check.py [--device cpu] [--quick] [--out FILE.md]
+    python scripts/gpu_check.py [--device cpu] [--quick] [--only HEADING] [--out FILE.md]
 
-It installs nothing and needs no data or network. `--device cpu --quick` rehearses it on Triton's interpreter. The exit
-status is 1 if a part fails. Speed depends on the machine, so a missed target is reported and is not a failure.
+It installs nothing and needs no data or network. `--device cpu --quick` rehearses it on Triton's interpreter, with
+a tape for each CUDA graph. The exit status is 1 if a part fails. Speed depends on the machine, so a missed target is
+reported and is not a failure.
 """
 
 import argparse
@@ -22,19 +23,24 @@ sys.path.insert(0, str(ROOT))
 
 from holder.support.files import write_text  # noqa: E402
 
-# What a bare CUDA image lacks. A rehearsal hides these, to show that no part has come to depend on them.
+# What a bare CUDA image lacks. A rehearsal hides these, to show that only one part depends on them.
 HIDDEN = ("hydra", "omegaconf", "wandb", "ogb", "rdkit")
+WHOLE_RUNS = "Replayed runs"  # that part
 PART_SECONDS = 600
 
 
 def parts(device: str, quick: bool) -> dict[str, list[str]]:
     """The arguments to Python of each part, by its heading."""
-    tests = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/kernels/triton_cases.py"]
+    pytest = ["-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    tests = [*pytest, "tests/kernels/triton_cases.py"]
     if device != "cpu" and util.find_spec("xdist"):  # most of the time goes to the compiler
         tests += ["-p", "xdist", "-n", str(min(12, os.cpu_count() or 1))]
-    options = ["--device", device, *["--quick"] * quick]
+    options = ["--device", device, *(["--quick"] if quick else [])]
     return {
         "Kernel tests": tests,
+        "Replay tests": [*pytest, "tests/training/replay/test_replayer.py"],
+        WHOLE_RUNS: [*pytest, "tests/training/replay/test_choice.py"],
+        "Replayed steps against their targets": ["scripts/bench_replay.py", *options],
         "The Sort step against its targets": ["scripts/bench_sort_step.py", *options],
         "Layers": ["scripts/bench.py", *options, "--threads", "1"],
         "Training steps": ["scripts/bench_steps.py", *options],
@@ -81,14 +87,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--quick", action="store_true", help="small inputs and few rounds")
+    parser.add_argument("--only", action="append", choices=list(parts("cpu", True)), metavar="HEADING", help="one part")
     parser.add_argument("--out", type=Path, default=ROOT / "outputs" / "gpu-check.md")
     options = parser.parse_args()
     start, machine = time.monotonic(), describe(options.device)
     options.out.parent.mkdir(parents=True, exist_ok=True)
-    on_gpu, sections, failed = options.device != "cpu", [], []
+    on_gpu, sections, failed, skipped = options.device != "cpu", [], [], []
     with tempfile.TemporaryDirectory() as folder:
-        if not on_gpu:
-            Path(folder, "sitecustomize.py").write_text(f"import sys\nsys.modules.update(dict.fromkeys({HIDDEN}))\n")
         environment = os.environ | {
             "PYTHONPATH": os.pathsep.join(filter(None, [folder, str(ROOT), os.environ.get("PYTHONPATH")])),
             "HOLDER_BACKEND": "triton" if on_gpu else "numba",  # a fallback is an error
@@ -96,11 +101,23 @@ def main() -> int:
             "TRITON_INTERPRET": "0" if on_gpu else "1",
         }
         for heading, arguments in parts(options.device, options.quick).items():
+            if options.only and heading not in options.only:
+                continue
+            if heading == WHOLE_RUNS and not all(map(util.find_spec, ("hydra", "pytorch_lightning"))):
+                skipped.append(heading)
+                continue
+            if not on_gpu:
+                hiding = f"import sys\nsys.modules.update(dict.fromkeys({HIDDEN}))\n"
+                Path(folder, "sitecustomize.py").write_text("" if heading == WHOLE_RUNS else hiding)
             passed, text = run_part(arguments, environment)
             sections.append(f"## {heading}{'' if passed else ': FAILED'}\n\n{text}")
             failed += [] if passed else [heading]
             print(sections[-1], end="\n\n", flush=True)
     verdict = f"{'FAILED: ' + '; '.join(failed) if failed else 'Passed'}, in {time.monotonic() - start:.0f} s."
+    if skipped:
+        verdict += f" Not run, since Hydra or Lightning is missing: {'; '.join(skipped)}."
+    if options.only:
+        verdict += f" Only these parts were asked for: {'; '.join(options.only)}."
     write_text(options.out, "\n\n".join(["# GPU check", machine, verdict, *sections]) + "\n")
     print(f"{verdict} The report is {options.out}")
     return 1 if failed else 0

@@ -1,6 +1,7 @@
 """Training steps of fixed shapes, each shape checked before it is trusted."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -25,50 +26,52 @@ class Replayer:
         self, step: Step, tables: Tables, shapes: Shapes, recorder: Callable[[Run], Run] | None, tolerance: float
     ) -> None:
         self.step, self.tables, self.shapes, self.recorder, self.tolerance = step, tables, shapes, recorder, tolerance
-        self.ready: dict[Shape, tuple[Padder, Run]] = {}
+        self.padders = {shape: Padder(tables, shape) for shape in shapes.all}
+        self.replays: dict[Shape, Run] = {}
+        self.trusted: set[Shape] = set()
 
     def __call__(self, graphs: Tensor) -> Tensor | None:
         """Train on these graphs and give their summed loss, or None if they fit no shape.
 
-        The first batch of a shape may raise Unsuitable or Mismatch. Like None, that leaves everything as it was.
+        The first call may raise Unsuitable, and the first of each shape Mismatch. Like None, these change nothing.
         """
         numbers = graphs.numpy()
         if (shape := self.shapes.fitting(numbers)) is None:
             return None
-        if shape not in self.ready:
-            self.ready[shape] = self._prepare(shape, numbers)
-        padder, run = self.ready[shape]
-        padder.load(numbers)
+        if shape not in self.trusted:
+            self._check(shape, numbers)
+            self.trusted.add(shape)
+        self.padders[shape].load(numbers)
         self.step.rate.fill_(self.step.group["lr"])
-        return run().loss.clone()
+        return (self.replays[shape]() if self.recorder else self._padded(shape)).loss.clone()
 
-    def _prepare(self, shape: Shape, graphs: np.ndarray) -> tuple[Padder, Run]:
-        step, padder = self.step, Padder(self.tables, shape)
+    def _padded(self, shape: Shape) -> Outcome:
+        return self.step(self.padders[shape].cut())
 
-        def padded() -> Outcome:
-            return step(padder.cut())
-
+    def _check(self, shape: Shape, graphs: np.ndarray) -> None:
+        """Hold the padded step against the ordinary one, and the replay against the padded one."""
+        step, padded = self.step, partial(self._padded, shape)
         labels = self.tables.by_kind["graphs"].values["labels"][graphs].sum().clamp(min=1)
+        self.padders[shape].load(graphs)
         with without_dropout(step.model):
             ordinary = effects(step, lambda: step(StepInput(self.tables.store.cut(graphs), labels)))
-            padder.load(graphs)
             compare(effects(step, padded), ordinary, self.tolerance, "padding")
         if self.recorder is None:
-            return padder, padded
+            return
+        if not self.replays:  # the largest first, so that the others fit into its memory
+            for each in sorted(self.padders, key=lambda each: -sum(each.rows)):
+                self.replays[each] = self._record(self.recorder, each)
+            self.padders[shape].load(graphs)
+        compare(effects(step, self.replays[shape]), effects(step, padded), self.tolerance, "replaying")
 
-        # It is recorded on another batch and at another rate than it is tried on, so a value that is baked in shows.
-        padder.load(shape.example)
-        step.rate.zero_()
-        replay = self._record(self.recorder, padded)
-        padder.load(graphs)
-        compare(effects(step, replay), effects(step, padded), self.tolerance, "replaying")
-        return padder, replay
-
-    def _record(self, recorder: Callable[[Run], Run], run: Run) -> Run:
+    def _record(self, recorder: Callable[[Run], Run], shape: Shape) -> Run:
+        """Record on another batch and at another rate than `_check` tries, so that a value which is baked in shows."""
+        self.padders[shape].load(shape.example)
+        self.step.rate.zero_()
         buffers = list(self.step.model.buffers())
         try:
             with undone(self.step):
-                replay = recorder(run)
+                replay = recorder(partial(self._padded, shape))
         except torch.OutOfMemoryError:
             raise Unsuitable("the GPU has no memory left for the captured step") from None
         except RuntimeError as error:

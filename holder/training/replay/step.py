@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from holder.nn.norm import weighted_rows
-from holder.training.build.models import apply_model
 from holder.training.replay.padding import StepInput
 
 
@@ -42,13 +41,14 @@ class Step:
 
     @torch.enable_grad()
     def __call__(self, given: StepInput) -> Outcome:
-        y = given.batch.y
+        batch, y = given.batch, given.batch.y
         assert y is not None
         self.optimizer.zero_grad()  # to None, so that a graph makes its own gradients and adds to no old ones
         # Autocast's cache would keep weights that were cast outside the graph.
         cast = torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
         with cast, weighted_rows(**given.weights):
-            loss = self.loss_sum(apply_model(self.model, given.batch)[: len(y)], y)
+            more = {"edge_attr": batch.edge_attr, "encoding": batch.encoding, "batch_size": batch.num_graphs}
+            loss = self.loss_sum(self.model(batch.x, batch.edges, batch.nodes, **more)[: len(y)], y)
         (loss / given.labels).backward()
         if self.clip is not None:
             nn.utils.clip_grad_norm_(self.parameters, self.clip, foreach=True)

@@ -13,9 +13,15 @@ from holder.training.experiment import run_experiment
 from holder.training.loop import callbacks
 from holder.training.replay import choice, shapes
 from holder.training.replay.replayer import Replayer
+from scripts.step_models import molecules
 
-SMALL = ["dataset=mutag", "protocol=holdout", "model.width=8", "model.norm=batch", "batch_size=64", "model.dropout=0"]
+SMALL = ["protocol=holdout", "model.width=8", "model.depth=2", "model.norm=batch", "batch_size=12", "model.dropout=0"]
 SCHEDULE = ["schedule.name=step", "schedule.every=1", "optimizer.lr=0.003", "+optimizer.options.eps=0.001"]
+
+
+def curves(folder):
+    rows = csv.DictReader((folder / "metrics.csv").read_text().splitlines())
+    return [float(row[key]) for row in rows for key in ("train_loss", "val_loss", "lr")]
 
 
 @pytest.fixture
@@ -33,16 +39,25 @@ def replays(monkeypatch):
 
 
 @pytest.fixture
-def train(mirror, tmp_path, device, recorder, monkeypatch):
+def train(tmp_path, device, recorder, monkeypatch):
     monkeypatch.setattr(choice, "recorder_for", lambda device: recorder)
-    monkeypatch.setattr(shapes, "FULL_BATCH_SHARES", (1.0,))
+    for shares in ("FULL_BATCH_SHARES", "LAST_BATCH_SHARES"):
+        monkeypatch.setattr(shapes, shares, (1.0,))
+    monkeypatch.setattr(shapes, "SAMPLES", 500)
     choice._say_once.cache_clear()
+
+    lines = [
+        json.dumps({"edges": graph.edge_index.T.tolist(), "node_labels": labels, "target": labels.count(0) / 7})
+        for number, graph in enumerate(molecules(40, 10, 0.4, 20, 8))
+        for labels in [[node * number % 5 for node in range(graph.num_nodes)]]
+    ]
+    (tmp_path / "graphs.jsonl").write_text("\n".join(lines))
+    data = ("dataset=file", f"dataset.path={tmp_path / 'graphs.jsonl'}")
 
     def run(name, *overrides):
         own = [f"run_dir={tmp_path / name}", f"trainer.accelerator={device.type}", "trainer.max_epochs=3"]
-        run_experiment(compose([*SMALL, *SCHEDULE, *own, *overrides]))
-        rows = list(csv.DictReader((tmp_path / name / "metrics.csv").read_text().splitlines()))
-        return [float(row[key]) for row in rows for key in ("train_loss", "val_loss", "lr")]
+        run_experiment(compose([*data, *SMALL, *SCHEDULE, *own, *overrides]))
+        return curves(tmp_path / name)
 
     return run
 
@@ -54,15 +69,12 @@ def test_the_curves_of_a_replayed_run_are_those_of_an_ordinary_one(train, replay
     assert len(replays) == 9
 
 
-def test_on_a_cpu_the_padded_step_runs_eagerly(tiny, tmp_path, replays):
-    for name, replay in [("ordinary", "false"), ("padded", "true")]:
-        run_experiment(compose([*tiny, "model=gin", f"replay={replay}", f"run_dir={tmp_path / name}"]))
-    ordinary, padded = (
-        json.loads((tmp_path / name / "fits/holdout/fit.json").read_text()) for name in ("ordinary", "padded")
-    )
-    assert replays and padded["history"][-1]["train_loss"] == pytest.approx(
-        ordinary["history"][-1]["train_loss"], rel=1e-3
-    )
+def test_on_a_cpu_the_padded_step_runs_eagerly(mirror, tmp_path, replays, monkeypatch):
+    monkeypatch.delenv("HOLDER_BACKEND", raising=False)
+    settings = ["dataset=mutag", "protocol=holdout", "model.dropout=0", "trainer=cpu", "trainer.max_epochs=2"]
+    for replay in ("false", "true"):
+        run_experiment(compose([*settings, *SCHEDULE, f"replay={replay}", f"run_dir={tmp_path / replay}"]))
+    assert len(replays) == 6 and curves(tmp_path / "true") == pytest.approx(curves(tmp_path / "false"), rel=1e-3)
 
 
 def test_a_run_with_dropout_resumes_as_if_unbroken_and_either_step_can_go_on(train, monkeypatch):
@@ -109,9 +121,9 @@ def test_a_replay_that_differs_is_dropped_with_a_warning(train, replays, monkeyp
 
     monkeypatch.setattr(choice, "recorder_for", lambda device: stale)
     with pytest.warns(RuntimeWarning, match="ordinary step, because replaying changed") as warned:
-        curves = train("dropped", "replay=true")
+        dropped = train("dropped", "replay=true")
     assert not replays and sum("replaying" in str(warning.message) for warning in warned) == 1
-    assert curves == pytest.approx(train("ordinary"), rel=1e-3)
+    assert dropped == pytest.approx(train("ordinary"), rel=1e-3)
 
 
 def test_tf32_holds_while_training_and_is_part_of_the_trial(train, monkeypatch):

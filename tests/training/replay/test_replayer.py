@@ -10,14 +10,13 @@ from torch_geometric.data import Data
 
 from holder import nn
 from holder.data.store import GraphStore
-from holder.training.build.models import apply_model
 from holder.training.replay.errors import Mismatch, Unsuitable
 from holder.training.replay.padding import Padder
 from holder.training.replay.replayer import ROUGH_TOLERANCE, TOLERANCE, Replayer
 from holder.training.replay.shapes import Shapes
 from holder.training.replay.step import Step
 from holder.training.replay.tables import Tables
-from scripts.step_models import molecules
+from scripts.step_models import molecules, predict
 from scripts.tape import Tape
 
 GRAPHS, BATCH, WIDTH = torch.arange(14), 4, 8
@@ -85,7 +84,7 @@ def replayer_of(model, store, recorder, loss=loss_sum, bfloat16=False):
 
 def ordinary_step(model, optimizer, batch):
     optimizer.zero_grad()
-    loss = loss_sum(apply_model(model, batch), batch.y)
+    loss = loss_sum(predict(model, batch), batch.y)
     (loss / (~batch.y.isnan()).sum()).backward()
     torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
     optimizer.step()
@@ -111,7 +110,7 @@ def test_replayed_steps_train_like_ordinary_ones(name, store, device, recorder):
         torch.testing.assert_close(replayer(graphs), expected, rtol=close, atol=0)
     torch.testing.assert_close(model.state_dict(), twin.state_dict(), rtol=close, atol=close)
     assert replayer.step.optimizer.state_dict()["param_groups"] == optimizer.state_dict()["param_groups"]
-    assert len(replayer.ready) == 2
+    assert len(replayer.trusted) == 2
 
 
 @pytest.mark.parametrize("name", BACKBONES)
@@ -164,8 +163,8 @@ def test_a_rate_that_is_baked_in_is_caught(store, device, recorder):
     def baking(run):
         rate, replayer.step.rate = replayer.step.rate, replayer.step.rate.clone()
         replay = recorder(run)
-        replayer.kept, replayer.step.rate = replayer.step.rate, rate
-        return replay
+        baked, replayer.step.rate = replayer.step.rate, rate
+        return lambda keep=baked: replay()
 
     replayer.recorder = baking
     with pytest.raises(Mismatch, match="replaying changed the update"):

@@ -1,0 +1,30 @@
+import subprocess
+import sys
+
+import torch
+
+from holder.training.build.models import apply_model
+from scripts import gpu_check
+from scripts.bench_replay import ReplayableGCN
+from scripts.step_models import WORKLOADS, StockGCN
+
+
+def test_the_check_rehearses_its_timings_of_replayed_steps(tmp_path):
+    parts, report = gpu_check.parts("cpu", quick=True), tmp_path / "report.md"
+    assert all((gpu_check.ROOT / word).exists() for part in parts.values() for word in part if word.endswith(".py"))
+    options = ["--device", "cpu", "--quick", "--only", "Replayed steps against their targets", "--out", report]
+    done = subprocess.run([sys.executable, gpu_check.__file__, *options], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    text = report.read_text()
+    assert "nothing here was measured on a GPU" in text and text.count("not judged") == 3
+    assert "| PyG GCN 6×235 | replayed |" in text and text.count("| replayed |") == 7
+
+
+def test_the_replayed_peer_is_stock_gcn():
+    workload = WORKLOADS["peptides-func"]
+    graphs, models = workload.graphs(2), []
+    for kind in (StockGCN, ReplayableGCN):
+        torch.manual_seed(0)
+        models.append(kind().eval())
+    expected = models[0](workload.collate(graphs))
+    torch.testing.assert_close(apply_model(models[1], workload.store(graphs).cut([0, 1])), expected)
