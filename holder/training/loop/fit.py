@@ -23,6 +23,7 @@ from holder.training.loop.module import TrainingModule
 from holder.training.loop.probe import distortion_probe
 from holder.training.replay.step import matmul_precision
 from holder.training.tasks.base import objective_of
+from holder.training.trees import with_trees
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ def fit_model(
 
     y = getattr(store, "y", None)
     scaled = replace(store, y=blueprint.standardised(y)) if blueprint.scale and y is not None else store
+    scaled = with_trees(config, model, scaled, device.type == "cpu")
     data = FoldData(config, scaled, parts, objective_of(blueprint.task).label_counts(y, len(store)), seed)
     probe = distortion_probe(config, store, parts["val"], bool(getattr(model, "reads_edge_attr", False)))
     module = TrainingModule(config, blueprint, model, data, seed, probe)
