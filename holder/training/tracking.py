@@ -251,7 +251,8 @@ def _start_run(logger: LoggerConfig, name: str, settings: Mapping[str, Any], fol
 
     user, run_id, agent = user_settings(), _run_id(folder), _under_agent()
     # An agent has chosen the run and its project.
-    place = {} if agent else {"id": run_id, "project": logger.project or user.project or DEFAULT_PROJECT}
+    project = logger.project or user.project or DEFAULT_PROJECT
+    place: dict[str, Any] = {} if agent else {"id": run_id, "project": project}
     ours: dict[str, Any] = {"console": "off"} | ({"init_timeout": AGENT_INIT_SECONDS} if agent else {})
     ours = {key: value for key, value in ours.items() if f"WANDB_{key.upper()}" not in os.environ}
 
