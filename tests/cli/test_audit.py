@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 import sys
 import zipfile
 from pathlib import Path
@@ -183,6 +185,20 @@ def test_a_small_file_with_two_columns_of_smiles(folder, tmp_path):
     (data := tmp_path / "two.csv").write_text("smiles_a,smiles_b,y\nC,CCO,0\nC,CCN,1\n")
     report = audit_factory("audited_models:pooled", str(data), ["y"], 1, "smiles_b")
     assert (report.graphs, report.ceilings[0].best) == (2, 1)
+
+
+def test_the_manuals_commands_run(audit, holder_command):
+    """On this folder's small table and models, in place of the reader's."""
+    ours = dict.fromkeys(("esol", "mutag", "molecules.csv", "new.csv"), "in.csv") | {"logS": "size"}
+    ours |= {"outputs/sort": "sort", "outputs/mine": "whole", "model.zip": "whole.zip"}
+    ours |= {"my_gnn.Net": "audited_models.Net", "my_gnn:build": "audited_models:pooled"}
+    manual = (Path(__file__).parents[2] / "docs" / "stability.md").read_text(encoding="utf-8")
+    commands = [shlex.split(line, comments=True) for line in re.findall(r"(?m)^holder (.*)", manual)]
+    assert {words[0] for words in commands} == {"audit", "distance"}
+    for words in commands:
+        short = ["--seeds", 1] if words[0] == "audit" else []
+        status, printed = holder_command(*(ours.get(word, word) for word in words), *short)
+        assert status == 0, printed
 
 
 def test_ctrl_c_gives_one_line_and_leaves_no_page(folder, tmp_path, holder_command):
