@@ -6,12 +6,12 @@ channels:
 dependencies:
   - python=3.12
   - pytorch>=2.11
-  - pytorch_geometric>=2.6
+  - pytorch_geometric>=2.7
   - pytorch-lightning>=2.6
   - hydra-core=1.3
   - submitit>=1.5
   - ogb>=1.3.6
-  - rdkit>=2024.3
+  - rdkit>=2024.9
   - numba>=0.60
   - scipy>=1.13
   - scikit-learn>=1.5
@@ -22,7 +22,7 @@ dependencies:
   - pyarrow>=16
   - jinja2>=3.1
   - rich>=13
-  - typer>=0.15
+  - typer>=0.18
   - pooch>=1.8
   - make
   - pip
