@@ -1,7 +1,5 @@
 """holder align"""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -104,19 +102,6 @@ def _search(
     from holder.alignment.networks import align_networks
     from holder.alignment.scoring import score_networks
 
-    def announce(start: str, kept: int) -> None:
-        say(f"  From {_STARTS[start]}: {kept:,} edges.")
-
-    with _clock_with_bar(seconds) as clock:
-        scores = None if model is None else score_networks(model, source, target)
-        alignment = align_networks(source, target, method=method, scores=scores, clock=clock, announce=announce)
-    if clock.stopped:
-        say(f"  The time limit stopped this search after {seconds:g} s. A longer one may keep more edges.")
-    return alignment
-
-
-@contextmanager
-def _clock_with_bar(seconds: float | None) -> Iterator[Clock]:
     with progress_bar() as bar:
         task = bar.add_task("Aligning", total=None)
 
@@ -125,7 +110,15 @@ def _clock_with_bar(seconds: float | None) -> Iterator[Clock]:
                 bar.reset(task, description=stage, total=total)
             bar.update(task, completed=done)
 
-        yield Clock(seconds, report)
+        def announce(start: str, kept: int) -> None:
+            bar.console.out(f"  From {_STARTS[start]}: {kept:,} edges.", highlight=False)
+
+        clock = Clock(seconds, report)
+        scores = None if model is None else score_networks(model, source, target)
+        alignment = align_networks(source, target, method=method, scores=scores, clock=clock, announce=announce)
+    if clock.stopped:
+        say(f"  The time limit stopped this search after {seconds:g} s. A longer one may keep more edges.")
+    return alignment
 
 
 def _share(kept: int, edges: int) -> str:
