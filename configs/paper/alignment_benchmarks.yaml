@@ -1,4 +1,4 @@
-title: "Graph alignment with no training: the default of `holder align` on published benchmarks"
+title: "Graph alignment with no training: holder's default search on published benchmarks"
 settings: {measure: "holder.studies.measurements.networks:benchmark"}
 rows:
   yeast +5%: &yeast {graphs: yeast, noise: 0.05, pairs: 1, seconds: 12}
@@ -44,6 +44,7 @@ published:
   euroroad, noise 0.1: {edges kept: 1213, "nodes right, %": 63.5}
   euroroad, noise 0.2: {edges kept: 970, "nodes right, %": 15.4}
 quick: {pairs: 1, time_limit: 1, baselines: [degree_profiles]}
+figure: holder.studies.figures.alignment:draw_benchmarks
 fetch: ["holder.studies.measurements.networks:fetch_networks"]
 notes:
   - >-

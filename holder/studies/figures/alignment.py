@@ -1,4 +1,4 @@
-"""Accuracy against noise for each family, the learning curves, and one aligned pair with its right and wrong nodes."""
+"""The figures of alignment: accuracy against noise, learning curves, one aligned pair, and the benchmarks."""
 
 import textwrap
 from pathlib import Path
@@ -22,6 +22,28 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
         _draw_pair(examples[0], out / "pair")
     if trained := {result.row: result for result in examples if "curve" in result.records[0]["data"]}:
         _draw_learning(list(trained.values()), out / "learning")
+
+
+def draw_benchmarks(study: Study, results: list[Result], out: Path) -> None:
+    """Published edge counts come from other draws of the noise, so only the table has them."""
+    rows = [result for result in results if result.records and "value" not in result.cell.settings]
+    if not rows:
+        return
+    data, places = [row.records[0]["data"] for row in rows], np.arange(len(rows))
+    with saved_figure(out / "plot", (9.5, 5)) as figure:
+        edges, nodes = figure.subplots(1, 2, sharey=True)
+        for place, (key, label) in enumerate([("edges", "ours"), ("baseline_edges", "SciPy's FAQ")]):
+            shares = [100 * each.get(key, np.nan) / max(each["true_edges"], 1) for each in data]
+            edges.plot(shares, places, MARKERS[2 * place], color=COLOURS[place], label=label)
+        nodes.errorbar([row.ours for row in rows], places - 0.12, xerr=[row.std or 0 for row in rows], fmt="o")
+        published = [row.cell.published.mean if row.cell.published else np.nan for row in rows]
+        nodes.plot(published, places + 0.12, "s", color="0.6", label="best published")
+        edges.set_yticks(places, [plain(row.row) for row in rows])
+        edges.set(xlabel="edges kept, in % of those that the true mapping keeps", ylim=(len(rows) - 0.5, -0.5))
+        nodes.set(xlabel="nodes matched correctly, in % (± std over pairs)", xlim=(0, 100))
+        cuts = dict.fromkeys(row.scale for row in rows if row.scale != "full")
+        figure.suptitle(plain("\n".join([study.title, *cuts])), fontsize=11)
+        figure.legend(loc="outside lower center", ncols=3)
 
 
 def _draw_curves(study: Study, results: list[Result], stem: Path) -> None:
