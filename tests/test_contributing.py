@@ -36,7 +36,7 @@ def test_the_guides_aggregation_and_task_train(tmp_path):
     result = json.loads((tmp_path / "outputs/rings/result.json").read_text())
     assert (result["settings"]["aggregation.name"], result["metric"]) == ("spread", "poisson_deviance")
     rows = csv.DictReader((tmp_path / "outputs/rings/predictions.csv").read_text().splitlines())
-    pairs = [(float(row["rings"]), float(row["rings_pred"])) for row in rows if row["split"] == "test"]
+    pairs = [(float(row["rings"]), float(row["predicted_rings"])) for row in rows if row["split"] == "test"]
     assert result["mean"] == pytest.approx(mean_poisson_deviance(*zip(*pairs, strict=True)), rel=1e-3)
 
 

@@ -36,6 +36,7 @@ columns:
 baseline: GIN
 percent: true
 digits: 1
+figure: holder.studies.figures.gains:draw
 notes:
   - The first six sets have real numbers on their nodes, and the last three have categories. No model reads edge features.
   - Five nested folds and one seed. Each fold chooses the epoch, of 40, and the learning rate, of two, on its validation set.

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -113,13 +114,19 @@ def test_an_export_holds_no_rows_and_no_paths(run, data, tmp_path):
         assert "state_dict" in torch.load(io.BytesIO(archive.read("models/0.pt")), weights_only=True)
 
 
+def saved(value):
+    torch.save(value, stream := io.BytesIO())
+    return stream.getvalue()
+
+
 @pytest.mark.parametrize(
     ("name", "contents", "message"),
     [
         ("model.json", '{"format": 99}', "format 99"),
         ("model.json", '{"format": 1, "models": 3}', "damaged"),
         ("model.json", "{", "damaged"),
-        ("models/0.pt", "cfractions\nFraction\n(tR.", "more than tensors"),
+        ("models/0.pt", "cfractions\nFraction\n(tR.", "damaged"),
+        pytest.param("models/0.pt", saved(Fraction(1, 2)), "more than tensors", id="an object"),
     ],
 )
 def test_a_faulty_export_is_refused(run, tmp_path, name, contents, message):

@@ -12,7 +12,7 @@ def own_module(tmp_path, monkeypatch):
     names = []
 
     def write(name, source):
-        imports = "import torch\nfrom torch import nn\nfrom torch_geometric.nn import *\n"
+        imports = "import torch\nfrom torch import nn\nfrom torch_geometric.nn import global_add_pool\n"
         (tmp_path / f"{name}.py").write_text(imports + textwrap.dedent(source))
         sys.modules.pop(name, None)
         sys.path_importer_cache.clear()

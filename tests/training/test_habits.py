@@ -96,7 +96,7 @@ def test_a_run_that_meets_max_time_says_so(tiny, tmp_path):
     [
         "optimizer.name=RMSprop optimizer.options.momentum=0.5",
         "optimizer.name=torch.optim.SGD",
-        "loss.name=BCEWithLogitsLoss loss.options.pos_weight=[3.0]",
+        "loss.name=CrossEntropyLoss loss.options.weight=[1.0,3.0]",
     ],
 )
 def test_another_optimiser_or_loss_changes_the_weights(overrides, tiny, tmp_path):

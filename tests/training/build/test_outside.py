@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from torch_geometric.data import Data
-from torch_geometric.nn import GATv2Conv
+from torch_geometric.nn import GATv2Conv, global_add_pool
 
 import holder
 from holder.config.compose import compose
@@ -46,9 +46,10 @@ def graphs(count=24):
         ),
         "model=mpnn model.layer=torch_geometric.nn.GATv2Conv model.options.heads=2 model.options.concat=false",
         "model=mpnn model.layer=torch_geometric.nn.ChebConv model.options.K=2",
-        "model=mpnn model.layer=torch_geometric.nn.PNAConv model.options.aggregators=[max] model.options.scalers=[linear]",
+        "model=mpnn model.layer=torch_geometric.nn.PNAConv "
+        "model.options.aggregators=[max] model.options.scalers=[linear]",
         "model=mpnn model.layer=holder.nn.SortConv",
-        "model=mpnn model.layer=mine.DifferenceConv esan.policy=ego",
+        "model=mpnn model.layer=mine.DifferenceConv esan.policy=ego esan.set_layers=0",
         "model=mpnn model.layer=mine.DifferenceConv model.virtual_node=true",
         "model=mine.MaxNet",
         "model=mine:MaxNet encoding.kind=rwse encoding.size=4",
@@ -101,7 +102,7 @@ def test_fit_takes_a_class_that_has_no_module(tmp_path):
             self.linear, self.scale = torch.nn.Linear(in_channels, out_channels), scale
 
         def forward(self, data):
-            return self.scale * self.linear(data.x.view(data.num_graphs, 3, -1).sum(1))
+            return self.scale * self.linear(global_add_pool(data.x, data.batch, data.num_graphs))
 
     def make(in_channels, out_channels, scale):
         return Net(in_channels, out_channels, scale)

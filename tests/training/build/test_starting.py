@@ -31,7 +31,8 @@ def test_esol_starts_bbbp_and_the_test_rows_give_the_test_score(mirror, tmp_path
     assert not any(torch.allclose(old[key], new[key]) for key in old if key.startswith("head."))
 
     for run in ("esol", "bbbp"):
-        rows = [row for row in csv.DictReader(Path(run, "predictions.csv").open()) if row["split"] == "test"]
+        lines = Path(run, "predictions.csv").read_text().splitlines()
+        rows = [row for row in csv.DictReader(lines) if row["split"] == "test"]
         with Path("test.csv").open("w", newline="") as stream:
             writer = csv.DictWriter(stream, rows[0])
             writer.writeheader()
