@@ -1,6 +1,7 @@
 """What a fast path must know before it takes over from a module."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 
 import torch
 from torch import Tensor, nn
@@ -18,15 +19,17 @@ _LOCAL = {
     *(pyg.SumAggregation, pyg.MeanAggregation, pyg.MaxAggregation),
     *(pyg.GINConv, pyg.GINEConv, pyg.GCNConv, pyg.SAGEConv, pyg.GATConv),
 }
+_PYG_STEPS = ("propagate", "message", "aggregate", "message_and_aggregate", "edge_update")
+_PYG_HOOKS = attrgetter(*(f"_{step}_forward_{kind}" for step in _PYG_STEPS for kind in ("hooks", "pre_hooks")))
 
 
-def suits_numba(rows: Tensor, entries: int) -> bool:
-    """Whether work on so many entries of a matrix like `rows` goes to the numba kernels."""
+def suits_numba(rows: Tensor, entries: int | None = None) -> bool:
+    """Whether work on (so many entries of) a matrix like `rows` goes to the numba kernels."""
     return (
         not needs_twin()
         and rows.is_cpu
         and rows.dim() == 2
-        and entries >= FUSE_FROM
+        and (entries is None or entries >= FUSE_FROM)
         and rows.dtype in (torch.float32, torch.float64)
         and backend_name(rows.device) == "numba"
     )
@@ -44,8 +47,7 @@ def is_watched(module: nn.Module) -> bool:
 
 
 def _is_watched_by_pyg(conv: pyg.MessagePassing) -> bool:
-    hooks = (value for name, value in vars(conv).items() if name.endswith(("_forward_hooks", "_forward_pre_hooks")))
-    return bool(conv.explain) or conv.flow != "source_to_target" or any(hooks)
+    return bool(conv.explain) or conv.flow != "source_to_target" or any(_PYG_HOOKS(conv))
 
 
 def all_are_watched() -> bool:

@@ -6,16 +6,19 @@ On a few thousand nodes the separate operations of a layer cost twice as much as
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from holder.kernels.graph import PreparedGraph
 from holder.nn.aggr import AdaptiveReLUAggregation, SortAggregation
 from holder.nn.combine import LinearCombination, LTSum
 from holder.nn.conv import MultisetConv
+from holder.nn.fast import conditions
 from holder.nn.fast.conditions import all_are_watched, inside, is_built_in, is_watched, suits_numba
 from holder.nn.fast.rows import active_rate
 
-MAX_ENTRIES = 2**19  # nodes × width; past it, the kernels that use several threads take over
+MIN_ENTRIES = 2**11  # nodes × width; a smaller job is not worth loading these kernels
+MAX_ENTRIES = 2**19  # past it, the kernels that use several threads take over
 
 
 def fit_whole(layers: Any, x: Tensor, graph: Tensor | PreparedGraph, with_blank: bool) -> bool:
@@ -25,7 +28,7 @@ def fit_whole(layers: Any, x: Tensor, graph: Tensor | PreparedGraph, with_blank:
     if graph.source is None or not graph.ptr.is_cpu or not graph.num_groups == graph.num_sources == len(x):
         return False
     width = layers[0].out_channels
-    if len(x) * width > MAX_ENTRIES or not suits_numba(x, len(x) * width):
+    if not MIN_ENTRIES <= len(x) * width <= MAX_ENTRIES or not suits_numba(x):
         return False
     from holder.kernels.numba.sort_layer import MAX_DEGREE, WIDTH
 
@@ -43,9 +46,11 @@ def run_whole(layers: Any, x: Tensor, graph: Any, with_blank: bool) -> tuple[Ten
 
     check_graph(graph)
     edges = graph.ptr.numpy().copy(), graph.source.numpy().copy()
+    hashed = len(x) * layers[0].out_channels >= conditions.FUSE_FROM  # on fewer entries, torch draws the masks
     x = torch.cat([x, x.new_zeros(1, x.size(1))]) if with_blank else x.contiguous()
     for layer in layers:
-        aggregation, combine, p = layer.conv.aggregation, layer.conv.combine, active_rate(layer.update.dropout)
+        aggregation, combine, rate = layer.conv.aggregation, layer.conv.combine, active_rate(layer.update.dropout)
+        p = rate if hashed else 0.0
         own = (combine.weight, None) if type(combine) is LTSum else (None, combine.alpha)
         if with_blank:
             plan, rest = Plan(graph, edges, p, True), (aggregation.collapse_bias, None, aggregation.collapse_weight)
@@ -53,7 +58,17 @@ def run_whole(layers: Any, x: Tensor, graph: Any, with_blank: bool) -> tuple[Ten
             plan = Plan(graph, edges, p, False, aggregation.reduction == "mean")
             rest = aggregation.mix_bias, aggregation.thresholds().clone(), aggregation.mix_weight
         x = WholeLayer.apply(plan, x, aggregation.weight, *own, aggregation.bias, *rest)
+        if rate and not hashed:
+            x = _dropped(x, rate, with_blank)
     return (x[:-1], x[-1].clone()) if with_blank else (x, None)
+
+
+def _dropped(x: Tensor, p: float, with_blank: bool) -> Tensor:
+    """With the masks that the separate operations would draw, in their order: the blank's first."""
+    if not with_blank:
+        return F.dropout(x, p)
+    of_blank = F.dropout(x.new_ones(1, x.size(1)), p)
+    return x * torch.cat([F.dropout(torch.ones_like(x[:-1]), p), of_blank])
 
 
 def _fits(layer: Any, x: Tensor, graph: PreparedGraph, with_blank: bool) -> bool:

@@ -1,5 +1,6 @@
 from dataclasses import replace
 from functools import partial
+from unittest import mock
 
 import pytest
 import torch
@@ -30,6 +31,7 @@ def whole_calls(monkeypatch):
         return whole_layers.run_whole(layers, *arguments)
 
     monkeypatch.setattr(conditions, "FUSE_FROM", 100)  # more than a blank, less than the nodes
+    monkeypatch.setattr(whole_layers, "MIN_ENTRIES", 0)
     monkeypatch.setattr(models, "run_whole", spy)
     monkeypatch.setenv("HOLDER_BACKEND", "numba")
     torch.manual_seed(0)
@@ -80,15 +82,17 @@ adapts = st.builds(adapt, bias=flags, mix=tables, add_sum=flags, clamp=flags, re
     training=flags,
     largest=st.sampled_from([0, 3, 8]),
     order=st.sampled_from([1, 1, 2]),
+    small=flags,
 )
 def test_whole_layers_equal_the_separate_operations(
-    whole_calls, aggregation, combine, widths, dropout, training, largest, order
+    whole_calls, aggregation, combine, widths, dropout, training, largest, order, small
 ):
     readout = sort(NODES, bias=True) if aggregation(1, 1, None).__class__ is SortAggregation else "sum"
     model = MPNN(*widths, 3, aggregation=aggregation, combine=combine, dropout=dropout, readout=readout)
     x = torch.randn(NODES, widths[0], dtype=torch.float64, requires_grad=True)
     whole_calls.clear()
-    torch.testing.assert_close(*both_ways(model.double().train(training), x, edges(largest), order))
+    with mock.patch.object(conditions, "FUSE_FROM", 10**6 if small else 100):
+        torch.testing.assert_close(*both_ways(model.double().train(training), x, edges(largest), order))
     assert len(whole_calls) == 1
 
 

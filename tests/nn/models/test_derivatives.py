@@ -10,7 +10,7 @@ from torch.func import functional_call, grad, jvp, vmap
 from holder import nn as ours
 from holder.kernels import products
 from holder.kernels.products import blocks
-from holder.nn.fast import conditions
+from holder.nn.fast import conditions, whole_layers
 from holder.nn.models.baselines import BASELINES
 
 NORMED = {"norm": "batch", "activation": "tanh", "residual": True, "dropout": 0.25}
@@ -41,6 +41,7 @@ BATCH = torch.tensor([0, 0, 0, 0, 0, 1, 1, 1, 2, 2])
 @pytest.fixture(autouse=True)
 def fast_paths(monkeypatch):
     monkeypatch.setattr(conditions, "FUSE_FROM", 20)
+    monkeypatch.setattr(whole_layers, "MIN_ENTRIES", 20)
     monkeypatch.setattr(products, "library_for", lambda rows, *_: blocks if rows > 4 else None)
     torch.manual_seed(0)
 
