@@ -54,7 +54,7 @@ def fit_model(
 
     y = getattr(store, "y", None)
     scaled = replace(store, y=blueprint.standardised(y)) if blueprint.scale and y is not None else store
-    scaled = with_trees(config, model, scaled, device.type == "cpu")
+    scaled = with_trees(config, model, scaled, device.type == "cpu" and config.replay is not True)
     data = FoldData(config, scaled, parts, objective_of(blueprint.task).label_counts(y, len(store)), seed)
     probe = distortion_probe(config, store, parts["val"], bool(getattr(model, "reads_edge_attr", False)))
     module = TrainingModule(config, blueprint, model, data, seed, probe)
