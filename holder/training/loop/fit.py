@@ -81,7 +81,7 @@ def _train(module: TrainingModule, folder: RunFolder, name: str, report: Report)
     with quiet_lightning(), OwnSignals() as signals, matmul_precision(settings.matmul_precision):
         options = trainer_options(callbacks, directory)
         trainer = make_trainer(settings, [saver, signals, *callbacks.values()], str(directory), **options)
-        epochs = trainer.fit_loop.epoch_progress.current
+        epochs: Any = trainer.fit_loop.epoch_progress.current
         epochs.processed = epochs.completed = len(module.history)  # a resumed fit keeps counting
         try:
             trainer.fit(module, datamodule=module.data)
