@@ -1,5 +1,6 @@
 """holder align"""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -88,7 +89,7 @@ def _read(path: Path, format: str | None, columns: str | None) -> "Network":
     from holder.alignment.limits import check_nodes
     from holder.data.user.readers.network import read_network
 
-    network = read_network(path, format, columns)
+    network = read_network(path, format, columns, partial(check_nodes, graph=path))
     check_nodes(len(network.names), path)
     say(f"{path}: {len(network.names):,} nodes, {network.edges.shape[1]:,} edges.")
     for note in network.notes:

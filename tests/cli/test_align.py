@@ -1,5 +1,7 @@
 import csv
 import re
+import subprocess
+import sys
 
 import networkx as nx
 import pytest
@@ -115,3 +117,20 @@ def test_each_file_may_have_its_own_format_and_columns(align, tmp_path):
 def test_bad_options_are_refused(align, capsys, options, message):
     align("a.csv", "b.graphml", *options.split(), status=1)
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits on memory and processor time")
+def test_a_huge_graph_is_refused_in_little_memory_and_time_without_loading_torch(tmp_path):
+    (tmp_path / "huge.txt").write_text("".join(f"{node} {node + 1}\n" for node in range(3_000_000)))
+    script = """
+import atexit, resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (600 * 2**20,) * 2)
+resource.setrlimit(resource.RLIMIT_CPU, (6, 6))
+atexit.register(lambda: print("torch" in sys.modules))
+from holder.cli.main import main
+main(sys.argv[1:])
+"""
+    files = [tmp_path / "huge.txt", tmp_path / "not read.txt", "--out", tmp_path / "map.csv"]
+    ended = subprocess.run([sys.executable, "-c", script, "align", *files], capture_output=True, text=True)
+    assert (ended.returncode, ended.stdout) == (1, "False\n"), ended.stderr
+    assert "limited to 5,000 nodes" in ended.stderr

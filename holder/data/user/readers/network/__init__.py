@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from holder.data.io.numbers import is_missing
 from holder.data.user.readers.columns import folded
 from holder.data.user.readers.network import formats, shapes
 from holder.data.user.readers.network.edge_list import Parsed, edges_of, parse_counted, parse_edge_list, split_lines
+from holder.data.user.readers.network.size import node_bounds
 from holder.support.errors import HolderError, check_choice
 from holder.support.text import content_lines, decode, read_bytes
 
@@ -64,11 +66,17 @@ class Network:
     notes: tuple[str, ...] = ()  # what the user should know about how the file was read
 
 
-def read_network(path: str | Path, format: str | None = None, columns: Sequence[str] | str | None = None) -> Network:
+def read_network(
+    path: str | Path,
+    format: str | None = None,
+    columns: Sequence[str] | str | None = None,
+    check_nodes: Callable[[int], None] | None = None,
+) -> Network:
     """Read one graph. Directions, weights, repeats and loops are left out, with a note.
 
     `format` is one of FORMATS; by default the file's beginning or ending tells it, and an ambiguous file is refused.
     `columns`, as in "U,V", are the two columns of an edge list that hold the nodes: by name, or by number from 1.
+    `check_nodes` is told early how many nodes the graph has at least, and may refuse it.
     """
     path = Path(path).expanduser()
     if format is not None:
@@ -82,10 +90,13 @@ def read_network(path: str | Path, format: str | None = None, columns: Sequence[
     if columns is not None:
         if format not in (None, "edgelist"):
             raise HolderError(f"--columns is for edge lists with no line of counts, and {path} is read as {format}.")
-        parsed = parse_edge_list(text, path, columns.split(",") if isinstance(columns, str) else columns)
+        parse = partial(parse_edge_list, path=path, columns=columns.split(",") if isinstance(columns, str) else columns)
     else:
-        parsed = _parse_unnamed(text, path) if format is None else _PARSERS[format](text, path)
-    network = _simple_graph(*parsed)
+        parse = partial(_parse_unnamed if format is None else _PARSERS[format], path=path)
+    if check_nodes is not None:
+        for bound in node_bounds(text, format, parse):
+            check_nodes(bound)
+    network = _simple_graph(*parse(text))
     if not network.names:
         raise HolderError(f"{path} holds no nodes. Write one edge a line, such as `a b`.")
     return network
