@@ -1,10 +1,7 @@
 """Which code multiplies a tall matrix. It follows from the processor and the shapes, so a run repeats bit for bit.
 
-torch sends float32 products to MKL, which uses its best code only on Intel's processors. GFLOP/s on one core, for
-[30,000, 165] × [165, 165] and for the weight's gradient:
-
-    AMD with AVX-512 (family 26)    MKL 57, 64    oneDNN 143, 89
-    AMD with AVX2 (family 25)       MKL 53, 67    oneDNN 75, 56    tiles 89, 84
+torch sends float32 products to MKL, which uses its best code only on Intel's processors. On AMD's, oneDNN is fastest
+with AVX-512, and our tiles with AVX2 alone. docs/performance.md has the rates.
 
 Each of the modules `blocks`, `onednn` and `tiles` has these two functions:
 

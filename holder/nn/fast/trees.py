@@ -107,10 +107,11 @@ def _trees_of(
 
 def _may_pay(stack: Any, raw: tuple, x: Tensor) -> bool:
     """Whether enough trees are likely to repeat. A GPU would have to wait for the host to number them."""
-    if not x.is_cpu or backend_name(x.device) != "numba" or not getattr(stack, "num_layers", 0):
+    if not x.is_cpu or not getattr(stack, "num_layers", 0):
         return False
     categorical = not raw[0].is_floating_point() and raw[1] is None
-    return hasattr(stack, "policy") or (categorical and len(x) * getattr(stack, "widths", [0])[-1] ** 2 >= GRAPHS_FROM)
+    large = categorical and len(x) * getattr(stack, "widths", [0])[-1] ** 2 >= GRAPHS_FROM
+    return (large or hasattr(stack, "policy")) and backend_name(x.device) == "numba"
 
 
 def _labels(features: list[Tensor], apart: bool = False) -> tuple[Tensor, Tensor]:
