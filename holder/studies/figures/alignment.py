@@ -74,7 +74,7 @@ def _draw_curves(study: Study, results: list[Result], stem: Path) -> None:
             panel.set(title=plain(_FAMILIES.get(family, family)), xlabel="noise", ylim=(-0.02, 1.03))
             panel.locator_params(axis="x", nbins=5)
         panels[families[0]].set_ylabel("share of nodes matched correctly")
-        labels = [textwrap.fill(f"{', '.join(names)}: {cut}", 130) for cut, names in cuts.items()]
+        labels = [textwrap.fill(f"{'; '.join(names)}: {cut}", 130) for cut, names in cuts.items()]
         figure.suptitle(plain("\n".join([study.title, *labels])), fontsize=11)
         figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=3)
 
