@@ -36,7 +36,7 @@ def _library(x: Tensor, weight: Tensor) -> Any:
         return None
     if not x.dim() == weight.dim() == 2 or x.size(1) != weight.size(1) or x.dtype != weight.dtype:
         return None
-    return None if torch.is_autocast_enabled("cpu") else library_for(len(x), *weight.shape, x.dtype)
+    return None if torch.is_autocast_enabled("cpu") else library_for(len(x), len(weight), x.size(1), x.dtype)
 
 
 def _plain(_: Any, bias: Tensor | None, *factors: Tensor) -> Tensor:
@@ -59,7 +59,7 @@ class _SumOfProducts(torch.autograd.Function):
         factors, (_, bias_needed, *needed) = ctx.saved_tensors[1:], ctx.needs_input_grad
         grad, grad_bias, gradients = grad.contiguous(), None, []
         for i in range(0, len(factors), 2):
-            x, weight, grad_weight = *factors[i : i + 2], None
+            x, weight, grad_weight = factors[i], factors[i + 1], None
             if needed[i + 1]:
                 grad_weight, grad_bias = ctx.library.parameter_gradients(grad, x, bias_needed)
             elif bias_needed:
