@@ -134,3 +134,18 @@ main(sys.argv[1:])
     ended = subprocess.run([sys.executable, "-c", script, "align", *files], capture_output=True, text=True)
     assert (ended.returncode, ended.stdout) == (1, "False\n"), ended.stderr
     assert "limited to 5,000 nodes" in ended.stderr
+
+
+def test_an_export_with_an_outside_class_needs_trust(align, tmp_path, monkeypatch, capsys):
+    source = "from torch_geometric.nn import GraphConv\n\nclass Conv(GraphConv):\n    pass\n"
+    (tmp_path / "aligning_layers.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    layer = "aligning_layers.Conv"
+    small = ["dataset.nodes=10", "dataset.train_pairs=8", "dataset.val_pairs=4", "dataset.test_pairs=4"]
+    model = ["model=mpnn", f"model.layer={layer}", "dataset=alignment", "trainer.max_epochs=1", "run_dir=run"]
+    run_experiment(compose([*model, *small]))
+    with pytest.raises(SystemExit):
+        main(["export", "run", "--out", "model.zip"])
+    align("a.csv", "b.graphml", "--model", "model.zip", status=1)
+    assert f"--trust {layer}" in capsys.readouterr().err
+    assert len(align("a.csv", "b.graphml", "--model", "model.zip", "--trust", layer, "--no-chance")) == 6

@@ -86,7 +86,7 @@ def _draw_learning(results: list[Result], stem: Path) -> None:
             if (data := result.records[0]["data"]) not in drawn:  # two rows may share a training
                 drawn.append(data)
                 cut = f": {result.scale}" * (result.scale != "full")
-                style = {"marker": MARKERS[len(drawn) % len(MARKERS)], "markersize": 4}
+                style: dict[str, Any] = {"marker": MARKERS[len(drawn) % len(MARKERS)], "markersize": 4}
                 panel.plot(range(1, len(data["curve"]) + 1), data["curve"], label=plain(result.row + cut), **style)
         panel.set(xlabel="epoch", ylabel="share of nodes matched correctly", ylim=(0, None))
         panel.set_title("Validation accuracy at the noise of training")
