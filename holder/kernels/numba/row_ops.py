@@ -55,7 +55,7 @@ class Moments(NamedTuple):
     mean: Tensor
     variance: Tensor
     eps: float
-    count: float | None = None  # of the rows, if these are the input's own `statistics`; None if they are constants
+    rows: float | None = None  # their number, if these are the input's own `statistics`; None if they are constants
     copies: Tensor | None = None  # how often each row counts
 
 
@@ -107,8 +107,8 @@ class FinishRows(torch.autograd.Function):
             _run(rows.backward, *arguments, sums, values[:0])
             plain, centred = _total(sums, values)
             grad_weight, grad_bias = torch.from_numpy(np.stack([centred * ctx.inverse_std, plain]).astype(values.dtype))
-            if norm.count is not None:
-                share = table[SCALE, :channels] / norm.count
+            if norm.rows is not None:
+                share = table[SCALE, :channels] / norm.rows
                 table[OFFSET, :channels], table[SLOPE, :channels] = share * plain, share * centred * ctx.inverse_std**2
         _run(rows.backward, *arguments, values[:0], out.numpy())
         return out, grad_residual, grad_weight, grad_bias, None, None, None
@@ -118,8 +118,8 @@ def _finish_plainly(norm: Moments | None, steps: tuple, y: Tensor, weight: Tenso
     relu, p, *keys = steps
     if norm is not None:
         mean, variance = norm.mean, norm.variance
-        if norm.count is not None:
-            shares = (1 if norm.copies is None else norm.copies.to(y.dtype).unsqueeze(1)) / norm.count
+        if norm.rows is not None:
+            shares = (1 if norm.copies is None else norm.copies.to(y.dtype).unsqueeze(1)) / norm.rows
             mean = (shares * y).sum(0)
             variance = (shares * (y - mean).square()).sum(0)
         y = (y - mean) * (variance + norm.eps).rsqrt() * weight + bias
