@@ -12,7 +12,7 @@ import torch
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from torch.func import functional_call
 from torch_geometric import EdgeIndex
-from torch_geometric.explain import Explainer, GNNExplainer, GraphMaskExplainer
+from torch_geometric.explain import Explainer, GNNExplainer, GraphMaskExplainer, PGExplainer
 from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 from torch_geometric.nn import HeteroConv, MessagePassing, SAGEConv, to_hetero, to_hetero_with_bases
 from torch_geometric.utils import get_embeddings, get_num_hops, to_torch_csr_tensor
@@ -35,6 +35,7 @@ COLUMNS = {
 EDGES = torch.tensor([[0, 3, 1, 2, 4, 0, 1], [1, 0, 2, 1, 1, 3, 0]])  # nodes 4 and 5 get no message
 OTHER_EDGES = torch.tensor([[0, 1, 2, 3, 4, 5, 5, 6, 2], [6, 6, 6, 6, 6, 1, 2, 0, 0]])
 RELATIONS = [("user", "likes", "item"), ("item", "liked", "user"), ("user", "follows", "user")]
+CONFIG = {"mode": "multiclass_classification", "task_level": "node", "return_type": "raw"}
 ROWS = {}
 close = torch.testing.assert_close
 
@@ -177,8 +178,7 @@ def shares_bases(make, _):
 
 
 def explain(model, algorithm, x):
-    config = {"mode": "multiclass_classification", "task_level": "node", "return_type": "raw"}
-    return Explainer(model, algorithm, "model", config, "attributes", "object")(x, EDGES, index=1).edge_mask
+    return Explainer(model, algorithm, "model", CONFIG, "attributes", "object")(x, EDGES, index=1).edge_mask
 
 
 @row("Edge masks: Explainer with GNNExplainer")
@@ -192,6 +192,15 @@ def is_masked(make, x):
     clear_masks(net)
     assert explain(net, GNNExplainer(epochs=2), x).count_nonzero() >= 5
     assert torch.equal(net(x, EDGES), plain)
+
+
+@row("Explainer with PGExplainer")
+def is_masked_by_a_network(make, x):
+    net, target = Net(make), torch.zeros(6, dtype=torch.long)
+    explainer = Explainer(net, PGExplainer(epochs=1), "phenomenon", CONFIG, edge_mask_type="object")
+    explainer.algorithm.train(0, net, x, EDGES, target=target, index=1)
+    assert any(parameter.grad.any() for parameter in explainer.algorithm.parameters())
+    assert explainer(x, EDGES, target=target, index=1).edge_mask.count_nonzero() >= 5
 
 
 @row("Explainer with GraphMaskExplainer")
@@ -300,7 +309,8 @@ def test_the_table_has_a_cell_for_each_test():
     assert set(table()) == {(name, column) for name in ROWS for column in COLUMNS}
 
 
-@pytest.mark.filterwarnings("ignore:Sparse", "ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+@pytest.mark.filterwarnings("ignore:Sparse", "ignore:Converting a tensor", "ignore:torch.searchsorted")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
 @pytest.mark.parametrize("column", COLUMNS)
 @pytest.mark.parametrize("name", ROWS)
 def test_cell(name, column):
