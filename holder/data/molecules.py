@@ -24,7 +24,7 @@ ATOM_FEATURES = Features("categorical", 9, (119, 5, 12, 12, 10, 6, 6, 2, 2))
 BOND_FEATURES = Features("categorical", 3, (5, 6, 2))
 
 CHIRALITIES = ("cip", "ogb")
-_CHIRALITY, _BOND_STEREO = 1, 1  # the columns
+CHIRALITY_COLUMN, _STEREO_COLUMN = 1, 1  # of atoms, and of bonds
 _ATOM_LABELS = {"R": 1, "S": 2, "r": 3, "s": 4}
 _BOND_LABELS = {"Z": 1, "E": 2, "z": 3, "e": 4, "M": 3, "P": 4, "m": 3, "p": 4}
 _NOT_TETRAHEDRAL = 4  # OGB's code for square planar centres and the like, which is the same in every spelling
@@ -76,9 +76,9 @@ def molecule_arrays(molecule: "str | Mol", chirality: str = "ogb") -> MoleculeAr
     ends = np.array([list(map(Bond.GetBeginAtomIdx, bonds)), list(map(Bond.GetEndAtomIdx, bonds))], np.int32)
     edge_index = np.stack([ends, ends[::-1]], axis=2).reshape(2, -1)
     x, edge_attr = _table(atoms, atom_columns), _table(bonds, bond_columns)
-    if chirality == "cip" and (x[:, _CHIRALITY].any() or edge_attr[:, _BOND_STEREO].any()):
-        atom_labels, edge_attr[:, _BOND_STEREO] = _cip_labels(mol)
-        x[:, _CHIRALITY] = np.where(x[:, _CHIRALITY] == _NOT_TETRAHEDRAL, _NOT_TETRAHEDRAL, atom_labels)
+    if chirality == "cip" and (x[:, CHIRALITY_COLUMN].any() or edge_attr[:, _STEREO_COLUMN].any()):
+        atom_labels, edge_attr[:, _STEREO_COLUMN] = _cip_labels(mol)
+        x[:, CHIRALITY_COLUMN] = np.where(x[:, CHIRALITY_COLUMN] == _NOT_TETRAHEDRAL, _NOT_TETRAHEDRAL, atom_labels)
     return x, edge_index, edge_attr.repeat(2, axis=0)
 
 

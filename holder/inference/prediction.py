@@ -27,8 +27,10 @@ def predict_file(
         say(note)
     failed: list[Row] = []
     warned: Counter[str] = Counter()
+    chiral = 0
 
     def rows(array: Any) -> Iterator[tuple[str, ...]]:
+        nonlocal chiral
         with progress("Predicting", len(source)) as advance:
             for found in map(ensemble.predict, ensemble.spec.chunks(source)):
                 if array is not None:
@@ -40,6 +42,7 @@ def predict_file(
                         failed.append(Row(row.file, row.line, (), reason=error, counted=row.counted))
                     warned.update({part.partition(":")[0] for part in warning.split("; ") if part})
                     yield *row.cells, *cells, warning, error
+                chiral += sum(ensemble.spec.follows_spelling(row.graph) for row in found.rows)
                 advance(len(found.rows))
         if len(failed) == len(source):
             raise HolderError(f"No row can be predicted, so nothing was written. {failed[0].place}: {failed[0].reason}")
@@ -57,4 +60,9 @@ def predict_file(
     lines = [f"Predicted {len(source) - len(failed):,} of {len(source):,} rows{models}. Written to {out}"]
     if failed:
         lines.append(f"Rows with no prediction: {listing(failed)}. The column `error` says why.")
+    if chiral and source.features is None:
+        lines.append(
+            f"Chiral molecules: {chiral:,}. This model reads OGB's chirality, so their predictions depend on the order"
+            " in which their atoms are written. A model trained with dataset.chirality=cip does not."
+        )
     return lines + [f'Rows with the warning "{warning}": {count:,}.' for warning, count in warned.most_common()]

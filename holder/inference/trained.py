@@ -132,4 +132,6 @@ def _changed_classes(names: Sequence[str], sources: dict[str, str], roots: Seque
 def _difference(first: Blueprint, other: Blueprint) -> str | None:
     tasks = [replace(blueprint.task, metric="") for blueprint in (first, other)]
     inputs = [b.inputs and replace(b.inputs, elements=(), smiles_column=None) for b in (first, other)]
+    if inputs[0] and inputs[1] and inputs[0].chirality != inputs[1].chirality:
+        return "features for chirality (dataset.chirality)"
     return "targets" if tasks[0] != tasks[1] else "input features" if inputs[0] != inputs[1] else None

@@ -53,6 +53,7 @@ def _from_run(folder: RunFolder) -> list[StoredModel]:
     config, result = folder.config(), folder.result()
     if result is None:
         raise HolderError(f"The run in {folder.path} has not finished. Run its command again, which resumes it.")
+    config = replace(config, run_dir=str(folder.path))  # the folder may have been moved
     models = []
     for name in result["fits"]:
         path = folder.fit_dir(name) / "model.ckpt"

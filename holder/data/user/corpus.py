@@ -35,7 +35,7 @@ class Corpus:
     scaffolds: Tensor | None = None  # [graphs]: equal for one Bemis-Murcko scaffold
 
 
-def read_corpus(sources: Sequence[Source], *, embed: bool = True, chirality: str = "ogb") -> Corpus:
+def read_corpus(sources: Sequence[Source], *, embed: bool = True, chirality: str = "cip") -> Corpus:
     """With `embed`, the labels of graphs that are not molecules are numbered for an embedding, or else one-hot."""
     first = sources[0]
     if first.kind == "molecules" and first.features is None:

@@ -69,10 +69,11 @@ def load_file(
     """Read a labelled file, infer its task and split it. docs/file-formats.md gives the rules.
 
     The rows that are not used are written to the CSV file `report`, if there are any, even when they are too many.
+    Molecules get R and S as their chirality, unless `chirality` is "ogb".
     """
     plan = SplitPlan.of(split, split_column, test_path is not None, fractions, seed)
     options = LabelOptions(task, decimal, mixed_values)
-    chirality = chirality or "ogb"
+    chirality = chirality or "cip"
     check_choice("chirality", chirality, CHIRALITIES)
     selection = Selection.of(node_features, edge_features)
     first = read_rows(path, smiles_column=smiles_column, labelled=True, attributes=attributes, selection=selection)
@@ -135,7 +136,7 @@ def read_graphs(
     """
     if like is None:
         source = read_rows(path, smiles_column=smiles_column)
-        corpus = read_corpus([source], embed=False, chirality="cip")
+        corpus = read_corpus([source], embed=False)
     else:
         source = like.open(path, smiles_column=smiles_column)
         corpus = encoded_corpus(source, like)

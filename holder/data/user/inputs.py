@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from holder.data.molecules import ATOM_FEATURES, BOND_FEATURES
+from holder.data.molecules import ATOM_FEATURES, BOND_FEATURES, CHIRALITY_COLUMN
 from holder.data.schema import Features
 from holder.data.sources.tu_features import CONSTANT
 from holder.data.store import GraphStore
@@ -180,6 +180,12 @@ class InputSpec:
             if _lacks_label(features, getattr(graph, f"{part}_values")):
                 flags.append(f"{part} labels unseen in training")
         return "; ".join(flags)
+
+    def follows_spelling(self, graph: Graph | None) -> bool:
+        """Whether this is a molecule whose features may change with the order in which its atoms are written."""
+        if self.kind != "molecules" or self.chirality != "ogb" or graph is None or graph.node_labels is None:
+            return False
+        return bool(graph.node_labels[:, CHIRALITY_COLUMN].any())
 
     def encode(self, graphs: Sequence[Graph]) -> GraphStore:
         """Collate graphs that fit. Nodes with neither labels nor values get the feature 1."""

@@ -74,7 +74,7 @@ def test_the_codes_are_r_and_s_where_ogbs_follow_the_spelling():
 
 def test_a_model_reads_molecules_with_the_chirality_of_its_training(saved):
     path = saved("smiles,y\nO[C@@H](C)CC,1.5\nCC,2\n")
-    assert read_graphs(path).store.x[1, 1] == 2
+    assert read_graphs(path).store.x[1, 1] == load_file(path, targets="y", split="none").dataset.store.x[1, 1] == 2
     for chirality, code in (("cip", 2), ("ogb", 1)):
         data = load_file(path, targets="y", split="none", chirality=chirality)
         spec = InputSpec.from_state(data.spec.state())

@@ -1,0 +1,67 @@
+"""Every command reads a molecule with the kind of chirality that the model was trained on."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import holder
+from holder.inference.trained import load_models
+from holder.studies.audits.graphs import graphs_of
+from holder.studies.audits.request import Request, Runs
+
+SPELLINGS = ["C[C@H](O)CC", "O[C@@H](C)CC", "C[C@@H](O)CC"]  # (S)-butan-2-ol twice, and (R)
+CODES = {"cip": [2, 2, 1], "ogb": [2, 1, 1]}
+
+
+def codes(store):
+    return [int(store.graph(number).x[1, 1]) for number in range(3)]
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    path = tmp_path_factory.mktemp("chiral") / "table.csv"
+    smiles = [*SPELLINGS, *("C" * length + "N" for length in range(1, 18))]
+    pd.DataFrame({"smiles": smiles, "y": np.arange(20) / 7}).to_csv(path, index=False)
+    return path
+
+
+def train(table, name, *overrides):
+    settings = ["dataset=file", f"dataset.path={table}", "dataset.targets=[y]", f"run_dir={table.parent / name}"]
+    return holder.train(*settings, "model.width=8", "model.depth=1", "trainer.max_epochs=1", *overrides)
+
+
+@pytest.fixture(scope="module")
+def runs(table):
+    return {"cip": train(table, "cip").run_dir, "ogb": train(table, "ogb", "dataset.chirality=ogb").run_dir}
+
+
+@pytest.mark.parametrize("chirality", CODES)
+def test_predictions_follow_the_spelling_only_with_ogbs_chirality_and_then_say_so(
+    runs, table, chirality, holder_command, tmp_path
+):
+    _, printed = holder_command("predict", runs[chirality], table, "--out", tmp_path / "p.csv")
+    first, respelled, mirrored = pd.read_csv(tmp_path / "p.csv")["predicted_y"][:3]
+    assert (respelled == pytest.approx(first, abs=1e-6)) == (chirality == "cip")
+    assert mirrored != pytest.approx(first, abs=1e-6)
+    assert ("Chiral molecules: 3." in printed) == (chirality == "ogb")
+
+
+def test_models_with_two_kinds_of_chirality_form_no_ensemble(runs):
+    with pytest.raises(holder.HolderError, match=r"dataset\.chirality"):
+        holder.load(*runs.values())
+
+
+def test_a_run_of_the_first_release_keeps_ogbs_chirality_when_extended_and_when_moved(table, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("holder.runs.folder.RunFolder.has_first_reader", lambda _: True)
+        folder = train(table, "old").run_dir
+    identity = json.loads((folder / "run.json").read_text())
+    del identity["reader"]
+    (folder / "run.json").write_text(json.dumps(identity))
+    train(table, "old", "trainer.max_epochs=2")
+    moved = folder.rename(folder.with_name("moved"))
+    members = list(load_models(moved).members)
+    assert members[0].blueprint.inputs.chirality == "ogb"
+    assert codes(graphs_of(Runs([moved], members), Request(None)).dataset.store) == CODES["ogb"]
