@@ -100,9 +100,9 @@ def unpickle_graphs(content: bytes, place: object) -> Any:
         raise
     except Exception as error:  # a damaged pickle can raise nearly anything
         named = re.search(r"GLOBAL ([\w.]+)", str(error))
-        cause = (
-            f"asks to run {named[1]}, which is not allowed" if named else "is damaged, or torch.save did not write it"
-        )
+        cause = "is damaged, or torch.save did not write it with its default options"
+        if named:
+            cause = f"asks to run {named[1]}, which is not allowed"
         raise HolderError(
             f"{place} {cause}. Save a plain list of Data objects that hold tensors: torch.save(list(graphs), FILE)."
         ) from None

@@ -123,5 +123,5 @@ def _refuse_mixed(
         raise HolderError(
             f"{source.path}: {target!r} is not one exact quantity: {'; '.join(faults)}. Set dataset.mixed_values=drop"
             " to use only the exact values of the commonest kind and unit, or dataset.mixed_values=keep to use all as"
-            " exact values. For another choice, filter the file."
+            " exact values. In `holder evaluate` that is --mixed-values. For another choice, filter the file."
         )

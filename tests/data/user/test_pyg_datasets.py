@@ -154,7 +154,7 @@ def test_an_error_in_the_users_code_is_left_as_it_is():
 
 @pytest.mark.parametrize("way", ["list", "arrays", "processed", "old zip-less"])
 def test_a_pt_file_reads_like_its_graphs(tmp_path, way):
-    path = tmp_path / "graphs.pt"
+    path = tmp_path / ("graphs.pth" if way == "arrays" else "graphs.pt")
     if way == "processed":
         InMemoryDataset.save(GRAPHS, path)
     elif way == "arrays":

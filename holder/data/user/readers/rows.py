@@ -18,9 +18,10 @@ _WORKBOOKS = (".xlsx", ".xlsm")
 _TABLES = (".csv", ".tsv", ".tab")
 _SMILES = (".smi", ".smiles", ".ism", ".cxsmiles", ".cxsmi")
 _PARQUET = (".parquet", ".pq")
+_TORCH = (".pt", ".pth")
 _SDF = (".sdf", ".sd", ".mol")
 _JSON = (".jsonl", ".ndjson", ".json")
-_SUFFIXES = (*_TABLES, ".txt", *_WORKBOOKS, *_PARQUET, *_SMILES, *_SDF, *_JSON, *graph6.SUFFIXES, ".pt")
+_SUFFIXES = (*_TABLES, ".txt", *_WORKBOOKS, *_PARQUET, *_SMILES, *_SDF, *_JSON, *graph6.SUFFIXES, *_TORCH)
 
 
 def read_rows(
@@ -60,7 +61,7 @@ def read_rows(
 
 
 def _suffix(name: str) -> str:
-    return Path(name.lower().removesuffix(".gz")).suffix
+    return Path(name.lower().removesuffix(".gz").removesuffix(".gzip")).suffix
 
 
 def _open_file(
@@ -71,7 +72,7 @@ def _open_file(
     selection: Selection | None,
     labelled: bool,
 ) -> Source:
-    if suffix == ".pt":
+    if suffix in _TORCH:
         from holder.data.user.readers.pyg import open_pt
 
         return open_pt(path, content, selection or Selection(), labelled)

@@ -68,10 +68,9 @@ def open_table(path: Path, grids: Sequence[Grid], smiles_column: str | None, usu
         width = max(map(len, [names, *header.below]))
         names, start = ["smiles" if i == holding[0] else "" for i in range(width)], header.position
         notes.append("There is no header, so the columns are named by their numbers.")
-    elif folded(names[0]) == "pubchemresulttag":
-        start += (described := sum(1 for _ in takewhile(lambda cells: cells[0].startswith("RESULT_"), header.below)))
-        if described:
-            notes.append(f"The {described} RESULT_ rows below the header describe the columns, and were passed over.")
+    elif described := _pubchem_descriptions(header):
+        start += described
+        notes.append(f"The {described} RESULT_ rows below the header describe the columns, and were passed over.")
 
     # A first pass counts the rows, and meets a stray quote before any result is written.
     count, used = 0, {i for i, name in enumerate(names) if name.strip()}
@@ -164,6 +163,16 @@ def _best_header(path: Path, grids: Sequence[Grid], wanted: str | None) -> _Head
     if not headers:
         raise HolderError(f"{path} is empty. It needs a header with a `smiles` column, and a molecule in each row.")
     return max(headers, key=lambda header: header.fit)
+
+
+def _pubchem_descriptions(header: _Header) -> int:
+    """How many rows below the header describe the columns, as in PubChem's assay tables."""
+    tags = [column for column, name in enumerate(header.cells) if folded(name) == "pubchemresulttag"]
+
+    def describes(cells: list[str]) -> bool:
+        return any(cell.startswith("RESULT_") for column, cell in enumerate(cells) if column in tags)
+
+    return len(list(takewhile(describes, header.below)))
 
 
 def _smiles_columns(header: _Header) -> list[int]:

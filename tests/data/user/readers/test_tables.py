@@ -200,6 +200,8 @@ def test_parquet_and_a_zipped_table_read_like_the_text(saved, tmp_path):
     frame = pd.read_csv(saved(CLEAN)).astype({TARGET: "float32", "name": "category"})
     frame.assign(bits=[[1, 0]] * 4).set_axis([7, 5, 3, 9]).to_parquet(tmp_path / "a.parquet")
     assert assert_reads_as_the_table(tmp_path / "a.parquet").rows[1].place.endswith("row 2")
+    frame.to_parquet(tmp_path / "a.parquet.gzip", compression="gzip")  # the name that pandas' manual suggests
+    assert_reads_as_the_table(tmp_path / "a.parquet.gzip")
     for name, content in (("in/a.tsv", delimited("\t")), ("a.parquet", (tmp_path / "a.parquet").read_bytes())):
         with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
             for member in (name, "README.txt", "__MACOSX/in/._a.tsv"):
@@ -244,6 +246,8 @@ def test_pubchems_rows_about_the_columns_are_no_molecules(saved):
     data = load_file(saved(head + "1,CCO,0.5\n2,CCN,2\n"), targets="AC50", split="none")
     assert ([row.line for row in data.rows], data.skipped) == ([4, 5], [])
     assert "The 2 RESULT_ rows" in " ".join(data.dataset.notes)
+    reordered = saved("smiles,PUBCHEM_RESULT_TAG,AC50\n,RESULT_TYPE,FLOAT\nCCO,1,0.5\nCCN,2,2\n")
+    assert [row.line for row in load_file(reordered, targets="AC50", split="none").rows] == [3, 4]
 
 
 def test_a_second_column_of_smiles_gets_a_note(saved):

@@ -19,6 +19,7 @@ _COMMENT = re.compile(r"#|%|//|sep=.$")
 _NO_NAME = re.compile(r"#N/A|#[A-Z/0]+[!?]")  # a spreadsheet's errors
 _QUOTED = re.compile(r'"[^"]*"')
 _TITLE_ROWS = 20
+_TOTALS = ("total", "total:", "totals", "grandtotal")
 _ENDS = (
     re.compile(r"(source|src|from|start|head|bait|origin|parent)(node|vertex)?(id|name)?|node(from|source)"),
     re.compile(r"(target|tgt|dst|dest|destination|to|end|tail|prey|child)(node|vertex)?(id|name)?|node(to|target)"),
@@ -62,6 +63,8 @@ def edges_of(
     rows: list[Line], path: Path, notes: list[str], *, chosen: Sequence[str] | None = None, guess: bool = False
 ) -> Parsed:
     """Read rows as edges between the `chosen` columns. With `guess`, the user has not said that they are edges."""
+    if guess:
+        shapes.refuse_metis(rows, path)
     header = _find_header(rows) if chosen is None else _chosen_header(rows, chosen, path)
     columns = [0, 1] if chosen is None or header is not None else [int(word) - 1 for word in chosen]
     if header is not None:
@@ -92,6 +95,8 @@ def edges_of(
             raise HolderError(f"{path}, line {number}: {len(cells)} cells under a header of {width}. Quote the names.")
         if (len(ends) < 2 and (len(cells) > 1 or not ends)) or any(map(_NO_NAME.fullmatch, ends)):
             raise HolderError(f"{path}, line {number}: an edge needs two nodes. Complete the line, or start it with #.")
+        if 0 not in columns and folded(cells[0]) in _TOTALS:
+            raise HolderError(f"{path}, line {number}: {cells[0]!r} marks a sum, not an edge. Start the line with #.")
         edges.append(ends)
     if edges and all(len(ends) == 1 for ends in edges):
         raise HolderError(f"{path} has one name in each line, and no edge. Write two, such as `a b`.")

@@ -52,6 +52,19 @@ def evident_counts(rows: list[Line], path: Path) -> tuple[int, int | None] | Non
     return None
 
 
+def refuse_metis(rows: list[Line], path: Path) -> None:
+    """METIS gives the counts, and then in line i the neighbours of node i, without the node itself."""
+    size, count = counts_of(rows) or (0, None)
+    table = [cells for _, cells in rows[1:]]
+    if count is None or len(table) > size or sum(map(len, table)) != 2 * count or all(len(row) == 2 for row in table):
+        return
+    if all(_is_count(cell) and 1 <= int(cell) <= size for row in table for cell in row):
+        raise HolderError(
+            f"{path} looks like a METIS graph: the counts of nodes and edges, and then each node's neighbours. That"
+            f" format is not read. Save it as an edge list, GraphML or GML. {_AS_EDGES}"
+        )
+
+
 def check_numbered_header(rows: list[Line], path: Path, notes: list[str], *, spaced: bool) -> None:
     """pandas names its columns 0, 1 and so on. It seldom writes a file that is `spaced`, so that gets only a note."""
     if len(rows) < 3:
