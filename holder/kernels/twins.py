@@ -25,9 +25,13 @@ def is_transformed() -> bool:
     return torch._C._are_functorch_transforms_active()
 
 
+def _is_exporting() -> bool:
+    return torch.compiler._is_exporting_flag  # in torch 2.11, is_exporting() is true under torch.compile too
+
+
 def is_exported() -> bool:
     """Whether this call is being recorded as a program that must run without this package."""
-    return torch.compiler.is_exporting() or (not torch.compiler.is_compiling() and torch.jit.is_tracing())
+    return _is_exporting() or (not torch.compiler.is_compiling() and torch.jit.is_tracing())
 
 
 def can_read_values() -> bool:
@@ -41,7 +45,7 @@ def needs_twin(*, compiles: bool = False) -> bool:
     With `compiles`, torch.compile does not count: the fused function is a registered operator, which it can call.
     """
     if torch.compiler.is_compiling():
-        return not compiles or torch.compiler.is_exporting() or is_transformed()
+        return not compiles or _is_exporting() or is_transformed()
     return is_transformed() or forward_ad._current_level >= 0 or torch.jit.is_tracing()
 
 
