@@ -219,7 +219,7 @@ def _labelled(
     unlabelled = np.isnan(found.y).all(1)
     dropped = np.isin(np.arange(len(readable)), list(measured.reasons)) & unlabelled
     for graph in np.flatnonzero(dropped):
-        every_row[positions[graph]] = replace(readable[graph], reason=measured.reasons[graph])
+        every_row[positions[graph]] = replace(readable[graph], reason=measured.reasons[int(graph)])
     leave_out(np.flatnonzero(unlabelled & ~dropped), "The row has no label.", "Rows without any label are not used")
     kept = np.flatnonzero(~unlabelled)
     sides = plan.sides(first, [readable[graph] for graph in kept], positions[kept])

@@ -237,6 +237,7 @@ def test_counts_and_ids_are_no_edges(read, content, options, graph):
         ("0 1\n1 2\n", {"format": "gml"}, "not valid GML"),
         ("0 1\n1 2\n2 3\n3 4\n", {"format": "matrix"}, "no adjacency matrix"),
         ("4 3\n2\n1 3\n2 4\n3\n", {}, "METIS"),
+        ("# by NetworkX\n0 2\n1 {}\n2 {'weight': 3}\n1 0\n2 0\n", {}, "multiline adjacency list"),
         ("id,u,v\n0,10,11\n1,11,12\nTotal,21,23\n", {}, "line 4: 'Total' marks a sum"),
         ("@nodes\nlabel\n1\n", {}, "LGF"),
         ("*Vertices 2\n*Edges\n1 2\n", {}, "Pajek"),

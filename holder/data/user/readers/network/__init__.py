@@ -43,6 +43,7 @@ _BEGINNINGS = {
     "json": r'\{\s*"',
     "leda": r"LEDA\.GRAPH",
     "LEMON's LGF": r"@(nodes|arcs|edges)\s*\n",
+    "NetworkX's multiline adjacency list": r"(\S+ \d+\n)+\S+ \{.*\}\n",
     "Pajek": r"(?i)\*(network|vertices)\b",
     "Graphviz DOT": r"(strict\s+)?(di)?graph\b[^\n{]*\s*\{",
     "DIMACS": r"(c\b.*\n)*p [a-z]+ \d+ \d+\n",
