@@ -223,7 +223,7 @@ def test_gatedgcn_follows_its_formula_and_carries_edge_states():
 
 @pytest.mark.parametrize("name", BASELINES)
 def test_only_the_edge_free_baseline_ignores_edges_and_their_features(name):
-    model = Baseline(name, 3, 8, 2, edge_dim=2).double()
+    model = MODELS[name](3, 8, 2, edge_dim=2).double()
     x, edge_index, batch, edge_attr = sample()
     out = model(x, edge_index, batch, edge_attr=edge_attr)
     assert torch.equal(out, model(x, edge_index, batch, edge_attr=-edge_attr)) == (name == "mlp")
