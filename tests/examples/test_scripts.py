@@ -18,3 +18,10 @@ def test_every_convolution_classifies_the_nodes_of_a_graph_with_hubs():
 def test_a_sort_readout_tells_clouds_with_equal_moments_apart():
     scores = runpy.run_path(str(EXAMPLES / "point_clouds.py"))["main"](["--steps", "50"])
     assert scores["sort"] > 0.85 and scores["mean"] < 0.5
+
+
+def test_a_sort_model_learns_a_planted_motif_and_is_explained():
+    short = ["--layers", "SortConv", "--seeds", "1", "--epochs", "200", "--nodes", "2", "--steps", "10"]
+    scores = runpy.run_path(str(EXAMPLES / "explain_motifs.py"))["main"](short)
+    assert scores["SortConv", "accuracy"] > 0.8
+    assert scores["SortConv", "AUROC"] != 0.5  # which an empty mask would give
