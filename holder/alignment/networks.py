@@ -17,6 +17,7 @@ from holder.data.user.readers.network import Network
 from holder.distances.wl import wl_colours
 
 COLUMNS = ("source", "target", "degree", "edges_kept", "ambiguous", "source_lookalikes", "target_lookalikes")
+_ORDER_SEED = 2_654_435_761  # not a usual seed, whose shuffle might undo the user's own
 
 
 @dataclass(frozen=True)
@@ -76,19 +77,25 @@ def align_networks(
     clock: Clock | None = None,
     announce: Announce | None = None,
 ) -> Alignment:
-    """Map the source's nodes to the target's so that many edges are kept. Names play no part.
+    """Map the source's nodes to the target's so that many edges are kept.
+
+    Names play no part. The target is searched in a shuffled order, so that ties do not favour nodes in the same place.
 
     The search starts from the best assignment of a model's `scores` [source nodes, target nodes], or else as `method`
     says: see `search`. `clock` limits its time and reports its progress.
     """
     check_method(method, with_model=scores is not None)
     n, sizes = check_size(source, target, method), (len(source.names), len(target.names))
-    pair, clock = Pair(_padded_adjacency(source, n), _padded_adjacency(target, n)), clock or Clock()
+    a, b = _padded_adjacency(source, n), _padded_adjacency(target, n)
+    order = np.random.default_rng(_ORDER_SEED).permutation(n)
+    pair, clock = Pair(a, b[np.ix_(order, order)]), clock or Clock()
     if scores is None:
         name, mapping = search(pair, method, clock, announce)
     else:
-        name, mapping = "model", improve(pair, decode(np.pad(scores, [(0, n - size) for size in sizes])), clock)
-    kept = kept_edges(pair.a.dense, pair.b.dense, mapping).sum(1)[: sizes[0]]
+        scores = np.pad(scores, [(0, n - size) for size in sizes])[:, order]
+        name, mapping = "model", improve(pair, decode(scores), clock)
+    mapping = order[mapping]
+    kept = kept_edges(a, b, mapping).sum(1)[: sizes[0]]
     return Alignment(source, target, np.where(mapping < sizes[1], mapping, UNMATCHED)[: sizes[0]], kept, name)
 
 

@@ -63,12 +63,15 @@ def align(
     write_csv(out, COLUMNS, rows)
 
     kept, edges = alignment.edges_kept, source.edges.shape[1]
-    exact = alignment.method == "isomorphism"
-    how = "by an exact search: the graphs are isomorphic" if exact else f"starting from {_STARTS[alignment.method]}"
+    extra = len(source.names) - len(target.names)
+    if alignment.method == "isomorphism":
+        how = f"by an exact search: the graphs are isomorphic{' but for isolated nodes' if extra else ''}"
+    else:
+        how = f"starting from {_STARTS[alignment.method]}"
     echo(f"Kept {kept:,} of the {edges:,} edges of {a.name}{_share(kept, edges)}, {how}.")
     if ambiguous := sum(row["ambiguous"] for row in rows):
         echo(f"Marked as ambiguous, since 1-WL cannot tell the node or its partner from another: {ambiguous:,}.")
-    if extra := len(source.names) - len(target.names):
+    if extra:
         echo(f"Nodes of {(a if extra > 0 else b).name} that have no partner: {abs(extra):,}.")
     echo(f"Written to {out}")
     if chance:

@@ -64,7 +64,15 @@ def test_every_node_of_the_smaller_graph_gets_a_partner(method, larger_first):
     assert (len(rows), len(partners), len(set(partners))) == (len(graphs[0]), 38, 38)
     assert alignment.edges_kept == edges_kept_by_name(*graphs, rows)
     if method == "auto":
-        assert all(row["target"] in (row["source"], None) for row in rows)
+        assert alignment.edges_kept == len(small.edges)
+        assert sum(row["target"] == row["source"] for row in rows) >= 37  # node 0 fits node 39 as well as itself
+
+
+def test_listing_the_nodes_in_one_order_does_not_give_the_mapping_away():
+    graph = nx.random_regular_graph(4, 60, 0)
+    noisy = nx.double_edge_swap(graph.copy(), 12, seed=0)  # still regular, so degrees say nothing
+    mapping = align_networks(network(graph), network(noisy), method="degree_profiles").mapping
+    assert (mapping == np.arange(60)).mean() < 0.3
 
 
 def test_nodes_that_1_wl_confuses_are_marked():

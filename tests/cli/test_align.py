@@ -40,6 +40,12 @@ def test_the_mapping_is_written_under_the_users_names(align, capsys):
     assert "Kept 6 of the 6 edges of a.csv (100%)" in capsys.readouterr().out
 
 
+def test_graphs_of_two_sizes_are_not_called_isomorphic(align, tmp_path, capsys):
+    nx.write_graphml(nx.union(GRAPH, nx.empty_graph("xy")), tmp_path / "b.graphml")
+    assert {row["source"]: row["target"] for row in align("a.csv", "b.graphml", "--no-chance")} == RENAMED
+    assert "isomorphic but for isolated nodes" in capsys.readouterr().out
+
+
 def test_a_smaller_target_leaves_nodes_without_a_partner(align, tmp_path, capsys):
     nx.write_graph6(nx.complete_graph(3), tmp_path / "triangle.g6")
     rows = align("a.csv", "triangle.g6")
