@@ -102,7 +102,7 @@ def _draw_pair(result: Result, stem: Path) -> None:
     places = np.array([layout[node] for node in range(len(first))])
     right = np.array(example["guess"]) == np.arange(len(first))
     with saved_figure(stem, (9.5, 5.4)) as figure:
-        sides = [("Graph 1", first, second), ("Graph 2, each node where its true partner is", second, first)]
+        sides = [("Graph 1", first, second), ("Graph 2, in Graph 1's layout", second, first)]
         for panel, (title, graph, other) in zip(figure.subplots(1, 2), sides, strict=True):
             for shared, label, colour in ((True, "edge of both", "0.85"), (False, "edge of one graph only", "0.15")):
                 lines = [places[list(edge)] for edge in graph.edges if other.has_edge(*edge) == shared]
