@@ -23,7 +23,7 @@ from holder.config.overrides import OPEN_KEYS, is_sweep, literal, normalise, par
 from holder.config.schema import DEFAULTS, Config
 from holder.config.verbatim import shield, shield_override, unshield
 from holder.support.errors import HolderError, unknown
-from holder.support.resources import visible_gpus
+from holder.support.gpus import expected_gpus
 
 GROUPS = ("dataset", "model", "recipe", "aggregation", "blank_method", "combine", "protocol", "trainer", "logger")
 _SHORT_FOR = {"optimizer": "optimizer.name", "loss": "loss.name"}
@@ -35,7 +35,7 @@ ConfigStore.instance().store(name="schema", node=Config)
 
 def _by_device(accelerator: str, gpu: Any, cpu: Any) -> Any:
     """A GPU that is asked for counts even on a machine with none, such as a login node that plans Slurm's jobs."""
-    return gpu if accelerator in ("gpu", "cuda") or (accelerator == "auto" and visible_gpus()) else cpu
+    return gpu if accelerator in ("gpu", "cuda") or (accelerator == "auto" and expected_gpus()) else cpu
 
 
 OmegaConf.register_new_resolver("by_device", _by_device, replace=True)

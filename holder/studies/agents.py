@@ -13,7 +13,7 @@ from typing import Any
 from holder.studies import agent_process
 from holder.support.console import say
 from holder.support.errors import HolderError
-from holder.support.resources import visible_gpus
+from holder.support.gpus import expected_gpus
 from holder.support.workers import child_environment, slot_environments
 from holder.training.tracking import DEFAULT_PROJECT, offline_reason, user_settings
 
@@ -26,7 +26,7 @@ def run_on_wandb(sweep: Mapping[str, Any], count: int | None, jobs: int | None) 
         raise HolderError(f"A sweep on wandb needs its server, and {reason}. Add --local to run it without.")
     sweep_path = _create({**sweep, "run_cap": count} if count else sweep)
     say(f"Other machines join with: wandb agent {shlex.quote(sweep_path)}")
-    gpus = visible_gpus()
+    gpus = expected_gpus()
     with TemporaryDirectory() as folder:
         log = Path(folder, "outcomes.txt")
         log.touch()

@@ -1,5 +1,6 @@
 """Whether torch can use this machine's NVIDIA GPUs, and if not, why. Torch is loaded only where there is a GPU."""
 
+import os
 import re
 import warnings
 from functools import cache
@@ -18,6 +19,11 @@ def usable_gpus() -> list[str]:
         _say_once(f"This machine's GPU is not used: {problem}")
         return []
     return gpus
+
+
+def expected_gpus() -> list[str]:
+    """The GPUs of trainer.accelerator=auto. Any in CUDA_VISIBLE_DEVICES count even if unusable: the run stops."""
+    return visible_gpus() if "CUDA_VISIBLE_DEVICES" in os.environ else usable_gpus()
 
 
 def gpu_problem() -> str | None:

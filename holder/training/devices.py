@@ -16,8 +16,8 @@ from pytorch_lightning.strategies import DDPStrategy
 from holder.config.schema import TrainerConfig
 from holder.runs.records import provenance
 from holder.support.errors import HolderError
-from holder.support.gpus import gpu_problem, usable_gpus
-from holder.support.resources import srun_tasks, visible_gpus
+from holder.support.gpus import expected_gpus, gpu_problem
+from holder.support.resources import srun_tasks
 
 
 def choose_accelerator(trainer: TrainerConfig) -> str:
@@ -31,8 +31,7 @@ def choose_accelerator(trainer: TrainerConfig) -> str:
         found = "mps"
     elif (problem := gpu_problem()) is None:
         found = "cuda"
-    elif wanted == "auto" and not ("CUDA_VISIBLE_DEVICES" in os.environ and visible_gpus()):
-        usable_gpus()  # says why, if there is one
+    elif wanted == "auto" and not expected_gpus():  # it says why, if there is a GPU
         found = "cpu"
     else:
         asked = "CUDA_VISIBLE_DEVICES names a GPU" if wanted == "auto" else f"trainer.accelerator is {wanted}"

@@ -4,7 +4,6 @@ from dataclasses import asdict
 
 import pytest
 
-from holder.config import compose as composing
 from holder.config.compose import compose
 from holder.config.paper import read_study
 from holder.studies.measurements.wl import separated_pairs
@@ -57,7 +56,7 @@ def test_the_benchmarks_score_a_real_network_against_its_true_mapping(mirror, tm
 
 
 def test_a_gpu_gets_the_published_recipe_and_a_cpu_a_labelled_budget(monkeypatch):
-    monkeypatch.setattr(composing, "visible_gpus", lambda: ["0"])
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     gpu, cpu = (compose(["model=fgnn", "dataset=alignment", *more]) for more in ([], ["trainer=cpu"]))
     assert (gpu.dataset.train_pairs, gpu.trainer.max_epochs, gpu.batch_size, gpu.scale) == (20000, 100, 256, None)
     assert cpu.scale.startswith(f"CPU budget, {cpu.trainer.max_epochs} epochs of {cpu.dataset.train_pairs} pairs")

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from holder.config.compose import compose
 from holder.config.schema import TrainerConfig
 from holder.support import gpus, resources
 from holder.support.errors import HolderError
@@ -47,6 +48,13 @@ def test_an_unusable_gpu_is_explained_once_and_stops_a_run_that_was_given_it(
     with pytest.raises(HolderError, match=message):
         choose_accelerator(TrainerConfig())
     assert choose_accelerator(TrainerConfig(accelerator="cpu")) == "cpu"
+
+
+@pytest.mark.parametrize(("works", "count", "pairs"), [(False, 0, 1000), (True, 4, 20000)])
+def test_agents_and_a_recipes_budget_count_only_gpus_that_work(works, count, pairs, machine):
+    machine("13.0", "580.65", works)
+    assert len(gpus.expected_gpus()) == count
+    assert compose(["model=fgnn", "dataset=alignment", "trainer.accelerator=auto"]).dataset.train_pairs == pairs
 
 
 def test_a_machine_with_no_gpu_takes_the_cpu_quietly(machine, capsys):
