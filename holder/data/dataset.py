@@ -39,7 +39,8 @@ def cached_dataset(key: dict[str, Any], build: Callable[[], GraphDataset]) -> Gr
         dataset = build()
         return vars(dataset) | {
             "store": dataset.store.state(),
-            "task": asdict(dataset.task),
+            # Released versions may share this cache, and know no `objective`.
+            "task": {name: value for name, value in asdict(dataset.task).items() if name != "objective" or value},
             "node_features": asdict(dataset.node_features),
             "edge_features": dataset.edge_features and asdict(dataset.edge_features),
         }
