@@ -1,12 +1,13 @@
 """The computation trees of a list of graphs, with equal trees numbered alike."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from torch_geometric.data import Data
 
-from holder.distances.graphs import edge_rows, edges_of, encoding_rows, node_count
+from holder.distances.graphs import Graph, edge_rows, edges_of, encoding_rows, node_count
 from holder.distances.numbering import number_multisets, number_rows, number_tuples
 from holder.support.errors import HolderError
 
@@ -47,7 +48,7 @@ class Forest(NamedTuple):
 
 
 def grow_forest(
-    graphs: Sequence[Data],
+    graphs: Sequence[Graph],
     x: np.ndarray,
     categorical: bool,
     blank: np.ndarray,

@@ -1,18 +1,39 @@
 """PyG graphs as checked arrays. A graph's `place` among the others names it in a message."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Iterable, Sequence
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import Batch, Data
 
 from holder.support.errors import HolderError
 
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
 
-def listed_graphs(graphs: Iterable[Data]) -> list[Data]:
+
+class Graph(SimpleNamespace):
+    """`num_nodes`, `edge_index` and the features of a graph. PyG is slow to import, and its `Data` to read."""
+
+    @classmethod
+    def of(cls, graph: Data | Graph, place: int, features: Iterable[str]) -> Graph:
+        if isinstance(graph, Graph):
+            return graph
+        size = node_count(checked_graph(graph, place))
+        return cls(num_nodes=size, **{name: getattr(graph, name, None) for name in ("edge_index", *features)})
+
+
+def listed_graphs(graphs: Iterable[Data | Graph]) -> list[Any]:
     """The single graphs of a list, a dataset, a batch or a loader."""
+    if isinstance(graphs, list) and graphs and all(isinstance(graph, Graph) for graph in graphs):
+        return graphs
+    from torch_geometric.data import Batch, Data
+
     if isinstance(graphs, Data) and not isinstance(graphs, Batch):
         raise HolderError("Expected a list of graphs and got one graph. For two graphs, use tmd(g, h, depth=...).")
     items = [graphs] if isinstance(graphs, Batch) else graphs
@@ -22,7 +43,11 @@ def listed_graphs(graphs: Iterable[Data]) -> list[Data]:
     return listed
 
 
-def checked_graph(graph: Data, place: int) -> Data:
+def checked_graph(graph: Data | Graph, place: int) -> Data | Graph:
+    if isinstance(graph, Graph):
+        return graph
+    from torch_geometric.data import Data
+
     if not isinstance(graph, Data):
         raise HolderError(f"Graph {place} is a {type(graph).__name__}. Give torch_geometric.data.Data objects.")
     if graph.edge_index is None and ("adj_t" in graph or "adj" in graph):
@@ -30,25 +55,30 @@ def checked_graph(graph: Data, place: int) -> Data:
     return graph
 
 
-def node_count(graph: Data) -> int:
+def node_count(graph: Data | Graph) -> int:
     """`graph.num_nodes`, which is slow enough to show in a search, by a short cut where `x` decides it."""
+    if isinstance(graph, Graph):
+        return graph.num_nodes
+    from torch_geometric.data import Data
+
     stored = graph.to_dict()
     if type(graph) is Data and "num_nodes" not in stored and isinstance(x := stored.get("x"), Tensor) and x.ndim:
         return x.shape[0]
     return graph.num_nodes or 0
 
 
-def edges_of(graph: Data, place: int) -> np.ndarray:
+def edges_of(graph: Data | Graph, place: int) -> np.ndarray:
     """int64 [2, edges]."""
     size, index = node_count(checked_graph(graph, place)), graph.edge_index
     given = np.zeros(0) if index is None else torch.as_tensor(index).cpu().numpy()
     edges = given.astype(np.int64)
-    if edges.size and (edges.shape[:-1] != (2,) or ((edges != given) | (edges < 0) | (edges >= size)).any()):
+    whole = given.dtype.kind == "i" or (edges == given).all()
+    if edges.size and not (edges.shape[:-1] == (2,) and whole and 0 <= edges.min() <= edges.max() < size):
         raise HolderError(f"Graph {place} has {size} nodes, so edge_index must be [2, edges] with integers below that.")
     return edges.reshape(2, -1)
 
 
-def feature_rows(graph: Data, name: str, rows: int, place: int) -> np.ndarray | None:
+def feature_rows(graph: Data | Graph, name: str, rows: int, place: int) -> np.ndarray | None:
     """An attribute such as `x` as int64 or float64 [rows, width]; None if it is absent or there are no rows."""
     if (values := getattr(graph, name, None)) is None:
         return None
@@ -60,7 +90,7 @@ def feature_rows(graph: Data, name: str, rows: int, place: int) -> np.ndarray | 
     )
 
 
-def node_features(graphs: Sequence[Data], categorical: bool | None = None) -> tuple[np.ndarray, bool]:
+def node_features(graphs: Sequence[Data | Graph], categorical: bool | None = None) -> tuple[np.ndarray, bool]:
     """The features of all nodes as float64 [N, width], and whether they are numbers of categories.
 
     A graph without `x` has the feature 1 on every node. Unless the caller says otherwise, integers are categories, and
@@ -97,7 +127,7 @@ def node_features(graphs: Sequence[Data], categorical: bool | None = None) -> tu
     return x, bool(categorical)
 
 
-def edge_rows(graphs: Sequence[Data], edges: Sequence[np.ndarray]) -> tuple[np.ndarray, bool]:
+def edge_rows(graphs: Sequence[Graph], edges: Sequence[np.ndarray]) -> tuple[np.ndarray, bool]:
     """The `edge_attr` of all edges as float64 [E, width], and whether they are integers, and so categories."""
     blocks = _blocks(graphs, "edge_attr", [ends.shape[1] for ends in edges])
     integers = {block.dtype.kind == "i" for block in blocks.values()}
@@ -106,7 +136,7 @@ def edge_rows(graphs: Sequence[Data], edges: Sequence[np.ndarray]) -> tuple[np.n
     return _joined(blocks, "edge_attr"), integers == {True}
 
 
-def encoding_rows(graphs: Sequence[Data], names: Sequence[str]) -> np.ndarray:
+def encoding_rows(graphs: Sequence[Graph], names: Sequence[str]) -> np.ndarray:
     """These attributes of all nodes side by side, as float64 [N, width]. NaN, a missing eigenvalue, counts as 0."""
     columns = []
     for name in names:
@@ -115,7 +145,7 @@ def encoding_rows(graphs: Sequence[Data], names: Sequence[str]) -> np.ndarray:
     return np.hstack(columns)
 
 
-def _blocks(graphs: Sequence[Data], name: str, lengths: Sequence[int]) -> dict[int, np.ndarray]:
+def _blocks(graphs: Sequence[Graph], name: str, lengths: Sequence[int]) -> dict[int, np.ndarray]:
     """The rows of an attribute, by the place of each graph that has nodes, or edges."""
     blocks = {}
     for place, (graph, length) in enumerate(zip(graphs, lengths, strict=True)):

@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from holder.support.errors import HolderError
@@ -39,6 +38,8 @@ def wasserstein(
     if width == 1:  # on a line, the optimal assignment keeps the order
         return _norm(np.sort(first, axis=0) - np.sort(second, axis=0), p)
     require_memory(16 * size**2, f"Matching {size:,} elements", "Compare samples of the multisets.")
+    from scipy.optimize import linear_sum_assignment  # slow to import, and TMD has its own solver
+
     scale = _scale(np.ptp(np.concatenate([first, second]), axis=0)) if size else 1.0
     rows, columns = linear_sum_assignment(cdist(first / scale, second / scale, "minkowski", p=p) ** p)
     return _norm(first[rows] - second[columns], p)

@@ -1,18 +1,22 @@
 """The nearest graphs under the Tree Mover's Distance, exactly, without computing most of the distances."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from numbers import Integral
-from typing import NamedTuple, Unpack
+from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from torch_geometric.data import Data
 
 from holder.distances.bounds import signatures
-from holder.distances.graphs import listed_graphs
+from holder.distances.graphs import Graph, listed_graphs
 from holder.distances.tree_mover import Comparison, Options
 from holder.support.console import progress
 from holder.support.errors import HolderError
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
 
 _BLOCK = 2**20  # bounds that one thread holds at a time
 _MOST_QUERIES = 32  # in one block
@@ -28,7 +32,12 @@ class Neighbours(NamedTuple):
 
 
 def tmd_nearest(
-    queries: Iterable[Data], library: Iterable[Data] | None = None, *, k: int, depth: int, **options: Unpack[Options]
+    queries: Iterable[Data | Graph],
+    library: Iterable[Data | Graph] | None = None,
+    *,
+    k: int,
+    depth: int,
+    **options: Unpack[Options],
 ) -> Neighbours:
     """The k graphs of `library` that are nearest to each query: the result of sorting the rows of `tmd_matrix`.
 

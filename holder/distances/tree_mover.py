@@ -1,23 +1,27 @@
 """The exact Tree Mover's Distance (Chuang and Jegelka, 2022), with depths counted as Davidson and Dym count them."""
 
+from __future__ import annotations
+
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from numbers import Integral
-from typing import TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, TypedDict, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
-from torch_geometric.data import Data
 
 from holder.distances.forest import Features, Forest, grow_forest
-from holder.distances.graphs import listed_graphs, node_features
+from holder.distances.graphs import Graph, listed_graphs, node_features
 from holder.distances.multisets import blank_vector
 from holder.distances.tmd_kernels import Scratch, compare_graphs, fill_features, fill_table
 from holder.support.console import progress
 from holder.support.errors import HolderError
 from holder.support.resources import available_memory, cpu_count, require_memory
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
 
 MAX_DEPTH = 1000
 _LARGEST_SHARED_TABLE = 2**25  # entries: 268 MB
@@ -58,7 +62,11 @@ def tmd(g: Data, h: Data, *, depth: int, **options: Unpack[Options]) -> float:
 
 
 def tmd_matrix(
-    graphs: Iterable[Data], others: Iterable[Data] | None = None, *, depth: int, **options: Unpack[Options]
+    graphs: Iterable[Data | Graph],
+    others: Iterable[Data | Graph] | None = None,
+    *,
+    depth: int,
+    **options: Unpack[Options],
 ) -> np.ndarray:
     """TMD from each of `graphs` to each of `others`, as float64, which scikit-learn takes as "precomputed".
 
@@ -107,7 +115,7 @@ class Comparison:
 
     def __init__(
         self,
-        graphs: list[Data],
+        given: Sequence[Data | Graph],
         depth: int,
         reserved: int,
         weights: float | Sequence[float] = 1.0,
@@ -126,6 +134,9 @@ class Comparison:
             raise HolderError(f"p must be at least 1 for a norm, not {p}.")
         if jobs is not None and jobs < 1:
             raise HolderError(f"jobs must be at least 1, not {jobs}. Leave it out to use every core.")
+        names = [encodings] if isinstance(encodings, str) else encodings
+        read = ["x", *names, *(["edge_attr"] if edge_features else [])]
+        graphs = [Graph.of(graph, place, read) for place, graph in enumerate(given)]
         x, categorical = node_features(graphs, categorical)
         if categorical and blank is not None:
             raise HolderError(
@@ -134,7 +145,6 @@ class Comparison:
         padding = blank_vector(blank, x.shape[1])
         size = 2 * len(x) + sum(np.shape(graph.edge_index)[-1] for graph in graphs if graph.edge_index is not None)
         require_memory(reserved + 32 * (depth + 2) * size, f"TMD at depth {depth}", "Use fewer graphs or less depth.")
-        names = [encodings] if isinstance(encodings, str) else encodings
         scales = np.append(0.0, np.broadcast_to(scales, depth))
         forest = grow_forest(graphs, x, categorical, padding, p, scales, edge_features=edge_features, encodings=names)
         self.forest: Forest = forest._replace(nodes=_with_table(forest.nodes), edges=_with_table(forest.edges))

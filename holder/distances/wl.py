@@ -11,14 +11,17 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import TYPE_CHECKING
 
 import numpy as np
-from torch_geometric.data import Data
 
 from holder.distances.graphs import edges_of, feature_rows
 from holder.distances.numbering import count_of, number_multisets, number_rows, number_tuples
 from holder.support.errors import HolderError, check_choice
 from holder.support.resources import require_memory
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
 
 TESTS = ("1-wl", "3-wl")
 MAX_3WL_NODES = 2000

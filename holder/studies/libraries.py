@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
-from torch_geometric.data import Data
 
 from holder.data.schema import Features
 from holder.data.sources.tu_features import Columns, laid_out
@@ -16,8 +15,10 @@ from holder.data.user.readers.rows import read_rows
 from holder.data.user.readers.source import Row, Source
 from holder.data.user.skipped import check_unreadable
 from holder.distances import Neighbours
+from holder.distances.graphs import Graph
 from holder.support.errors import HolderError
-from holder.training.build.by_name import named_config, open_dataset
+from holder.training.build.by_name import named_config
+from holder.training.build.datasets import load_data
 
 MAX_UNREADABLE = 0.05  # the share of a file's rows
 
@@ -34,8 +35,12 @@ class Collection:
     columns: tuple[str, ...] = ()
     rows: Sequence[Row] = ()  # every row of a file; those without a reason have a graph
 
-    def graphs(self) -> list[Data]:
-        return [self.store.graph(place) for place in range(len(self.store))]
+    def graphs(self) -> list[Graph]:
+        batches = (self.store.cut([place]) for place in range(len(self.store)))
+        return [
+            Graph(num_nodes=len(one.x), edge_index=one.edges.edge_index, x=one.x, edge_attr=one.edge_attr)
+            for one in batches
+        ]
 
     def places(self) -> Iterator[tuple[Row, int | None]]:
         """Each row of a file, with the place of its graph."""
@@ -104,7 +109,11 @@ def neighbour_table(
 
 
 def _named(name: str) -> Collection:
-    dataset = open_dataset(name)
+    config = named_config(name)
+    assert config is not None
+    if config.dataset.is_own:  # no split is needed, and drawing one imports scikit-learn
+        config = replace(config, dataset=replace(config.dataset, split="none"))
+    dataset = load_data(config).dataset
     if dataset.task.kind == "alignment":
         raise HolderError("The alignment data are pairs of graphs. Name a dataset of single graphs.")
     return Collection(name, dataset.store, dataset.node_features, dataset.edge_features, dataset.notes)
