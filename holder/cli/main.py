@@ -16,6 +16,7 @@ COMMANDS = (
     *("train", "reproduce", "compare", "sweep", "data"),
     *("export", "predict", "evaluate", "distance", "audit", "align"),
 )
+RESUMING = ("train", "reproduce", "compare", "sweep")  # the others start again after Ctrl-C
 
 app = typer.Typer(
     add_completion=False,
@@ -47,7 +48,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app(arguments, prog_name="holder")
     except SystemExit as ended:
         if ended.code == 128 + signal.SIGINT:
-            say("Interrupted. The same command, without --rerun, resumes a run, a study or a local sweep.")
+            command = next(iter(sys.argv[1:] if arguments is None else arguments), None)
+            advice = " The same command, without --rerun, resumes a run, a study or a local sweep."
+            say(f"Interrupted.{advice if command in RESUMING else ''}")
         raise
     except HolderError as error:
         say(f"error: {error}")

@@ -205,4 +205,4 @@ def test_ctrl_c_gives_one_line_and_leaves_no_page(folder, tmp_path, holder_comma
     arguments = ["audited_models:interrupted", "--data", "in.csv", "--depth", 1, "--out", tmp_path]
     status, printed = holder_command("audit", *arguments)
     assert (status, printed.strip().count("\n"), list(tmp_path.iterdir())) == (130, 0, [])
-    assert printed.strip().startswith("Interrupted")
+    assert printed.strip() == "Interrupted."
