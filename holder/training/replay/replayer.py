@@ -15,8 +15,7 @@ from holder.training.replay.step import Outcome, Step
 from holder.training.replay.tables import Tables
 from holder.training.replay.trials import compare, effects, undone, without_dropout
 
-# Of a vector's length. Rounding can swap two nearly equal elements in a sort, which changes their gradients.
-TOLERANCE, ROUGH_TOLERANCE = 5e-3, 0.1  # in float32, and in TF32 or bfloat16
+TOLERANCE, ROUGH_TOLERANCE = 5e-3, 0.1  # of a vector's length: in float32, and in TF32 or bfloat16
 
 
 class Replayer:
@@ -33,13 +32,16 @@ class Replayer:
     def __call__(self, graphs: Tensor) -> Tensor | None:
         """Train on these graphs and give their summed loss, or None if they fit no shape.
 
-        The first call may raise Unsuitable, and the first of each shape Mismatch. Like None, these change nothing.
+        The first call of each shape may raise Unsuitable or Mismatch. Like None, these change nothing.
         """
         numbers = graphs.numpy()
         if (shape := self.shapes.fitting(numbers)) is None:
             return None
         if shape not in self.trusted:
-            self._check(shape, numbers)
+            try:
+                self._check(shape, numbers)
+            except torch.OutOfMemoryError:  # a trial needs as much again as the graphs, which keep their memory
+                raise Unsuitable("the GPU has no memory for a second step beside the captured one") from None
             self.trusted.add(shape)
         self.padders[shape].load(numbers)
         self.step.rate.fill_(self.step.group["lr"])
@@ -73,7 +75,7 @@ class Replayer:
             with undone(self.step):
                 replay = recorder(partial(self._padded, shape))
         except torch.OutOfMemoryError:
-            raise Unsuitable("the GPU has no memory left for the captured step") from None
+            raise
         except RuntimeError as error:
             raise Unsuitable(f"the step cannot be captured ({str(error).strip().splitlines()[0]})") from None
         if list(map(id, buffers)) != list(map(id, self.step.model.buffers())):

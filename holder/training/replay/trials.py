@@ -9,8 +9,6 @@ from torch import Tensor, nn
 from holder.training.replay.errors import Mismatch
 from holder.training.replay.step import Outcome, Step
 
-# Adam divides each gradient by its size, which magnifies the rounding of those that are nearly 0.
-UPDATE_TOLERANCE = 0.3
 TRIAL_RATE = 2**-10  # a scheduled rate may be too small to move a weight
 
 Effects = dict[str, Tensor]
@@ -55,19 +53,25 @@ def effects(step: Step, run: Callable[[], Outcome]) -> Effects:
         step.rate.fill_(TRIAL_RATE)
         loss, gradients = run()
         pairs = zip(gradients, step.parameters, strict=True)
+        gradient = _joined([torch.zeros_like(weight) if found is None else found for found, weight in pairs])
         return {
             "loss": _joined([loss]),
-            "gradient": _joined([torch.zeros_like(weight) if found is None else found for found, weight in pairs]),
+            "gradient": gradient,
             "running statistics": _joined([value for value in step.model.buffers() if value.is_floating_point()]),
-            "update": _joined(step.parameters) - before,
+            # Adam takes a full step even on a gradient that is only rounding, so a move counts by its gradient's size.
+            "update": (_joined(step.parameters) - before) / TRIAL_RATE * gradient.abs(),
         }
 
 
 def compare(found: Effects, expected: Effects, tolerance: float, cause: str) -> None:
-    """Raise a Mismatch if a part differs by more than `tolerance` times its length."""
+    """Raise a Mismatch if a part differs by more than `tolerance` times its length.
+
+    Gradients and updates get the root of `tolerance`. Rounding flips a few ReLUs and swaps a few elements of a sort,
+    which hardly moves the loss but changes their gradients wholly.
+    """
     for name, wanted in expected.items():
         distance, length = float((found[name] - wanted).norm()), float(wanted.norm())
-        if distance > (UPDATE_TOLERANCE if name == "update" else tolerance) * length + 1e-6:
+        if distance > (tolerance**0.5 if name in ("gradient", "update") else tolerance) * length + 1e-6:
             raise Mismatch(f"{cause} changed the {name} of a step by {distance:.2g}, out of {length:.2g}")
 
 

@@ -14,6 +14,7 @@ from holder.training.loop import callbacks
 from holder.training.replay import choice, shapes
 from holder.training.replay.replayer import Replayer
 from scripts.step_models import molecules
+from scripts.tape import tape_recorder
 
 SMALL = ["protocol=holdout", "model.width=8", "model.depth=2", "model.norm=batch", "batch_size=12", "model.dropout=0"]
 SCHEDULE = ["schedule.name=step", "schedule.every=1", "optimizer.lr=0.003", "+optimizer.options.eps=0.001"]
@@ -39,8 +40,9 @@ def replays(monkeypatch):
 
 
 @pytest.fixture
-def train(tmp_path, device, recorder, monkeypatch):
-    monkeypatch.setattr(choice, "recorder_for", lambda device: recorder)
+def train(tmp_path, device, monkeypatch):
+    if device.type == "cpu":  # on a GPU each fit needs its own recorder, whose pool of memory ends with its graphs
+        monkeypatch.setattr(choice, "recorder_for", lambda device: tape_recorder)
     for shares in ("FULL_BATCH_SHARES", "LAST_BATCH_SHARES"):
         monkeypatch.setattr(shapes, shares, (1.0,))
     monkeypatch.setattr(shapes, "SAMPLES", 500)
@@ -124,6 +126,22 @@ def test_a_replay_that_differs_is_dropped_with_a_warning(train, replays, monkeyp
         dropped = train("dropped", "replay=true")
     assert not replays and sum("replaying" in str(warning.message) for warning in warned) == 1
     assert dropped == pytest.approx(train("ordinary"), rel=1e-3)
+
+
+def test_auto_takes_the_ordinary_step_if_a_trial_finds_no_memory_beside_the_graphs(
+    train, device, replays, monkeypatch, capsys
+):
+    padded = Replayer._padded
+
+    def crowded(self, shape):
+        if len(self.replays) == len(self.padders):
+            raise torch.OutOfMemoryError
+        return padded(self, shape)
+
+    monkeypatch.setattr(Replayer, "_padded", crowded)
+    monkeypatch.setattr(choice, "AUTO_DEVICES", (device.type,))
+    assert len(train("run", "trainer.max_epochs=1")) == 3
+    assert not replays and "no memory for a second step" in capsys.readouterr().err
 
 
 def test_tf32_holds_while_training_and_is_part_of_the_trial(train, monkeypatch):

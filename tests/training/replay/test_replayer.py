@@ -179,6 +179,13 @@ def test_a_model_that_mixes_padding_into_its_result_is_caught(store, device, rec
         replayer(unlike_the_example(replayer))
 
 
+def test_gradients_that_are_only_rounding_give_no_mismatch(store, device, recorder):
+    """A bias before a batch norm has no gradient, and Adam with its usual eps moves it as far as any other weight."""
+    replayer = replayer_of(predictor(BACKBONES["gine with a virtual node"](), device), store, recorder)
+    replayer.step.group["eps"] = 1e-12
+    assert replayer(unlike_the_example(replayer)) is not None
+
+
 def test_dropout_draws_new_masks_and_preparing_a_shape_draws_none(store, device, recorder):
     model, losses = predictor(BACKBONES["sort"](dropout=0.5), device), []
     for way in (recorder, None):
