@@ -62,6 +62,8 @@ class CategoricalEncoder(nn.Module):
                 f"Categories must be integers of shape [rows, {len(self.limits)}], but are {x.dtype} {list(x.shape)}."
             )
         if self.training and not x.is_cpu and not needs_twin():  # reading the answer would wait for the device
+            if len(self.cardinalities) == 1 and not x.is_mps:  # CUDA checks the lookup, and there is no next table
+                return x.long()
             inside = (x % self.limits == x).all()
             torch._assert_async(inside, "A category is outside the range that the model was built for.")
             return x + self.offsets
