@@ -52,9 +52,10 @@ def open_collections(names: Sequence[str], smiles_column: str | None, edge_featu
     """Open one or two inputs. A label gets the same column in both, even if only one of them has it."""
     # Of two tables, one may need its column to be named while the other has no such column.
     required = smiles_column if len(names) == 1 else None
+    configs = list(map(named_config, names))
     sources = [
-        None if named_config(name) else read_rows(name, smiles_column=required, usual_column=smiles_column)
-        for name in names
+        None if config else read_rows(name, smiles_column=required, usual_column=smiles_column)
+        for name, config in zip(names, configs, strict=True)
     ]
     files = [source for source in sources if source is not None]
     if (
@@ -63,14 +64,16 @@ def open_collections(names: Sequence[str], smiles_column: str | None, edge_featu
         and not any(folded(file.smiles_column or "") == folded(smiles_column) for file in files)
     ):
         raise HolderError(f"--smiles-column names {smiles_column!r}, and no input is a table with such a column.")
-    # Named datasets and folders come encoded, with OGB's chirality. A file that is compared with one must match it.
-    unencoded = len(files) == len(names) and all(file.features is None for file in files)
-    chirality = "cip" if unencoded else "ogb"
-    if unencoded and all(file.kind == "graphs" for file in files):
+    # Folders and most named datasets come encoded, with OGB's chirality. A file that is compared with one must match.
+    unencoded = all(file.features is None for file in files) and all(
+        config.dataset.source == "file" for config in configs if config
+    )
+    chirality = "cip" if files and unencoded else "ogb"
+    if unencoded and len(files) == len(names) and all(file.kind == "graphs" for file in files):
         found = _read(files, chirality)
     else:
         found = [
-            _read([source], chirality)[0] if source is not None else _named(name)
+            _read([source], chirality)[0] if source is not None else _named(name, chirality)
             for name, source in zip(names, sources, strict=True)
         ]
     for collection in found:
@@ -108,15 +111,19 @@ def neighbour_table(
     return distinct(["query", "rank", "neighbour", "distance", *heading("query", queries), *details, "error"]), rows()
 
 
-def _named(name: str) -> Collection:
+def _named(name: str, chirality: str) -> Collection:
     config = named_config(name)
     assert config is not None
-    if config.dataset.is_own:  # no split is needed, and drawing one imports scikit-learn
-        config = replace(config, dataset=replace(config.dataset, split="none"))
-    dataset = load_data(config).dataset
+    if config.dataset.source == "file" and chirality == "cip":
+        config.dataset.chirality = chirality
+    if config.dataset.is_own:
+        config.dataset.split = "none"  # none is needed, and drawing one imports scikit-learn
+    data = load_data(config)
+    dataset = data.dataset
     if dataset.task.kind == "alignment":
         raise HolderError("The alignment data are pairs of graphs. Name a dataset of single graphs.")
-    return Collection(name, dataset.store, dataset.node_features, dataset.edge_features, dataset.notes)
+    found = Collection(name, dataset.store, dataset.node_features, dataset.edge_features, dataset.notes)
+    return found if data.user is None else replace(found, columns=tuple(data.user.columns), rows=data.user.rows)
 
 
 def _read(sources: Sequence[Source], chirality: str) -> list[Collection]:
@@ -126,6 +133,8 @@ def _read(sources: Sequence[Source], chirality: str) -> list[Collection]:
     for source in sources:
         rows = corpus.rows[first_row : first_row + len(source)]
         notes = (*source.notes, *check_unreadable(rows, MAX_UNREADABLE, None))
+        if chirality == "ogb" and source.kind == "molecules" and source.features is None:
+            notes += ("To match the other input, chirality is OGB's, which follows the order of a molecule's atoms.",)
         count = sum(row.reason is None for row in rows)
         assert corpus.store is not None
         store = corpus.store.subset(np.arange(first_graph, first_graph + count))

@@ -1,5 +1,7 @@
 import csv
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -96,3 +98,15 @@ def test_a_small_file_with_two_columns_of_smiles(tmp_path):
     (data := tmp_path / "in.csv").write_text("smiles_a,smiles_b,y\nC,CCO,0\nC,CCN,1\n")
     succeed("distance", data, "--smiles-column", "smiles_b", "--depth", 1, "--out", tmp_path / "d.NPY")
     assert np.load(tmp_path / "d.NPY")[0, 1] > 0
+
+
+def test_a_named_table_gives_its_columns_and_imports_neither_pyg_nor_scikit_learn(mirror, tmp_path):
+    (tmp_path / "in.csv").write_text("smiles\nOCC\n")
+    program = (
+        "import sys\nsys.modules.update(torch_geometric=None, sklearn=None)\nfrom holder.cli.main import main\nmain()"
+    )
+    arguments = ["distance", tmp_path / "in.csv", "--to", "esol", "--nearest", "1"]
+    done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    (row,) = csv.DictReader(done.stdout.splitlines())
+    assert (row["neighbour_smiles"], row["distance"]) == ("CCO", "0.0")

@@ -111,7 +111,7 @@ def open_graphs(request: Request, like: InputSpec | None) -> Graphs:
     if (config := named_config(data, request.settings_of("dataset"))) is not None:
         if request.targets:
             raise HolderError(f"--target names a column of a file, and {data} has its own labels. Leave it out.")
-        return _loaded(load_data(replace(config, encoding=EncodingConfig())))
+        return _named(replace(config, encoding=EncodingConfig()), like)
     if not request.targets:
         found = read_graphs(data, smiles_column=smiles_column, like=like)
         features = found.spec.node_features, found.spec.edge_features
@@ -127,6 +127,19 @@ def open_graphs(request: Request, like: InputSpec | None) -> Graphs:
     if like is not None and (user.spec.nodes, user.spec.edges) != (like.nodes, like.edges):
         raise HolderError(f"{data} has other node or edge labels than the model's data. Leave out --target.")
     return Graphs(user.dataset, _names(user.rows, user.columns, user.spec))
+
+
+def _named(config: Config, like: InputSpec | None) -> Graphs:
+    """A named dataset, with the model's kind of chirality if it comes as SMILES."""
+    if like is None or like.kind != "molecules":
+        return _loaded(load_data(config))
+    if config.dataset.source == "file":
+        return _loaded(load_data(replace(config, dataset=replace(config.dataset, chirality=like.chirality))))
+    graphs = _loaded(load_data(config))
+    if like.chirality == "ogb":
+        return graphs
+    note = "These molecules come with OGB's chirality, and the model was trained on R and S."
+    return replace(graphs, dataset=replace(graphs.dataset, notes=(*graphs.dataset.notes, note)))
 
 
 def _loaded(data: LoadedData) -> Graphs:
