@@ -7,9 +7,12 @@ import pandas as pd
 import pytest
 
 import holder
+from holder.data.user.inputs import InputSpec
 from holder.inference.trained import load_models
-from holder.studies.audits.graphs import graphs_of
+from holder.studies.audits.graphs import graphs_of, open_graphs
 from holder.studies.audits.request import Request, Runs
+from holder.studies.libraries import open_collections
+from holder.training.build import datasets
 
 SPELLINGS = ["C[C@H](O)CC", "O[C@@H](C)CC", "C[C@@H](O)CC"]  # (S)-butan-2-ol twice, and (R)
 CODES = {"cip": [2, 2, 1], "ogb": [2, 1, 1]}
@@ -65,3 +68,15 @@ def test_a_run_of_the_first_release_keeps_ogbs_chirality_when_extended_and_when_
     members = list(load_models(moved).members)
     assert members[0].blueprint.inputs.chirality == "ogb"
     assert codes(graphs_of(Runs([moved], members), Request(None)).dataset.store) == CODES["ogb"]
+
+
+def test_a_moleculenet_table_is_read_like_the_model_or_the_file_that_it_meets(table, monkeypatch):
+    named = table.with_name("named.csv")
+    named.write_text(table.read_text().replace("smiles,y", "smiles,measured log solubility in mols per litre"))
+    monkeypatch.setattr("holder.data.user.moleculenet.fetch_table", lambda _: named)
+    monkeypatch.setattr(datasets, "_load", datasets._load.__wrapped__)
+    for chirality, expected in CODES.items():
+        like = InputSpec.of_molecules(chirality=chirality)
+        assert codes(open_graphs(Request("esol"), like).dataset.store) == expected
+    assert [codes(each.store) for each in open_collections([str(table), "esol"], None, False)] == [CODES["cip"]] * 2
+    assert codes(open_collections(["esol"], None, False)[0].store) == CODES["ogb"]
