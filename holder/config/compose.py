@@ -94,6 +94,9 @@ def hydra_arguments(overrides: Sequence[str], folders: Sequence[Path], *, multir
             raise unknown_key(key)
         latest.pop(key, None)
         latest[key] = override
+    # The default model's recipes were tuned for its own layer, and would put their name on another's results.
+    if "." in latest.get("model.layer", "").partition("=")[2] and not {"model", "experiment", "init_from"} & {*latest}:
+        latest["model"] = "model=mpnn"
     # Treat hydra.run.dir and hydra.sweep.dir as run_dir.
     if (place := latest.get("hydra.sweep.dir" if multirun else "hydra.run.dir")) and not (multirun and "${" in place):
         latest.setdefault("run_dir", f"run_dir={place.partition('=')[2]}")

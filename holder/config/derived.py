@@ -1,6 +1,7 @@
 """Settings that follow from others. `given` holds the keys and groups that the user set, which always win."""
 
 import json
+import re
 import zipfile
 from collections.abc import Collection
 from dataclasses import asdict
@@ -17,6 +18,7 @@ from holder.config.schema import DEFAULTS, Config
 from holder.support.errors import HolderError
 
 _ARCHITECTURE = ("model", "aggregation", "blank_method", "combine", "encoding", "esan")
+_PYG_CLASS = re.compile(r"torch_geometric\.nn(\.(conv|models|aggr)(\.\w+)?)?[.:][A-Z]\w*")
 
 
 def derive(config: Config, given: Collection[str]) -> None:
@@ -31,7 +33,7 @@ def derive(config: Config, given: Collection[str]) -> None:
             *sections, name = key.split(".")
             setattr(reduce(getattr, sections, config), name, DEFAULTS[key])
     if is_import_path(config.model.layer):
-        if "model.name" not in given and config.model.name.endswith("mpnn"):
+        if "model.name" not in given and ("model.layer" in given or config.model.name.endswith("mpnn")):
             config.model.name = short_name(config.model.layer)
         if "model.activation" not in given:  # most convolutions are linear by themselves
             config.model.activation = config.model.activation or "relu"
@@ -58,7 +60,8 @@ def inherited(config: Config, given: Collection[str]) -> dict[str, Any]:
     if "aggregation" in given:
         settings = {key: value for key, value in settings.items() if not key.startswith(("aggregation", "blank"))}
     for key in ("model.network", "model.layer", "model.readout", "aggregation.name"):
-        if path.is_file() and is_import_path(settings.get(key)) and settings[key] != ours[key]:
+        is_foreign = is_import_path(settings.get(key)) and not _PYG_CLASS.fullmatch(settings[key])
+        if path.is_file() and is_foreign and settings[key] != ours[key]:
             typed = {"model.network": "model", "aggregation.name": "aggregation"}.get(key, key)
             raise HolderError(f"{path} names the class {settings[key]}. To import it, add {typed}={settings[key]}.")
     return settings

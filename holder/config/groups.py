@@ -28,7 +28,7 @@ def check_group_choice(group: str, choice: Any, folders: Sequence[Path]) -> None
     if choice is None and group not in ("dataset", "model"):
         return
     files = options(group, folders)
-    if group in _HINTS and choice not in files and is_import_path(str(choice)) and not _is_file_name(str(choice)):
+    if group in _HINTS and choice not in files and names_code(str(choice)):
         ConfigStore.instance().store(group=group, name=choice, node=_as_file(group, choice), package="_global_")
         return
     if group == "experiment" and not files:
@@ -60,9 +60,10 @@ def experiment_keys(arguments: Sequence[str], folders: Sequence[Path]) -> set[st
     return {*dict(flatten(read_yaml(path))), *_picks(path)}
 
 
-def _is_file_name(choice: str) -> bool:
-    """mine.csv has the form of an import path too."""
-    return Path(choice).exists() or Path(choice).suffix.lower() in _FILE_ENDINGS
+def names_code(choice: str) -> bool:
+    """Whether it is an import path and no file's name: mine.csv has that form too."""
+    path = Path(choice)
+    return is_import_path(choice) and not path.exists() and path.suffix.lower() not in _FILE_ENDINGS
 
 
 def _picks(path: Path) -> dict[str, Any]:

@@ -13,9 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from holder.support.errors import HolderError
+from holder.support.live_code import live_hash
 
 _VERSIONED = ("holder", "torch", "torch_geometric", "pytorch_lightning")  # a record names their versions
 _handed_over: dict[str, Any] = {}  # classes and functions that came from Python, by the names that configs give them
+_live_hashes: dict[str, str] = {}  # taken then, since training may change the variables that they read
 
 
 def is_import_path(name: str | None) -> bool:
@@ -32,11 +34,12 @@ def path_of(target: Any) -> str:
     """The import path of a class or function. This process finds it there even if it is defined inside a function."""
     path = f"{getattr(target, '__module__', '')}.{getattr(target, '__name__', '')}"
     if not (callable(target) and is_import_path(path)):
+        kind = "lambda" if inspect.isfunction(target) else type(target).__name__
         raise HolderError(
-            f"Give a class or a named function, not a {type(target).__name__}: each fold builds its own. Set its "
-            "arguments as options={…}."
+            f"Give a class or a named function, not a {kind}: each fold builds its own. Set its arguments as "
+            "options={…}."
         )
-    _handed_over[path] = target
+    _handed_over[path], _live_hashes[path] = target, live_hash(target)
     return path
 
 
@@ -46,10 +49,9 @@ def source_hash(path: str, roots: Sequence[str]) -> str | None:
     top = module.partition(".")[0]
     if top in _VERSIONED:
         return None
-    if path in _handed_over and _source(module, [*roots, *sys.path]) is None:
-        return _bytecode_hash(_handed_over[path])  # a notebook's or a script's own
-    search = [*roots, *sys.path]
-    first = _source(module, search)
+    first = _source(module, [*roots, *sys.path])
+    if path in _handed_over and first is None:
+        return _live_hashes[path]
     if first is None:
         raise _not_found(path, f"there is no module {module}")
     home = [str(first.parents[module.count(".") + (first.name == "__init__.py")])]
@@ -63,6 +65,8 @@ def source_hash(path: str, roots: Sequence[str]) -> str | None:
                 files[imported] = file
                 waiting.append(imported)
     text = "\0".join(files[name].read_text(encoding="utf-8", errors="replace") for name in sorted(files))
+    if "<locals>" in getattr(_handed_over.get(path), "__qualname__", ""):  # it may have captured variables
+        text += _live_hashes[path]
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
@@ -121,20 +125,6 @@ def construct(target: Callable, offered: Mapping[str, Any], options: Mapping[str
 
 def _module_of(path: str) -> str:
     return path.partition(":")[0] if ":" in path else path.rpartition(".")[0]
-
-
-def _bytecode_hash(target: Any) -> str:
-    """For code that has no file: a hash of the function, or of the methods of the class and of its bases beside it."""
-
-    def describe(code: Any) -> Any:
-        if isinstance(code, frozenset):
-            return sorted(map(repr, code))
-        return (code.co_code, code.co_names, [*map(describe, code.co_consts)]) if inspect.iscode(code) else code
-
-    classes = [kind for kind in getattr(target, "__mro__", ()) if kind.__module__ == target.__module__]
-    members = [target, *(member for kind in classes for member in vars(kind).values())]
-    functions = [(describe(member.__code__), member.__defaults__) for member in members if inspect.isfunction(member)]
-    return hashlib.sha256(re.sub(r"0x[0-9a-f]+>", "", repr(functions)).encode()).hexdigest()[:16]
 
 
 def _not_found(path: str, reason: str) -> HolderError:

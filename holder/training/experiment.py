@@ -22,7 +22,9 @@ from holder.support.workers import Report, ignore
 from holder.training.build.blueprint import Blueprint
 from holder.training.build.datasets import LoadedData, load_data, parts_of
 from holder.training.build.models import build_model, make_blueprint
+from holder.training.build.monitors import check_monitors
 from holder.training.build.optimizers import make_loss, make_optimizer
+from holder.training.build.outside import notes_on_unread
 from holder.training.build.starting import Start
 from holder.training.cores import sharing_cores
 from holder.training.devices import choose_accelerator, has_ranks, use_own_gpu
@@ -218,12 +220,7 @@ def _rehearse(run: Config, data: LoadedData, fits: list[Fit]) -> list[str]:
     blueprint, model = _fresh_model(config, dataset, None, config.seed)
     make_optimizer(config, model)
     make_loss(config)
-    user_callbacks(config)
+    check_monitors(user_callbacks(config), config, blueprint.task.metric)
 
     notes = [start.describe(blueprint)] if start else []
-    ignores = not getattr(model, "reads_edge_attr", True) if config.model.network else False
-    if config.model.edge_features and dataset.edge_features is None:
-        notes.append("The data have no edge features, so the model reads none.")
-    elif config.model.edge_features and (ignores or any(getattr(p, "ignores_edge_attr", 0) for p in model.modules())):
-        notes.append(f"{config.model.name} takes no edge_attr, so it does not read the data's edge features.")
-    return notes
+    return notes + notes_on_unread(config, model, dataset.edge_features is not None)

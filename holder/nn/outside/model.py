@@ -57,9 +57,13 @@ class OutsideModel(nn.Module):
 
         linears = {path: part for path, part in module.named_modules() if isinstance(part, nn.Linear | Linear)}
         with trial_run(self):
+            with torch.enable_grad():  # first, so that what the module keeps of its last call can be copied
+                last = self._call(sample_inputs(in_channels, edge_dim)).grad_fn
             _, seen = self._watch(linears, sample_inputs(in_channels, edge_dim))
+        self.last_operation = last and last.name().partition("Backward")[0]
         per_graph = [(path, rows) for path, rows in seen if rows.dim() == 2 and len(rows) == SAMPLE_GRAPHS]
         self.last_linear = per_graph[-1][0] if per_graph else None
+        self.head_path = self.last_linear or (seen[-1][0] if seen else None)  # some models pool after their head
         self.embedding_channels = per_graph[-1][1].size(1) if per_graph else out_channels
 
     def forward(
@@ -93,7 +97,8 @@ class OutsideModel(nn.Module):
                 raise HolderError("This model was built with a positional encoding: pass it as `encoding`.")
             x = torch.cat([x, encoding.flatten(1).nan_to_num().to(dtype)], dim=1)
         if isinstance(batch, PreparedGraph):
-            batch, batch_size = batch.index, batch.num_groups
+            batch_size = batch.num_groups
+            batch = batch.index
         elif batch is None:
             batch, batch_size = x.new_zeros(len(x), dtype=torch.long), 1
         return {
@@ -115,7 +120,8 @@ class OutsideModel(nn.Module):
             way_out = "Name out_channels in its constructor, and return one tensor with that many columns."
             if isinstance(outputs, Tensor) and outputs.dim() and len(outputs) != graphs:
                 way_out = "Pool each graph's nodes, as global_add_pool(x, batch) does"
-                way_out += "." if len(outputs) == nodes else ", with size=batch_size if a graph can be empty."
+                hint = "in it or in a class around it" if len(outputs) == nodes else "with size=batch_size"
+                way_out += f", {hint}."
             raise HolderError(
                 f"{self.name} returned {describe_output(outputs)} for {graphs} graphs of {nodes} nodes in all, and "
                 f"must return [graphs, out_channels], which is [{graphs}, {self.out_channels}]. {way_out}"

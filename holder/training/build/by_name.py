@@ -5,7 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from holder.config.compose import compose
+from holder.config.groups import names_code
 from holder.config.locations import options, user_folders
+from holder.config.outside import short_name
 from holder.config.overrides import literal
 from holder.config.schema import Config
 from holder.data.dataset import GraphDataset
@@ -26,7 +28,7 @@ _NEED_MORE = ("file", "ogb", "tu")  # configs that name no dataset by themselves
 def open_dataset(
     name_or_file: str | Path, *, like: InputSpec | None = None, smiles_column: str | None = None
 ) -> GraphDataset:
-    """A dataset by the name of its config, by its name in TU or OGB, or from a user's file or folder.
+    """A dataset by the name of its config or class, by its name in TU or OGB, or from a user's file or folder.
 
     A file's labels are not read, and its graphs are encoded as for the model whose `blueprint.inputs` is `like`.
     """
@@ -76,7 +78,8 @@ def named_config(name_or_file: str | Path, overrides: Sequence[str] = ()) -> Con
     """The default config of the dataset of this name, or None if it is a file or folder."""
     name, path = str(name_or_file), Path(name_or_file).expanduser()
     configs = [config for config in options("dataset", user_folders()) if config not in _NEED_MORE]
-    if isinstance(name_or_file, str) and name in configs:
+    is_class = names_code(name) and (":" in name or short_name(name)[0].isupper())  # graphs.dat is a missing file
+    if isinstance(name_or_file, str) and (name in configs or is_class):
         return compose([f"dataset={name}", *overrides])
     if path.exists():
         return None

@@ -111,17 +111,18 @@ def count_parameters(model: nn.Module) -> int:
 
 def _backbone(config: Config, blueprint: Blueprint, in_channels: int, options: dict[str, Any]) -> nn.Module:
     """The layers and the readout. `options` are the arguments for edge features and for the readout."""
-    model, sizes = config.model, (in_channels, blueprint.width, config.model.depth)
+    model = config.model
+    sizes: tuple[int, int, int] = in_channels, blueprint.width, model.depth
     if not has_stack(config):
         norm = {} if model.norm is None else {"norm": model.norm}
         return LAYERS[model.layer].load()(*sizes, **norm, **options)
     options = options | {key: getattr(model, key) for key in STACK_KEYS}
     if config.esan.policy is not None:
-        return ESAN(*sizes, conv=_conv(config, blueprint), **options, **asdict(config.esan))
+        return ESAN(*sizes, conv=_conv(config, blueprint), **options | asdict(config.esan))
     if model.layer == "mpnn":
         return _mpnn(config, blueprint, sizes, options | {"combine": config.combine, "init": model.init})
     if model.layer in LAYERS:
-        return Baseline(model.layer, *sizes, **options, **_baseline_options(config, blueprint))
+        return Baseline(model.layer, *sizes, **options | _baseline_options(config, blueprint))
     return LayerStack(*sizes, conv=_conv(config, blueprint), **options)
 
 

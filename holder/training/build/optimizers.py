@@ -22,6 +22,8 @@ def make_optimizer(config: Config, model: nn.Module) -> Optimizer:
     kind = _find("optimizer", settings.name, names, config)
     if not _is_subclass(kind, Optimizer):
         raise HolderError(f"{settings.name} is not an optimiser. Name a subclass of torch.optim.Optimizer.")
+    if kind is torch.optim.SparseAdam:
+        raise HolderError("SparseAdam takes only sparse gradients, and a network's are dense. Use optimizer.name=adam.")
     offered: dict[str, Any] = {"params": model.parameters(), "lr": settings.lr, "weight_decay": settings.weight_decay}
     if settings.weight_decay and "weight_decay" not in inspect.signature(kind).parameters:
         raise HolderError(f"{settings.name} has no weight decay. Set optimizer.weight_decay=0.")

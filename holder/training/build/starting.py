@@ -32,7 +32,8 @@ class Start:
     def check_reads(self, inputs: InputSpec) -> None:
         """Refuse data whose columns mean other things than those that the weights were trained on."""
         old = self.trained.inputs or InputSpec.of_features(self.trained.node_features, self.trained.edge_features)
-        parts = {"node": [(spec.node_features, spec.nodes.vocabularies) for spec in (old, inputs)]}
+        parts: dict[str, list[object]] = {}
+        parts["node"] = [(spec.node_features, spec.nodes.vocabularies) for spec in (old, inputs)]
         if self.config.model.edge_features:
             parts["edge"] = [(spec.edge_features, spec.edges.vocabularies) for spec in (old, inputs)]
         for part, (before, now) in parts.items():
@@ -87,7 +88,11 @@ class Start:
 
 def _head_prefix(model: nn.Module) -> str:
     """The head of a model from outside is its last linear layer."""
-    return f"module.{model.last_linear}." if isinstance(model, OutsideModel) else "head."
+    if not isinstance(model, OutsideModel):
+        return "head."
+    if model.head_path is None:
+        raise HolderError(f"The new task needs a new head, and {model.name} has no linear layer. Leave out init_from.")
+    return f"module.{model.head_path}." if model.head_path else "module."
 
 
 def _stretched(weights: Tensor, size: int) -> Tensor:

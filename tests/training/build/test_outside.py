@@ -44,6 +44,7 @@ def graphs(count=24):
             f"model=mpnn model.layer=torch_geometric.nn.{name}"
             for name in ("GCNConv", "TransformerConv", "GENConv", "ResGatedGraphConv", "CGConv", "MFConv", "SAGEConv")
         ),
+        *(f"model=mpnn model.layer=torch_geometric.nn.{name}" for name in ("GINConv", "EdgeConv", "GPSConv")),
         "model=mpnn model.layer=torch_geometric.nn.GATv2Conv model.options.heads=2 model.options.concat=false",
         "model=mpnn model.layer=torch_geometric.nn.ChebConv model.options.K=2",
         "model=mpnn model.layer=torch_geometric.nn.PNAConv "
@@ -65,6 +66,23 @@ def test_each_kind_of_model_fills_a_budget_and_gets_gradients(overrides, example
     outputs.square().sum().backward()
     assert outputs.shape == (5, dataset.task.out_channels)
     assert sum(p.numel() for p in model.parameters() if p.grad is not None) > 4000
+
+
+@pytest.mark.parametrize("name", ["GINEConv", "NNConv", "CGConv", "GeneralConv", "GATv2Conv"])
+def test_pygs_layers_for_edge_features_read_them(name, tmp_path):
+    data = graphs()
+    for number, graph in enumerate(data):
+        graph.edge_attr = torch.arange(12.0).view(4, 3) / (number + 1)
+    layer = f"torch_geometric.nn.{name}"
+    model = holder.fit(data, layer=layer, width=8, depth=1, fast_dev_run=True, accelerator="cpu")
+    other = data[0].clone().update({"edge_attr": -data[0].edge_attr})
+    assert np.ptp(model.predict([data[0], other])) > 1e-4
+
+
+def test_an_outside_layer_takes_neither_the_recipe_nor_the_name_of_ours():
+    layer = ("dataset=mutag", "model.layer=torch_geometric.nn.GATv2Conv")
+    assert compose(layer) == compose([*layer, "model=mpnn"]) and compose(layer).recipe is None
+    assert compose([*layer, "model=gin"]).model.name == "GATv2Conv"
 
 
 def test_a_label_that_depends_only_on_pos_is_learned(example, holder_command):
@@ -117,6 +135,23 @@ def test_fit_takes_a_class_that_has_no_module(tmp_path):
 
     holder.fit(data, layer=GATv2Conv, model="mpnn", run_dir=tmp_path / "b", max_epochs=1).export(tmp_path / "b.zip")
     assert holder.load(tmp_path / "b.zip").predict(data).shape == (24,)  # PyG's own layers need no trust
+    assert compose(["dataset=mutag", f"init_from={tmp_path / 'b.zip'}"]).model.name == "GATv2Conv"
+
+
+def test_a_model_that_pools_last_gets_a_new_head(tmp_path):
+    class Net(torch.nn.Module):
+        def __init__(self, in_channels, out_channels):
+            super().__init__()
+            self.first, self.last = torch.nn.Linear(in_channels, 4), torch.nn.Linear(4, out_channels)
+
+        def forward(self, x, batch):
+            return global_add_pool(self.last(self.first(x)), batch)
+
+    short = {"max_epochs": 1, "accelerator": "cpu"}
+    holder.fit(graphs(), model=Net, run_dir=tmp_path / "a", **short)
+    two_targets = [graph.update({"y": graph.x[:1]}) for graph in graphs()]
+    model = holder.fit(two_targets, init_from=tmp_path / "a", run_dir=tmp_path / "b", **short)
+    assert model.predict(two_targets).shape == (24, 2)
 
 
 FAULTY = """
@@ -144,6 +179,10 @@ class Breaks(NoPooling):
     def forward(self, x, batch):
         return 1 / 0 if self.training else global_add_pool(super().forward(x, None), batch)
 
+class Squashed(NoPooling):
+    def forward(self, x, batch):
+        return global_add_pool(super().forward(x, None), batch).softmax(-1)
+
 def node_labels():
     from torch_geometric.data import Data
     return [Data(torch.ones(n, 1), torch.tensor([[0], [1]]), y=torch.zeros(n).long()) for n in range(2, 22)]
@@ -159,6 +198,11 @@ def node_labels():
         ("model=faulty.NoPooling", ["faulty.NoPooling", "global_add_pool"]),
         ("model=faulty.TooWide", ["faulty.TooWide", "out_channels"]),
         ("model=faulty.WantsAdjacency", ["faulty.WantsAdjacency", "adj", "edge_index"]),
+        ("optimizer.name=SparseAdam", ["SparseAdam", "dense"]),
+        ("model=faulty.Squashed", ["faulty.Squashed", "Softmax", "raw outputs"]),
+        ("model.layer=torch_geometric.nn.GINEConv", ["GINEConv needs edge features"]),
+        ("model.layer=torch_geometric.nn.GPSConv model.options.heads=3", ["GPSConv", "divisible", "model.options"]),
+        ("+callbacks.a._target_=pytorch_lightning.callbacks.EarlyStopping +callbacks.a.monitor=loss", ["val_loss"]),
         ("model=mpnn model.layer=faulty.TooWide", ["faulty.TooWide", "model=…"]),
         ("model=mpnn model.layer=torch_geometric.nn.ChebConv", ["ChebConv", "K", "model.options"]),
         ("model=mpnn model.layer=torch_geometric.nn.GCNConv model.options.hads=2", ["GCNConv", "hads"]),
@@ -177,6 +221,17 @@ def test_an_error_in_the_users_code_keeps_its_traceback_and_frees_the_folder(tin
         holder.train(*tiny, "model=faulty.Breaks", "run_dir=run")
     assert caught.traceback[-1].path.name == "faulty.py"
     assert holder.train(*tiny, "model=faulty.NeedsSize", "model.options.size=1", "run_dir=run").result
+
+
+def test_holder_data_describes_a_dataset_by_its_import_path(example, holder_command):
+    status, printed = holder_command("data", "clouds:stretched", "dataset.options.graphs=46")
+    assert status == 0 and "46" in printed
+
+
+def test_settings_that_a_model_does_not_name_get_a_note(tiny, own_module, holder_command):
+    own_module("faulty", FAULTY)
+    printed = holder_command("train", *tiny, "model=faulty.NeedsSize", "model.options.size=1")[1]
+    assert "ignores model.width and model.depth." in " ".join(printed.split())
 
 
 def test_labels_on_nodes_are_named_as_such(own_module, holder_command):
