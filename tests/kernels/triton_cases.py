@@ -140,6 +140,20 @@ def test_saved_integers_are_those_of_the_pytorch_back_end(operator):
     torch.testing.assert_close(ours, theirs)
 
 
+@pytest.mark.parametrize("operator", ["sort", "sort_by_size", "adapt_mean"])
+@pytest.mark.parametrize("size", [3, 17])
+def test_numbers_that_point_outside_do_not_take_a_kernel_there(operator, size):
+    """Following any of them would end the process."""
+    name, graph, tensors, options = problem(operator, [1, size, 2, 1, 1], ties=False)
+    expected = getattr(ops, name)(graph, *tensors, *options)[0]
+    offsets = options[:1] if operator == "sort_by_size" else []
+    for numbers in (graph.ptr, graph.index, graph.source, graph.source_ptr, graph.source_elements, *offsets):
+        numbers[2::2], numbers[3::2] = 2**44, -(2**44)
+    found = evaluate(ops, name, graph, tensors, options)[0][0]
+    if size == 3:  # the kernel for large groups reads `index`, which now puts more elements into the first group
+        torch.testing.assert_close(found, expected)
+
+
 def test_what_is_left_to_pytorch():
     _, graph, (values, *_), _ = problem("sort", [2])
     huge = replace(graph, max_size=backend.MAX_SORT_SIZE + 1)

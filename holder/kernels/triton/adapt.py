@@ -27,7 +27,8 @@ def adapt_forward(
     out = mix.new_empty(graph.num_groups, channels)
     codes = torch.empty(graph.index.numel(), channels, dtype=dtype, device=values.device)
     tiles.launch(
-        _adapt, graph.num_groups, values, edge, graph.source, graph.ptr, mix, base, t, int(mean), out, codes,
+        _adapt, graph.num_groups, values, edge, graph.source, len(values), graph.ptr, len(codes), mix, base, t,
+        int(mean), out, codes,
         enable_fp_fusion=False,  # a fused multiply-add would move elements that lie on the threshold to one side
         **tiles.group_tiling(graph),
     )  # fmt: skip
@@ -49,7 +50,7 @@ def adapt_backward(
     shares = grad.new_empty(tiles.ceil_div(sources, tiles.SOURCES["ROWS"]), 6, channels)
     tiles.launch(
         _adapt_gradients, sources, values, edge, graph.ptr, graph.index, graph.source_ptr, graph.source_elements,
-        mix, t, int(mean), codes, grad, grad_values, grad_edge, shares, **tiles.SOURCES,
+        graph.num_groups, len(codes), mix, t, int(mean), codes, grad, grad_values, grad_edge, shares, **tiles.SOURCES,
     )  # fmt: skip
     totals = shares.sum(0)
     return grad_values, grad_edge, totals[:5], totals[5].clone()  # an operator's outputs may not share memory
@@ -57,13 +58,13 @@ def adapt_backward(
 
 @kernel
 def _adapt(
-    groups, channels, values, edge, source, ptr, mix, base, t, mean, out, codes,
+    groups, channels, values, edge, source, sources, ptr, elements, mix, base, t, mean, out, codes,
     ROWS: tl.constexpr, STEP: tl.constexpr, COLUMNS: tl.constexpr,
 ):  # fmt: skip
     """Three walks over each group: for its ends, for its sums, and to write the codes."""
     block, channel = locate(channels, COLUMNS)
     group, channel = block * ROWS + tl.arange(0, ROWS)[None, None, :], channel[:, None, None]
-    start, size = spans(ptr, group, groups)
+    start, size = spans(ptr, group, groups, elements)
     lanes, longest = tl.arange(0, STEP)[None, :, None], tl.max(size)
     zeros = tl.zeros((COLUMNS, STEP, ROWS), tl.float32)
 
@@ -71,7 +72,7 @@ def _adapt(
     done = 0
     while done < longest:
         real = done + lanes < size
-        p = load_elements(values, edge, source, start + done + lanes, real, channel, channels)
+        p = load_elements(values, edge, source, sources, start + done + lanes, real, channel, channels)
         lows = tl.where(real & (p < lows), p, lows)
         highs = tl.where(real & (p > highs), p, highs)
         sums += p  # which carries a NaN to the output
@@ -85,7 +86,7 @@ def _adapt(
     done = 0
     while done < longest:
         real = done + lanes < size
-        p = load_elements(values, edge, source, start + done + lanes, real, channel, channels)
+        p = load_elements(values, edge, source, sources, start + done + lanes, real, channel, channels)
         h = tl.where(real, (p - low) - cut, 0.0)
         relus += tl.where(h <= 0, 0.0, h)
         counts += (h > 0).to(tl.int32)
@@ -98,7 +99,7 @@ def _adapt(
     done = 0
     while done < longest:
         place = done + lanes
-        p = load_elements(values, edge, source, start + place, place < size, channel, channels)
+        p = load_elements(values, edge, source, sources, start + place, place < size, channel, channels)
         code = tl.where((p - low) - cut > 0, 1, 0) + tl.where(place == first, 2, 0) + tl.where(place == last, 4, 0)
         store_rows(codes, start + place, place < size, channel, channels, code + 8 * count)
         done += STEP
@@ -113,8 +114,8 @@ def _adapt(
 
 @kernel
 def _adapt_gradients(
-    sources, channels, values, edge, ptr, index, source_ptr, source_elements, mix, t, mean, codes, grad,
-    grad_values, grad_edge, shares,
+    sources, channels, values, edge, ptr, index, source_ptr, source_elements, groups, elements, mix, t, mean, codes,
+    grad, grad_values, grad_edge, shares,
     ROWS: tl.constexpr, COLUMNS: tl.constexpr,
 ):  # fmt: skip
     """Sum each source's gradient over the transposed CSR. shares[block] gets this block's part of grad_mix and grad_t.
@@ -123,7 +124,7 @@ def _adapt_gradients(
     """
     block, channel = locate(channels, COLUMNS)
     row, channel = block * ROWS + tl.arange(0, ROWS)[None, :], channel[:, None]
-    start, size = spans(source_ptr, row, sources)
+    start, size = spans(source_ptr, row, sources, elements)
     own = load_rows(values, row, row < sources, channel, channels)
     fraction = tl.load(t + channel, channel < channels, 0.0)
     mix_low, mix_high = load_rows(mix, 1, True, channel, channels), load_rows(mix, 2, True, channel, channels)
@@ -133,8 +134,8 @@ def _adapt_gradients(
     done, longest = 0, tl.max(size)
     while done < longest:
         real = done < size
-        element = follow(source_elements, start + done, real)
-        group = tl.load(index + element, real, 0)
+        element = follow(source_elements, start + done, real, elements)
+        group = follow(index, element, real, groups)
         members = (tl.load(ptr + group + 1, real, 1) - tl.load(ptr + group, real, 0)).to(tl.int32)
         scale = tl.where(mean != 0, 1 / members.to(tl.float32), 1.0)
         code = load_integers(codes, element, real, channel, channels)

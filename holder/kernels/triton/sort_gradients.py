@@ -9,12 +9,14 @@ from holder.kernels.graph import PreparedGraph
 from holder.kernels.triton import tiles
 from holder.kernels.triton.sort import load_weights
 from holder.kernels.triton.tiles import (
+    below,
     follow,
     kernel,
     load_elements,
     load_integers,
     load_rows,
     locate,
+    pointer,
     spans,
     store_rows,
 )
@@ -34,15 +36,13 @@ def sort_backward(
 ) -> tuple[Tensor, Tensor | None, Tensor]:
     sources, (length, channels) = values.size(0), weights.shape
     grad_values, grad_edge = torch.empty_like(values), None if edge is None else torch.empty_like(edge)
-    shared = values, edge, offsets, ranks, grad
+    shared = values, edge, offsets, ranks, grad, graph.num_groups, len(ranks)
     if length <= tiles.SMALL:
         tables = grad.new_empty(tiles.ceil_div(sources, tiles.SOURCES["ROWS"]), length, channels)
     else:  # the copies of the table take no more room than the elements, or than one table
         chunks = max(1, min(graph.index.numel() // length, graph.num_groups, _MAX_CHUNKS))
         tables = grad.new_zeros(chunks, length, channels)
-        tiles.launch(
-            _table_gradient, chunks, *shared, graph.source, graph.ptr, tables, length, graph.num_groups, **_CHUNKS
-        )
+        tiles.launch(_table_gradient, chunks, *shared, graph.source, sources, graph.ptr, tables, length, **_CHUNKS)
     tiles.launch(
         _source_gradients, sources, *shared, graph.index, graph.source_ptr, graph.source_elements, weights,
         grad_values, grad_edge, tables, length,
@@ -53,8 +53,8 @@ def sort_backward(
 
 @kernel
 def _source_gradients(
-    sources, channels, values, edge, offsets, ranks, grad, index, source_ptr, source_elements, weights,
-    grad_values, grad_edge, tables, length,
+    sources, channels, values, edge, offsets, ranks, grad, groups, elements, index, source_ptr, source_elements,
+    weights, grad_values, grad_edge, tables, length,
     LENGTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
 ):  # fmt: skip
     """Walk each source's elements through the transposed CSR, and sum their gradients.
@@ -63,7 +63,7 @@ def _source_gradients(
     """
     block, channel = locate(channels, COLUMNS)
     row, channel = block * ROWS + tl.arange(0, ROWS)[None, :], channel[:, None]
-    start, size = spans(source_ptr, row, sources)
+    start, size = spans(source_ptr, row, sources, elements)
     own = load_rows(values, row, row < sources, channel, channels)
     total = tl.zeros((COLUMNS, ROWS), tl.float32)
     shares = ()
@@ -72,11 +72,11 @@ def _source_gradients(
     done, longest = 0, tl.max(size)
     while done < longest:
         real = done < size
-        element = follow(source_elements, start + done, real)
-        group = tl.load(index + element, real, 0)
+        element = follow(source_elements, start + done, real, elements)
+        group = follow(index, element, real, groups)
         rank = load_integers(ranks, element, real, channel, channels)
         upstream = load_rows(grad, group, real, channel, channels)
-        gradient = upstream * load_weights(weights, offsets, group, rank, real, channel, channels)
+        gradient = upstream * load_weights(weights, length, offsets, group, rank, real, channel, channels)
         total += gradient
         p = own
         if edge is not None:
@@ -98,7 +98,7 @@ def _source_gradients(
 
 @kernel
 def _table_gradient(
-    chunks, channels, values, edge, offsets, ranks, grad, source, ptr, tables, length, groups,
+    chunks, channels, values, edge, offsets, ranks, grad, groups, elements, source, sources, ptr, tables, length,
     ROWS: tl.constexpr, STEP: tl.constexpr, COLUMNS: tl.constexpr,
 ):  # fmt: skip
     """Add the groups of a chunk, one after another, to the chunk's own copy of the weights' gradient.
@@ -109,16 +109,14 @@ def _table_gradient(
     channel = channel[:, None]
     group = chunk
     while group < groups:
-        first_row = chunk * length
-        if offsets is not None:
-            first_row += tl.load(offsets + group)
+        offset = 0 if offsets is None else tl.load(offsets + group)
         upstream = load_rows(grad, group, group < groups, channel, channels)
-        start, stop = tl.load(ptr + group), tl.load(ptr + group + 1)
+        start, stop = pointer(ptr, group, group < groups, elements), pointer(ptr, group + 1, group < groups, elements)
         while start < stop:
             element = start + tl.arange(0, STEP)[None, :]
             real = element < stop
-            row = first_row + load_integers(ranks, element, real, channel, channels)
-            term = upstream * load_elements(values, edge, source, element, real, channel, channels)
+            row = chunk * length + below(offset + load_integers(ranks, element, real, channel, channels), length)
+            term = upstream * load_elements(values, edge, source, sources, element, real, channel, channels)
             store_rows(tables, row, real, channel, channels, load_rows(tables, row, real, channel, channels) + term)
             start += STEP
         tl.debug_barrier()  # the next group reads what other threads wrote for this one

@@ -4,6 +4,9 @@
 A program handles some rows (groups, elements or sources) of some channels. Channels are the first axis of every tile:
 that is the one Triton spreads over a warp when it cannot tell which is contiguous, as in a look-up by rank.
 Loops are written with `while`, because the interpreter has no `for` over loaded bounds.
+
+Anyone can build or edit a PreparedGraph, and checking its values would wait for the device. So a kernel clamps each
+number that it loads and then uses as an address. That changes nothing in a sound graph.
 """
 
 import inspect
@@ -62,20 +65,32 @@ def locate(channels, COLUMNS: tl.constexpr):
 
 
 @triton.jit
-def spans(ptr, row, count):
+def below(number, limit):
+    """The nearest of 0, …, limit − 1."""
+    return tl.minimum(tl.maximum(number, 0), limit - 1)
+
+
+@triton.jit
+def pointer(ptr, row, real, elements):
+    """ptr[row], which is at most the number of elements."""
+    return tl.minimum(tl.maximum(tl.load(ptr + row, real, 0), 0), elements)
+
+
+@triton.jit
+def spans(ptr, row, count, elements):
     """The first entry and the length of each row of a CSR. Without `ptr`, row i has the one entry i."""
     if ptr is None:
         start, size = row, (row < count).to(tl.int32)
     else:
-        start = tl.load(ptr + row, row < count, 0)
-        size = (tl.load(ptr + row + 1, row < count, 0) - start).to(tl.int32)
+        start = pointer(ptr, row, row < count, elements)
+        size = tl.maximum(pointer(ptr, row + 1, row < count, elements) - start, 0).to(tl.int32)
     return start, size
 
 
 @triton.jit
-def follow(links, place, real):
-    """links[place], where no links stand for the identity."""
-    return place if links is None else tl.load(links + place, real, 0)
+def follow(links, place, real, limit):
+    """links[place], which is below `limit`. No links stand for the identity."""
+    return place if links is None else below(tl.load(links + place, real, 0), limit)
 
 
 @triton.jit
@@ -95,9 +110,9 @@ def load_integers(matrix, row, real, channel, channels):
 
 
 @triton.jit
-def load_elements(values, edge, source, element, real, channel, channels):
+def load_elements(values, edge, source, sources, element, real, channel, channels):
     """p[element] = values[source[element]] + edge[element]."""
-    p = load_rows(values, follow(source, element, real), real, channel, channels)
+    p = load_rows(values, follow(source, element, real, sources), real, channel, channels)
     if edge is not None:
         p += load_rows(edge, element, real, channel, channels)
     return p
