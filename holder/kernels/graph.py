@@ -60,6 +60,8 @@ class PreparedGraph:
             )
         if not (fits and len(elements) == self.ptr.dim() == 1 and self.ptr.numel() > 0):
             raise damaged_graph()
+        if elements[0] and not (self.num_sources and self.num_groups):
+            raise damaged_graph()
 
     def of_elements(self) -> "PreparedGraph":
         """The same groups, for a tensor that already has one row for each element."""
@@ -166,6 +168,9 @@ def largest_group(ptr: Tensor) -> int:
 
 
 def _sort(index: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    if index.is_cpu and can_read_values() and count <= 2**16:  # NumPy has a radix sort for two bytes
+        order = torch.from_numpy(index.numpy().astype("uint16").argsort(kind="stable"))
+        return index.index_select(0, order), order
     if can_read_values() and count < 2**31:
         index = index.int()  # half the bytes, half the time
     ascending, order = index.sort(stable=True)
