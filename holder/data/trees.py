@@ -46,7 +46,10 @@ class TreeStore(GraphStore):
             _one_of_each(edge_labels, self.edge_ptr, graphs),
             torch.from_numpy(self.catalogue.sizes[graphs]),
         )
-        return replace(batch, nodes=NodesWithTrees(**vars(batch.nodes), trees=trees))
+        settings = "ds", self.bags.policy, self.bags.hops, self.bags.depth
+        edge_attr = batch.edge_attr.clone() if self.bags.reads_edge_attr and batch.edge_attr is not None else None
+        inputs = batch.x.clone(), None, edge_attr, batch.edges.edge_index
+        return replace(batch, nodes=NodesWithTrees(**vars(batch.nodes), trees=trees, settings=settings, inputs=inputs))
 
     @cached_property
     def catalogue(self) -> Catalogue:

@@ -46,6 +46,8 @@ def numberings():
 
 def test_a_stopped_run_resumes_bit_for_bit_on_the_cached_trees(data, numberings, tmp_path, monkeypatch):
     monkeypatch.setattr(callbacks, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("holder.nn.fast.trees.BAGS_FROM", 1)
+    monkeypatch.delattr("holder.nn.fast.trees._trees_of")  # no batch may need a numbering of its own
 
     def run(name, *overrides, **options):
         config = compose([*SMALL, "trainer.max_epochs=3", f"run_dir={tmp_path / name}", *overrides])

@@ -30,6 +30,14 @@ class NodesWithTrees(PreparedGraph):
     """A batch's nodes by graph, with the trees of its bags."""
 
     trees: BatchTrees
+    settings: tuple  # the architecture, policy, hops and depth that they are for
+    inputs: tuple[Tensor | None, ...]  # copies of the x, encoding, edge_attr and edge_index that they were found from
+
+    def trees_for(self, settings: tuple, *inputs: Tensor | None) -> BatchTrees | None:
+        """The trees, unless the model is another or the batch has been changed, as an augmentation would."""
+        pairs = zip(self.inputs, inputs, strict=True)
+        same = (a is b if a is None or b is None else a.device == b.device and torch.equal(a, b) for a, b in pairs)
+        return self.trees if settings == self.settings and all(same) else None
 
 
 def bag_labels(bags: Bags, labels: Tensor, edge_labels: Tensor, marks_centre: bool) -> tuple[Tensor, Tensor]:

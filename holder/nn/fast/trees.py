@@ -14,7 +14,8 @@ from holder.kernels.dispatch import backend_name
 from holder.kernels.graph import PreparedGraph
 from holder.kernels.sums import group_sums
 from holder.kernels.twins import needs_twin
-from holder.nn.fast.conditions import is_built_in, is_watched, why_rows_differ
+from holder.nn.aggr import ProjectedAggregation
+from holder.nn.fast.conditions import inside, is_built_in, is_watched, why_rows_differ
 from holder.nn.norm import rows_are_weighted, weighted_rows
 
 BAGS_FROM = 2**13  # nodes × largest graph; below it, numbering the trees costs more than it saves
@@ -31,6 +32,10 @@ def why_not_shared(model: Any, training: bool | None = None) -> str | None:
         return "a virtual node makes each node's state depend on its whole graph"
     if is_watched(stack):
         return "a hook on the backbone must see every node"
+    if any(map(is_watched, (stack.readout, *inside(stack.readout)))):
+        return "a hook on the readout must see every node"
+    if isinstance(pooling := stack.readout.aggregation, ProjectedAggregation) and not is_built_in(pooling):
+        return f"{type(pooling).__name__} is not known to treat equal nodes alike"  # PyG's get a row for each node
     encoders = (model.encoder, model.positional_encoder, model.edge_encoder)
     if reason := why_rows_differ(nn.ModuleList([stack.layers, stack.jump, *encoders]), training):
         return reason
@@ -56,17 +61,22 @@ def run_trees(
         return None
     if rows_are_weighted() or why_not_shared(model) or len(x) == 0 or not stack.reads_edges:
         return None
+    raw = raw[0], raw[1], None if edge_attr is None else raw[2]
+    if torch.is_grad_enabled() and any(tensor is not None and tensor.requires_grad for tensor in raw):
+        return None  # equal nodes need gradients of their own, and these depend on the order in which ties are broken
     stack.check_input(x, edge_index, edge_attr)
-    trees = getattr(batch, "trees", None)
     x, edges, nodes, order = stack.wire_input(x, edge_index, batch, batch_size)
     if edge_attr is not None and len(edge_attr) != edges.index.numel():
         return None  # the layers say what is wrong
     has_bags = hasattr(stack, "policy")
+    trees = None
+    if has_bags and (trees_for := getattr(batch, "trees_for", None)):
+        trees = trees_for((stack.architecture, stack.policy, stack.hops, stack.num_layers), *raw, edges.edge_index)
     if trees is None:
         if has_bags and not forced and len(x) * nodes.max_size < BAGS_FROM:
             return None
         features = [tensor if order is None else tensor[order] for tensor in raw[:2] if tensor is not None]
-        trees = _trees_of(stack, x, edges, nodes, features, None if edge_attr is None else raw[2])
+        trees = _trees_of(stack, x, edges, nodes, features, raw[2])
     forest = trees.forest.to(x.device)
     distinct_edges = None if edge_attr is None else edge_attr[trees.edge_of_label]
     if not has_bags:
@@ -115,10 +125,10 @@ def _may_pay(stack: Any, raw: tuple, x: Tensor) -> bool:
 
 
 def _labels(features: list[Tensor], apart: bool = False) -> tuple[Tensor, Tensor]:
-    """A number for each row, and each number's first row. Rows that need gradients of their own stay apart."""
+    """A number for each row, and each number's first row. With `apart`, no two rows have the same."""
     from holder.kernels.trees.forest import number_rows
 
-    if apart or any(tensor.requires_grad for tensor in features):
+    if apart:
         return torch.arange(len(features[0])), torch.arange(len(features[0]))
     return number_rows(*features)
 

@@ -93,14 +93,34 @@ def test_outputs_gradients_and_statistics_agree(forests, architecture, conv, see
     assert len(forests) == 2
 
 
+@pytest.mark.parametrize("conv", ["sort", "adapt"])
 @pytest.mark.parametrize("bags", [None, ("ds", "node_deleted")])
-def test_inputs_that_need_gradients_get_their_own(forests, bags):
-    stack = build("gin", bags=bags, bonds=False, edge_dim=1).backbone
+def test_inputs_that_need_gradients_get_their_own_also_at_ties(forests, conv, bags):
+    stack = build(conv, bags=bags, bonds=False, edge_dim=1).backbone
     model = ours.GraphPredictor(stack, ours.Head(stack.out_channels, 2), share_trees=True).double()
-    x, edges, batch, bonds = graphs()
-    x, bonds = x.double().repeat(1, WIDTH).requires_grad_(), bonds.double().requires_grad_()
+    x, edges, batch, bonds = graphs([7, 8])
+    x, bonds = x.double().repeat(1, WIDTH).requires_grad_(), bonds.double().repeat(2, 1).requires_grad_()
+    assert_same_as_plain(model, (x, torch.cat([edges, edges.flip(0)], dim=1), batch, bonds))
+
+
+def test_a_hook_on_the_readout_sees_every_node(forests):
+    model, (x, edges, batch, bonds), seen = build(), graphs([20]), []
+    model.backbone.readout.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
     assert_same_as_plain(model, (x, edges, batch, bonds))
-    assert forests
+    torch.testing.assert_close(seen[0], seen[1])
+
+
+@pytest.mark.parametrize("change", ["x", "edge_attr", "edges", "policy"])
+def test_the_catalogues_trees_are_not_used_for_a_changed_batch_or_model(forests, change):
+    x, edges, _, edge_attr = graphs([6])
+    store = GraphStore.from_edges(x, edges, torch.tensor([0, 6]), edge_attr)
+    batch = TreeStore(**vars(store), bags=BagSettings("ego", 1, 2, True), keep=False).cut([0])
+    if change in ("x", "edge_attr"):
+        getattr(batch, change)[-1] ^= 1
+    model = build(bags=("ds", "node_deleted" if change == "policy" else "ego"))
+    assert_same_as_plain(
+        model, (batch.x, edges.flip(0) if change == "edges" else batch.edges, batch.nodes, batch.edge_attr)
+    )
 
 
 def test_a_ring_has_one_tree_of_each_depth(forests):
