@@ -7,7 +7,7 @@ from torch_geometric.nn import MeanAggregation, SumAggregation
 
 from holder.kernels.graph import PreparedGraph
 from holder.kernels.sums import group_sums
-from holder.nn.fast.conditions import all_are_watched, is_watched, suits_numba
+from holder.nn.fast.conditions import all_are_watched, is_built_in, is_watched, suits_numba
 from holder.nn.norm import BatchNorm
 from holder.support.errors import HolderError
 
@@ -21,6 +21,8 @@ def finish_rows(
 ) -> Tensor | None:
     """residual + dropout(activation(norm(y))). The dropout mask is a hash of a few numbers from torch's generator."""
     if not suits_numba(y, y.numel()) or (residual is not None and residual.dtype != y.dtype):
+        return None
+    if all_are_watched() or (dropout is not None and (not is_built_in(dropout) or is_watched(dropout))):
         return None
     from holder.kernels.numba.row_ops import FinishRows
 

@@ -118,3 +118,10 @@ def test_a_compiled_norm_reads_the_weights_of_each_call():
     for weights in (None, torch.tensor([1.0, 0, 3, 1]), torch.tensor([2.0, 2, 0, 1])):
         with weighted_rows(nodes=weights):
             torch.testing.assert_close(compiled(y), norm(y))
+
+
+def test_a_dropout_that_is_replaced_or_hooked_is_called():
+    y, dropout = torch.ones(4, 3), Dropout(0.5)
+    torch.testing.assert_close(finish_rows(y, dropout=nn.Identity()), y)
+    dropout.register_forward_hook(lambda *_: 7 * y)
+    torch.testing.assert_close(finish_rows(y, dropout=dropout), 7 * y)
