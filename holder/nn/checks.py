@@ -1,5 +1,6 @@
 """Checks of the input that whole models share."""
 
+import torch
 from torch import Tensor
 from torch.fx import Proxy
 
@@ -30,3 +31,8 @@ def check_batch(batch: Tensor | PreparedGraph, x: Tensor) -> None:
 def check_within_graphs(batch: Tensor, source: Tensor, target: Tensor) -> None:
     if (batch[source] != batch[target]).any():
         raise HolderError("An edge joins two graphs of the batch. Check that `batch` belongs to this edge_index.")
+
+
+def widened(index: Tensor) -> Tensor:
+    """An int32 index as int64, for PyG's layers. With int32, the gradient of torch 2.13's scatter_add is wrong."""
+    return index.long() if isinstance(index, Tensor) and index.dtype == torch.int32 else index

@@ -62,8 +62,8 @@ class _Norm(torch.autograd.Function):
         x, weight, bias, mean, variance, inverse, scale, centred = ctx.saved_tensors
         if backward_needs_twin(grad):
 
-            def twin(*inputs: Tensor) -> Tensor:
-                return plain_norm(*inputs, ctx.rows, mean, variance, ctx.eps)[0]  # type: ignore[call-arg]
+            def twin(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+                return plain_norm(x, weight, bias, ctx.rows, mean, variance, ctx.eps)[0]
 
             return twin_gradients(twin, (x, weight, bias), ctx.needs_input_grad, grad)
         grad_x, grad_bias, grad_weight = None, grad.sum(dim=0), (grad * centred).sum(dim=0).mul_(inverse)

@@ -114,6 +114,8 @@ class Update(nn.Module):
 class Layer(nn.Module):
     """A convolution and its `Update`. `edge_dim` is the width of the edge features that the next layer gets."""
 
+    reads_batch = False  # for a layer that was pickled without the attribute
+
     def __init__(
         self,
         conv: ConvFactory,

@@ -13,7 +13,7 @@ from holder.nn.blocks.layer import ConvFactory, EncoderFactory, Layer, State, Up
 from holder.nn.blocks.linear import Linear
 from holder.nn.blocks.readout import AggregationFactory, Readout, group_nodes, make_aggregation, takes_blank
 from holder.nn.blocks.virtual_node import VirtualNode
-from holder.nn.checks import check_nodes
+from holder.nn.checks import check_nodes, widened
 from holder.nn.init import reset_children
 from holder.support.errors import HolderError, check_choice
 
@@ -39,6 +39,8 @@ class LayerStack(nn.Module):
         jumping_input: the input counts as one of those outputs; in a sum, only if it has their width.
         virtual_node: add a state of the whole graph to each layer's input (see `VirtualNode`).
     """
+
+    reads_batch = False  # for a model that was pickled without the attribute
 
     def __init__(
         self,
@@ -104,6 +106,11 @@ class LayerStack(nn.Module):
             self.out_channels = self.readout.out_channels
         self.carries_blank = self._check_blanks()
         self.virtual_node = self._make_virtual_node(dropout) if virtual_node else None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if not hasattr(self, "virtual_node"):  # pickled by a version that had none
+            self.virtual_node = None
 
     def reset_parameters(self) -> None:
         """Draw all weights again, and forget the norms' statistics."""
@@ -215,7 +222,7 @@ class LayerStack(nn.Module):
             return x.new_empty((2, 0), dtype=torch.long)
         if isinstance(edges, PreparedGraph):
             return edges if self.prepared else edges.edge_index
-        return PreparedGraph.from_edge_index(edges, x.size(0)) if self.prepared else edges
+        return PreparedGraph.from_edge_index(edges, x.size(0)) if self.prepared else widened(edges)
 
     def check_input(self, x: Tensor, edges: Tensor | PreparedGraph | None, edge_attr: Tensor | None) -> None:
         check_nodes(x, self.in_channels)
