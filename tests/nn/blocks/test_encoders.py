@@ -6,6 +6,7 @@ from torch import nn
 
 from holder.nn import CategoricalEncoder, Head, LapPEEncoder, make_encoder
 from holder.support.errors import HolderError
+from scripts.tape import as_on_a_gpu
 
 
 @given(cardinalities=st.lists(st.integers(1, 300), min_size=1, max_size=4), rows=st.sampled_from([0, 1, 7, 2000]))
@@ -57,3 +58,15 @@ def test_a_head_ends_in_a_linear_layer():
     kinds = [nn.Dropout, nn.Linear, nn.GELU] * 3
     assert len(head) == 8 and all(map(isinstance, head, kinds))
     assert [tuple(module.weight.shape) for module in head if isinstance(module, nn.Linear)] == [(8, 4), (8, 8), (2, 8)]
+
+
+@pytest.mark.parametrize("cardinalities", [[3], [300], [3, 4]])
+def test_a_gpus_training_path_encodes_alike_and_refuses_unknown_categories(cardinalities):
+    encoder, x = CategoricalEncoder(cardinalities, 5), torch.randint(3, (9, len(cardinalities)), dtype=torch.int32)
+    expected = encoder(x)
+    with as_on_a_gpu():
+        torch.testing.assert_close(encoder(x), expected)
+        for category in (-1, cardinalities[0]):
+            x[0, 0] = category
+            with pytest.raises((RuntimeError, IndexError), match=r"out of|outside"):
+                encoder(x)
