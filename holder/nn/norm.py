@@ -66,6 +66,7 @@ class BatchNorm(nn.BatchNorm1d):
 
     def _weighted(self: Any, x: Tensor, weights: Tensor) -> Tensor:
         dtype = self.weight.dtype
+        rows: Shares | None
         if needs_twin() or weights is not self.row_weights():
             rows = Shares.of(weights.to(dtype))
         elif (rows := _current.shares.get((self.rows, dtype))) is None:

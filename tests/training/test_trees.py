@@ -11,6 +11,7 @@ from holder.data.dataset import GraphDataset
 from holder.data.schema import Features, Task
 from holder.data.store import GraphStore
 from holder.data.trees import BagSettings, TreeStore
+from holder.kernels.trees import forest
 from holder.kernels.trees.catalogue import Catalogue
 from holder.support.errors import HolderError
 from holder.training import trees
@@ -47,7 +48,8 @@ def numberings():
 def test_a_stopped_run_resumes_bit_for_bit_on_the_cached_trees(data, numberings, tmp_path, monkeypatch):
     monkeypatch.setattr(callbacks, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr("holder.nn.fast.trees.BAGS_FROM", 1)
-    monkeypatch.delattr("holder.nn.fast.trees._trees_of")  # no batch may need a numbering of its own
+    in_training, grow = [], forest.grow_forest
+    monkeypatch.setattr(forest, "grow_forest", lambda *args: in_training.append(torch.is_grad_enabled()) or grow(*args))
 
     def run(name, *overrides, **options):
         config = compose([*SMALL, "trainer.max_epochs=3", f"run_dir={tmp_path / name}", *overrides])
@@ -63,7 +65,7 @@ def test_a_stopped_run_resumes_bit_for_bit_on_the_cached_trees(data, numberings,
     resumed, unbroken, plain = run("stopped"), run("unbroken"), run("plain", "share_trees=false")
     torch.testing.assert_close(resumed["state_dict"], unbroken["state_dict"], rtol=0, atol=0)
     assert unbroken["history"][0]["train_loss"] == pytest.approx(plain["history"][0]["train_loss"], rel=1e-3)
-    assert numberings.call_count == 1
+    assert numberings.call_count == 1 and not any(in_training)
 
 
 def test_other_labels_share_the_catalogue_and_other_bags_do_not(data, numberings):
