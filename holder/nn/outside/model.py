@@ -11,6 +11,7 @@ from torch_geometric.utils import cumsum
 
 from holder.kernels.graph import PreparedGraph
 from holder.nn.blocks.one_hot import OneHotEncoder
+from holder.nn.checks import widened
 from holder.nn.outside.calling import (
     SAMPLE_GRAPHS,
     describe_output,
@@ -98,14 +99,14 @@ class OutsideModel(nn.Module):
             x = torch.cat([x, encoding.flatten(1).nan_to_num().to(dtype)], dim=1)
         if isinstance(batch, PreparedGraph):
             batch_size = batch.num_groups
-            batch = batch.index
+            batch = batch.index if batch.source is None else batch.index.scatter(0, batch.source, batch.index)
         elif batch is None:
             batch, batch_size = x.new_zeros(len(x), dtype=torch.long), 1
         return {
             "x": x,
-            "edge_index": edge_index.edge_index if isinstance(edge_index, PreparedGraph) else edge_index,
+            "edge_index": edge_index.edge_index if isinstance(edge_index, PreparedGraph) else widened(edge_index),
             "edge_attr": self.edge_encoder(edge_attr).to(dtype) if self.reads_edge_attr else None,
-            "batch": batch,
+            "batch": widened(batch),
             "batch_size": int(batch.max()) + 1 if batch_size is None else batch_size,
         }
 
