@@ -14,7 +14,9 @@ settings.register_profile(
 )
 settings.load_profile("holder")
 
-MIRROR = Path(os.environ.pop("HOLDER_MIRROR", Path(__file__).parents[2] / "shared" / "data")).resolve()
+# Only tests that ask for the mirror may see it. pytest-xdist's workers inherit it under the second name.
+_given = os.environ.pop("HOLDER_MIRROR", str(Path(__file__).parents[2] / "shared" / "data"))
+MIRROR = Path(os.environ.setdefault("MIRROR_FOR_TESTS", _given)).resolve()
 
 
 @pytest.fixture(scope="session", autouse=True)
