@@ -46,7 +46,7 @@ def test_kills_and_a_second_runner_change_nothing(study, tmp_path, holder_comman
     whole.render()
     assert [(row["runs"], row["scale"], row["verdict"]) for row in results(tmp_path / "whole").values()] == [
         ("4", "full", ""),
-        ("4", "full", "better"),
+        ("4", "full", "inconclusive"),  # two seeds give a wide interval
     ]
 
     out, finished = tmp_path / "broken", {}
