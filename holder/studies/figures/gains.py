@@ -38,7 +38,8 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
         for (kind, datasets), colour, shift in zip(kinds.items(), COLOURS, (-0.15, 0.15), strict=False):
             found = [(gains(scores, row, BASELINE, [name]), y) for y, row in enumerate(rows) for name in datasets]
             if points := [(100 * gain[0], y + shift) for gain, y in found if gain is not None]:
-                axes.scatter(*zip(*points, strict=True), color=colour, s=22, alpha=0.8, label=f"a set with {kind}")
+                x, heights = zip(*points, strict=True)
+                axes.scatter(x, heights, color=colour, s=22, alpha=0.8, label=f"a set with {kind}")
         axes.axvline(0, color="grey", linewidth=0.8)
         axes.set(xlabel=f"accuracy minus {BASELINE}'s, in points", ylim=(len(rows) - 0.5, -0.5))
         axes.set_yticks(range(len(rows)), [plain(row) for row in rows])
@@ -56,11 +57,13 @@ def draw_distortion(study: Study, results: list[Result], out: Path) -> None:
         axes = figure.subplots()
         for row in (row for row in study.rows if row != BASELINE):
             gain = gains(scores, row, BASELINE, list(study.columns))
-            pairs = [(distortion.get((BASELINE, name)), distortion.get((row, name))) for name in study.columns]
-            if gain is None or any(None in pair for pair in pairs):
+            if gain is None or any(
+                (line, name) not in distortion for line in (BASELINE, row) for name in study.columns
+            ):
                 lines.append([row, NOT_RUN, NOT_RUN])
                 continue
-            ratio = np.array([1.0 if theirs == ours else np.divide(theirs, ours) for theirs, ours in pairs])
+            pairs = [(distortion[BASELINE, name], distortion[row, name]) for name in study.columns]
+            ratio = np.array([1.0 if theirs == ours else theirs / ours for theirs, ours in pairs])
             lines.append([row, *(f"{value:.3f}" for value in rises_with(gain, ratio))])
             axes.scatter(ratio, 100 * gain, s=22, label=plain(row))
         axes.set(xscale="log", xlabel=f"{BASELINE}'s distortion over the model's", ylabel="gain in points of accuracy")
