@@ -99,7 +99,8 @@ def test_lightnings_checkpoints_count_the_replayed_steps(train, tmp_path):
         ("optimizer.name=rmsprop", "not a fused Adam"),
         ("trainer.accumulate_grad_batches=2", "accumulate_grad_batches"),
         ("+callbacks.own._target_=pytorch_lightning.Callback", "the callback own"),
-        ("model=gps", "BatchNorm1d would count"),
+        ("model.layer=torch_geometric.nn.GENConv", "BatchNorm1d would count"),
+        ("model=gps", "wait for the"),
         ("model=gcn", "wait for the"),
     ],
 )
