@@ -42,7 +42,7 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
                 axes.scatter(x, heights, color=colour, s=22, alpha=0.8, label=f"a set with {kind}")
         axes.axvline(0, color="grey", linewidth=0.8)
         axes.set(xlabel=f"accuracy minus {BASELINE}'s, in points", ylim=(len(rows) - 0.5, -0.5))
-        axes.set_yticks(range(len(rows)), [plain(row) for row in rows])
+        axes.set_yticks(range(len(rows)), [plain(row if row in scores else f"{row} ({NOT_RUN})") for row in rows])
         if axes.collections:
             figure.legend(loc="outside lower center", ncols=2)
         add_title(figure, study, results)
