@@ -5,11 +5,9 @@ Damaged caches are in data/io/test_cache.py, and names that look like references
 
 import csv
 import json
-import resource
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -23,6 +21,7 @@ from holder.support.errors import HolderError
 from holder.support.workers import ignore
 from holder.training.experiment import run_experiment
 from holder.training.loop import callbacks
+from tests.full_disk import room_for
 
 SMILES = [f"{'C' * length}{end}" for length in range(1, 7) for end in ("O", "N", "C(=O)O", "c1ccccc1", "C1CC1")]
 TABLE = "smiles,y\n" + "".join(f"{text},{len(text)}\n" for text in SMILES)
@@ -40,17 +39,6 @@ def damage(path):
     weights = max(load_checkpoint(path)["state_dict"].values(), key=torch.numel)
     data[data.index(weights.numpy().tobytes())] ^= 1
     path.write_bytes(data)
-
-
-@contextmanager
-def room_for(size):
-    """Writing a larger file fails, as on a full disk."""
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 @pytest.fixture(scope="module")

@@ -1,12 +1,10 @@
 import hashlib
 import os
-import resource
 import socket
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
 from email.utils import formatdate
 from types import SimpleNamespace
 
@@ -20,6 +18,7 @@ from holder.data.io.cache import RemoteFile, cached, fetch
 from holder.data.sources.ogb import load_ogb
 from holder.data.sources.tu import load_tu
 from holder.support.errors import HolderError, MissingDataError
+from tests.full_disk import room_for
 
 
 def kept(folder):
@@ -135,17 +134,6 @@ def test_a_raw_file_with_no_checksum_beside_it_is_used(empty_cache):
     (empty_cache / "raw").mkdir(parents=True)
     (empty_cache / "raw" / "a.csv").write_text("by hand")
     assert fetch(RemoteFile("a.csv", ())).read_text() == "by hand"
-
-
-@contextmanager
-def room_for(size):
-    """The system refuses to write past this size of any file, as it does on a full disk."""
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def test_a_full_disk_gives_one_message_and_leaves_no_partial_file(publisher, empty_cache):
