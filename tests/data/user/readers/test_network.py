@@ -219,9 +219,35 @@ def test_counts_and_ids_are_no_edges(read, content, options, graph):
     assert_is(read(content, "a.net", **options), graph)
 
 
+GRID = nx.grid_2d_graph(2, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("grid.adjlist", nx.generate_adjlist(GRID)),
+        ("grid.txt", nx.generate_edgelist(GRID)),
+        ("grid.txt", nx.generate_edgelist(GRID, data=False)),
+        ("grid.csv", nx.generate_edgelist(GRID, ",", data=False)),
+        ("grid.csv", (f'"{u}","{v}"' for u, v in GRID.edges)),
+    ],
+)
+def test_nodes_that_are_tuples_keep_their_commas(read, name, lines):
+    network = read("\n".join(lines), name)
+    assert named_edges(network) == {frozenset(map(str, edge)) for edge in GRID.edges} and len(network.names) == 6
+
+
+def test_an_adjacency_list_says_when_commas_may_have_cut_its_names(read):
+    cut = read("Ng, A. Li, B.\nLi, B. Oz, C.\nOz, C.\n", "a.adjlist")
+    assert "'A. Li' was read as one node" in cut.notes[0]
+    quoted = read('"Ng, A." "Li, B." "Oz, C."\n"Li, B."\n"Oz, C."\n', "a.adjlist")
+    assert quoted.names == ["Ng, A.", "Li, B.", "Oz, C."] and not quoted.notes
+
+
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
+        ("(0, 1)\n(1, 2)\n", {}, "is not two nodes"),
         ("5 2\n0 1\n1 2\n", {}, "line 1.*--format edgelist or --format counted"),
         ("3 9\n0 1\n1 2\n", {"format": "counted"}, "do not fit the 3 nodes and 2 edges"),
         (SQUARE_ROWS, {}, "may number the edges.*--columns 2,3"),

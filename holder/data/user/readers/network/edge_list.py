@@ -18,6 +18,7 @@ Parsed = tuple[list[list[str]], list[str]]  # each item is a node or the two end
 _COMMENT = re.compile(r"#|%|//|sep=.$")
 _NO_NAME = re.compile(r"#N/A|#[A-Z/0]+[!?]")  # a spreadsheet's errors
 _QUOTED = re.compile(r'"[^"]*"')
+_TUPLE = re.compile(r'(?<!")\([^()",]*,[^()"]*\)')  # how NetworkX writes a node of a grid, with no quotes
 _TITLE_ROWS = 20
 _TOTALS = ("total", "total:", "totals", "grandtotal")
 _ENDS = (
@@ -126,6 +127,8 @@ def split_lines(text: str, path: Path, notes: list[str]) -> list[Line]:
             f"Lines that start with # or % are comments: {len(commented):,}, such as line {commented[0]}. If a node's"
             " name starts so, quote it."
         )
+    if all(_TUPLE.match(line.strip()) for _, line in kept):
+        kept = [(number, _TUPLE.sub(r'"\g<0>"', line)) for number, line in kept]
     separator = _separator([line for _, line in kept])
     rows = []
     for number, line in kept:

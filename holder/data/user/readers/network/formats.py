@@ -29,6 +29,13 @@ def parse_adjacency_list(text: str, path: Path) -> Parsed:
     items = []
     for node, *neighbours in rows:
         items += [[node], *([node, neighbour] for neighbour in neighbours)]
+    # In `Ng, A. Li, B.` the commas seem to divide the names. The pieces between them then have no lines of their own.
+    heads = {row[0] for row in rows}
+    if pieces := [name for row in rows for name in row[1:-1] if " " in name and name not in heads]:
+        notes.append(
+            f"{pieces[0]!r} was read as one node, which has no line of its own. If it is part of two names that hold"
+            " commas, quote each name."
+        )
     return items, notes
 
 
