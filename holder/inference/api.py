@@ -10,7 +10,7 @@ import numpy as np
 
 from holder.data.schema import Task
 from holder.data.user.in_memory import encode_inputs
-from holder.inference.ensemble import Ensemble, Predicted
+from holder.inference.ensemble import Ensemble, Predicted, spelling_note
 from holder.inference.evaluation import evaluate
 from holder.inference.trained import Trained, load_models, write_export
 from holder.runs.folder import RunFolder
@@ -90,9 +90,12 @@ class Model:
         return f"Model({len(self._trained.members)} of {names}; {self.task.kind} on {', '.join(self.task.targets)})"
 
     def _run(self, inputs: Iterable[Any], embeddings: bool = False) -> Predicted:
-        width = None if embeddings else 0
-        chunks = map(self._ensemble.predict, encode_inputs(inputs, self._ensemble.spec))
-        parts = [replace(part, rows=[], embeddings=part.embeddings[:, :width].copy()) for part in chunks]
+        width, spec, parts, chiral = None if embeddings else 0, self._ensemble.spec, [], 0
+        for part in map(self._ensemble.predict, encode_inputs(inputs, spec)):
+            chiral += sum(spec.follows_spelling(row.graph) for row in part.rows)
+            parts.append(replace(part, rows=[], embeddings=part.embeddings[:, :width].copy()))
+        if chiral:
+            warnings.warn(spelling_note(chiral), stacklevel=3)
         return Predicted(
             [],
             Answers(self.task, np.concatenate([part.answers.values for part in parts], axis=1)),

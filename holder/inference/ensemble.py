@@ -39,6 +39,13 @@ class Predicted:
     outputs: np.ndarray  # [models, rows, outputs]: `answers` before decoding
 
 
+def spelling_note(chiral: int) -> str:
+    return (
+        f"Chiral molecules: {chiral:,}. This model reads OGB's chirality, so their predictions depend on the order"
+        " in which their atoms are written. A model trained with dataset.chirality=cip does not."
+    )
+
+
 @dataclass(frozen=True)
 class _Room:
     """The largest group that a model's aggregations were built for, in its layers or in its readout."""

@@ -11,7 +11,7 @@ import numpy as np
 from holder.data.user.readers.columns import distinct
 from holder.data.user.readers.source import Row
 from holder.data.user.skipped import listing
-from holder.inference.ensemble import Ensemble
+from holder.inference.ensemble import Ensemble, spelling_note
 from holder.support.console import progress, say
 from holder.support.errors import HolderError
 from holder.support.files import atomic_path, write_csv
@@ -61,8 +61,5 @@ def predict_file(
     if failed:
         lines.append(f"Rows with no prediction: {listing(failed)}. The column `error` says why.")
     if chiral and source.features is None:
-        lines.append(
-            f"Chiral molecules: {chiral:,}. This model reads OGB's chirality, so their predictions depend on the order"
-            " in which their atoms are written. A model trained with dataset.chirality=cip does not."
-        )
+        lines.append(spelling_note(chiral))
     return lines + [f'Rows with the warning "{warning}": {count:,}.' for warning, count in warned.most_common()]

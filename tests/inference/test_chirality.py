@@ -51,6 +51,17 @@ def test_predictions_follow_the_spelling_only_with_ogbs_chirality_and_then_say_s
     assert ("Chiral molecules: 3." in printed) == (chirality == "ogb")
 
 
+@pytest.mark.parametrize("method", ["predict", "predict_table", "embed"])
+def test_python_warns_of_the_spelling_too(runs, method, recwarn):
+    def messages(chirality, smiles):
+        recwarn.clear()
+        getattr(holder.load(runs[chirality]), method)(smiles)
+        return [(str(found.message)[:20], found.filename) for found in recwarn if "chirality" in str(found.message)]
+
+    assert messages("ogb", [*SPELLINGS, "CCN"]) == [("Chiral molecules: 3.", __file__)]
+    assert messages("ogb", ["CCN"]) == messages("cip", SPELLINGS) == []
+
+
 def test_models_with_two_kinds_of_chirality_form_no_ensemble(runs):
     with pytest.raises(holder.HolderError, match=r"dataset\.chirality"):
         holder.load(*runs.values())
