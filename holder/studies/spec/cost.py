@@ -11,6 +11,12 @@ _SIZES = {
     "PROTEINS": (1113, 39),
     "NCI1": (4110, 30),
     "NCI109": (4127, 30),
+    "Letter-low": (2250, 5),
+    "Fingerprint": (2149, 7),
+    "COIL-DEL": (3900, 22),
+    "Synthie": (400, 95),
+    "BZR": (405, 36),
+    "DHFR": (756, 42),
     "peptides": (12_000, 151),
     "zinc": (11_000, 23),
     "eps_trees": (200, 43),
@@ -19,6 +25,8 @@ _SIZES = {
 _DEFAULT_SIZE = (2000, 25)
 # Seconds for a step, for a layer in a step, and for a node in a layer by its width and by its width squared.
 _STEP, _LAYER, _BY_WIDTH, _BY_SQUARE = 1.5e-3, 0.6e-3, 1.2e-8, 1.3e-10
+# The part of that work which is left under DS when each distinct tree is computed once, as measured on ZINC.
+_WITH_SHARED_TREES = {"ego": 0.25, "ego_plus": 0.25, "node_deleted": 0.45, "edge_deleted": 0.45}
 
 
 def estimate(trial: Trial) -> float:
@@ -42,5 +50,11 @@ def _epoch(config: Config) -> float:
     if limit is not None:
         steps = min(steps, limit) if isinstance(limit, int) else steps * limit
     rows = config.batch_size * nodes ** (2 if config.esan.policy or model.layer in ("fgnn", "lgnn") else 1)
-    per_layer = _LAYER + rows * model.width * (_BY_WIDTH + _BY_SQUARE * model.width)
+    per_layer = _LAYER + _computed_share(config) * rows * model.width * (_BY_WIDTH + _BY_SQUARE * model.width)
     return steps * (_STEP + (model.depth + 1) * per_layer)
+
+
+def _computed_share(config: Config) -> float:
+    if config.esan.architecture != "ds" or config.model.dropout or config.share_trees is False:
+        return 1.0
+    return _WITH_SHARED_TREES.get(config.esan.policy or "", 1.0)
