@@ -68,6 +68,16 @@ def test_kills_and_a_second_runner_change_nothing(study, tmp_path, holder_comman
     assert "4 done, 0 running" in holder_command("reproduce", study, "--out", out, "--status")[1]
 
 
+@pytest.mark.parametrize(("seeds", "is_cut"), [([0, 1, 2], False), ([0, 1, 7], True), ([1, 2, 3], True), ([0], True)])
+def test_the_next_seeds_in_turn_keep_the_verdict_and_chosen_ones_lose_it(study, tmp_path, seeds, is_cut):
+    reproduction = Reproduction(read_study(str(study)), tmp_path, only={"row": ["Sort"]}, overrides={"seed": seeds})
+    reproduction.run_here()
+    reproduction.render()
+    row = results(tmp_path)["Sort"]
+    assert (row["runs"], row["scale"] != "full", row["verdict"] == "") == (str(2 * len(seeds)), is_cut, is_cut)
+    assert ("3 seeds, not 2, in every cell." in (tmp_path / "table.md").read_text()) == (len(seeds) == 3)
+
+
 def test_records_from_two_machines_merge_and_draw_without_training(study, tmp_path, holder_command):
     for name, only in {"a": {"model": ["sortmpnn"], "seed": ["0"]}, "b": {"row": ["=GCN"]}}.items():
         overrides = {"trainer.max_epochs": 1} if name == "b" else {}

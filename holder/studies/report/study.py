@@ -145,10 +145,23 @@ def _is_judged(result: Result) -> bool:
 
 def _notes(study: Study, results: Sequence[Result]) -> list[str]:
     notes = [f"({number}) Not full scale: {scale}." for number, scale in enumerate(_cuts(results), 1)]
-    notes += [*_protocols(results), *study.notes]
+    notes += [*_further_seeds(study, results), *_protocols(results), *study.notes]
     if judged := list(filter(_is_judged, results)):
         notes += [RULE, _tolerances(study, judged)]
     return notes
+
+
+def _further_seeds(study: Study, results: Sequence[Result]) -> list[str]:
+    """Which cells have more seeds than the study asks for."""
+    finished = [result for result in results if result.records]
+    cells: dict[int, list[str]] = {}
+    for result in finished:
+        if len(result.records) > len(study.seeds):
+            cells.setdefault(len(result.records), []).append(result.cell.name)
+    return [
+        f"{count} seeds, not {len(study.seeds)}, in {'every cell' if len(names) == len(finished) else ', '.join(names)}."
+        for count, names in cells.items()
+    ]
 
 
 def _tolerances(study: Study, judged: Sequence[Result]) -> str:

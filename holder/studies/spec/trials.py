@@ -88,11 +88,14 @@ def plan(study: Study, cell: Cell, overrides: Mapping[str, Any], quick: bool = F
     cuts = describe_changes(differences(reference.settings, trial.settings))
     if quick and trial.config:
         del trial.config.protocol.candidates[2:]
-    seeds = overrides.get("seed", study.seeds[:1] if quick else study.seeds)
+    own_seeds = study.seeds[:1] if quick else study.seeds
+    seeds = overrides.get("seed", own_seeds)
     seeds = seeds if isinstance(seeds, list) else [seeds]
     if not all(isinstance(seed, int) for seed in seeds):
         raise HolderError(f"A seed is a whole number, not {overrides['seed']!r}.")
-    if seeds != (study.seeds[:1] if quick else study.seeds):
+    # The next seeds in turn only add evidence. Any other choice might have been picked for its results.
+    further = range(max(own_seeds) + 1, max(own_seeds) + 1 + len(seeds) - len(own_seeds))
+    if seeds != [*own_seeds, *further]:
         cuts.append(f"seeds {literal(seeds)} (not {literal(study.seeds)})")
     labels = [study.scale, trial.config.scale if trial.config else None]
     cuts = [*(["quick smoke run"] if quick else filter(None, labels)), *cuts]
