@@ -158,10 +158,8 @@ def _further_seeds(study: Study, results: Sequence[Result]) -> list[str]:
     for result in finished:
         if len(result.records) > len(study.seeds):
             cells.setdefault(len(result.records), []).append(result.cell.name)
-    return [
-        f"{count} seeds, not {len(study.seeds)}, in {'every cell' if len(names) == len(finished) else ', '.join(names)}."
-        for count, names in cells.items()
-    ]
+    places = {count: "every cell" if len(own) == len(finished) else ", ".join(own) for count, own in cells.items()}
+    return [f"{count} seeds, not {len(study.seeds)}, in {place}." for count, place in places.items()]
 
 
 def _tolerances(study: Study, judged: Sequence[Result]) -> str:

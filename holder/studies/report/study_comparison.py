@@ -24,8 +24,9 @@ INDEX = "cells.json"  # which records are each cell's now, for `holder compare`
 def check_shared_splits(study: Study, plans: Sequence[Plan]) -> None:
     """Refuse a study whose tests would mix data, protocols or splits. Cells run with overrides are judged later."""
     if _is_compared(study):
+        shared = len(study.seeds)  # some cells may have further seeds, which pair with none
         entries = [
-            Entry(plan.cell.row, plan.cell.column, [_foreseen(trial) for trial in plan.trials])
+            Entry(plan.cell.row, plan.cell.column, [_foreseen(trial) for trial in plan.trials[:shared]])
             for plan in plans
             if plan.trials[0].measure is None and plan.cuts == plans[0].cuts
         ]
