@@ -21,6 +21,7 @@ from holder.support.files import locked
 from holder.support.workers import Report, ignore
 from holder.training.build.blueprint import Blueprint
 from holder.training.build.datasets import LoadedData, load_data, parts_of
+from holder.training.build.feature_scale import notes_on_scale
 from holder.training.build.models import build_model, make_blueprint
 from holder.training.build.monitors import check_monitors
 from holder.training.build.optimizers import make_loss, make_optimizer
@@ -223,4 +224,5 @@ def _rehearse(run: Config, data: LoadedData, fits: list[Fit]) -> list[str]:
     check_monitors(user_callbacks(config), config, blueprint.task.metric)
 
     notes = [start.describe(blueprint)] if start else []
+    notes += notes_on_scale(config.model, dataset.store)
     return notes + notes_on_unread(config, model, dataset.edge_features is not None)
