@@ -50,7 +50,7 @@ def summarise(study: Study, plan: Plan, records: Mapping[str, Record], reasons: 
     partly = [f"{len(found)} of {len(plan.trials)} seeds"] if len(found) < len(plan.trials) else []
     scale = "; ".join([*plan.cuts, *partly]) or "full"
     if any(score is None for score in scores):
-        return Result(cell, found, None, None, 0, f"{scale}; no value could be measured", "")
+        return Result(cell, found, None, None, 0, scale, "")
     mean = statistics.fmean(scores)
     std = statistics.pstdev(scores) if len(scores) > 1 else None
     if std is None and not value and found[0]["kind"] == "measure":

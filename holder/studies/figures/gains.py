@@ -55,7 +55,7 @@ def draw_distortion(study: Study, results: list[Result], out: Path) -> None:
     lines = []
     with saved_figure(out / "plot") as figure:
         axes = figure.subplots()
-        for row in (row for row in study.rows if row != BASELINE):
+        for number, row in enumerate(row for row in study.rows if row != BASELINE):
             gain = gains(scores, row, BASELINE, list(study.columns))
             if gain is None or any(
                 (line, name) not in distortion for line in (BASELINE, row) for name in study.columns
@@ -65,7 +65,7 @@ def draw_distortion(study: Study, results: list[Result], out: Path) -> None:
             pairs = [(distortion[BASELINE, name], distortion[row, name]) for name in study.columns]
             ratio = np.array([1.0 if theirs == ours else theirs / ours for theirs, ours in pairs])
             lines.append([row, *(f"{value:.3f}" for value in rises_with(gain, ratio))])
-            axes.scatter(ratio, 100 * gain, s=22, label=plain(row))
+            axes.scatter(ratio, 100 * gain, s=22, marker="o^s"[number // len(COLOURS) % 3], label=plain(row))
         axes.set(xscale="log", xlabel=f"{BASELINE}'s distortion over the model's", ylabel="gain in points of accuracy")
         if axes.collections:
             figure.legend(loc="outside right center")

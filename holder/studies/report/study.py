@@ -145,6 +145,8 @@ def _is_judged(result: Result) -> bool:
 
 def _notes(study: Study, results: Sequence[Result]) -> list[str]:
     notes = [f"({number}) Not full scale: {scale}." for number, scale in enumerate(_cuts(results), 1)]
+    if any(result.records and result.ours is None for result in results):
+        notes.append("Where a finished cell has no number, none could be measured.")
     notes += [*_further_seeds(study, results), *_protocols(results), *study.notes]
     if judged := list(filter(_is_judged, results)):
         notes += [RULE, _tolerances(study, judged)]
