@@ -90,7 +90,8 @@ class Model:
         return f"Model({len(self._trained.members)} of {names}; {self.task.kind} on {', '.join(self.task.targets)})"
 
     def _run(self, inputs: Iterable[Any], embeddings: bool = False) -> Predicted:
-        width, spec, parts, chiral = None if embeddings else 0, self._ensemble.spec, [], 0
+        width, spec = None if embeddings else 0, self._ensemble.spec
+        parts, chiral = [], 0
         for part in map(self._ensemble.predict, encode_inputs(inputs, spec)):
             chiral += sum(spec.follows_spelling(row.graph) for row in part.rows)
             parts.append(replace(part, rows=[], embeddings=part.embeddings[:, :width].copy()))

@@ -21,13 +21,12 @@ def attend_by_size(attend: Callable[[Tensor, Tensor], Tensor], x: Tensor, paddin
     groups = list(_groups(sizes.tolist()))
     if len(groups) == 1:
         return None
-    real = torch.arange(x.size(1)) < sizes[:, None]
     places = order[:, None] * x.size(1) + torch.arange(x.size(1))
     blocks = [places[first:last, :size] for first, last, size in groups]
     index = torch.cat([block.flatten() for block in blocks])
     parts = x.flatten(0, 1).index_select(0, index).split([block.numel() for block in blocks])
     results = [
-        attend(part.view(last - first, size, -1), ~real[first:last, :size]).flatten(0, 1)
+        attend(part.view(last - first, size, -1), padding[order[first:last], :size]).flatten(0, 1)
         for part, (first, last, size) in zip(parts, groups, strict=True)
     ]
     return results[0].new_zeros(padding.numel(), x.size(2)).index_copy_(0, index, torch.cat(results)).view_as(x)

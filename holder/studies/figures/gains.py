@@ -11,7 +11,7 @@ from holder.studies.compare.gains import Scores, above, above_zero, gains, rises
 from holder.studies.figures.captions import add_title
 from holder.studies.results import Result
 from holder.studies.tables import Table
-from holder.support.plots import COLOURS, plain, saved_figure
+from holder.support.plots import COLOURS, MARKERS, plain, saved_figure
 
 BASELINE = "GIN"
 NOT_RUN = "not run"
@@ -65,7 +65,8 @@ def draw_distortion(study: Study, results: list[Result], out: Path) -> None:
             pairs = [(distortion[BASELINE, name], distortion[row, name]) for name in study.columns]
             ratio = np.array([1.0 if theirs == ours else theirs / ours for theirs, ours in pairs])
             lines.append([row, *(f"{value:.3f}" for value in rises_with(gain, ratio))])
-            axes.scatter(ratio, 100 * gain, s=22, marker="o^s"[number // len(COLOURS) % 3], label=plain(row))
+            marker = MARKERS[number // len(COLOURS) % len(MARKERS)]  # the next one when the colours repeat
+            axes.scatter(ratio, 100 * gain, s=22, marker=marker, label=plain(row))
         axes.set(xscale="log", xlabel=f"{BASELINE}'s distortion over the model's", ylabel="gain in points of accuracy")
         if axes.collections:
             figure.legend(loc="outside right center")

@@ -25,7 +25,8 @@ _SIZES = {
 _DEFAULT_SIZE = (2000, 25)
 # Seconds for a step, for a layer in a step, and for a node in a layer by its width and by its width squared.
 _STEP, _LAYER, _BY_WIDTH, _BY_SQUARE = 1.5e-3, 0.6e-3, 1.2e-8, 1.3e-10
-# The part of that work which is left under DS when each distinct tree is computed once, as measured on ZINC.
+# The part of that work which is left under DS when each distinct tree is computed once. It was measured on ZINC
+# for `ego` and `node_deleted`, and is taken to hold for their siblings.
 _WITH_SHARED_TREES = {"ego": 0.25, "ego_plus": 0.25, "node_deleted": 0.45, "edge_deleted": 0.45}
 
 
