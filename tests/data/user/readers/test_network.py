@@ -220,6 +220,7 @@ def test_counts_and_ids_are_no_edges(read, content, options, graph):
 
 
 GRID = nx.grid_2d_graph(2, 3)
+WITH_A_NAME = nx.compose(nx.Graph([("start", (0, 0))]), GRID)
 
 
 @pytest.mark.parametrize(
@@ -230,11 +231,38 @@ GRID = nx.grid_2d_graph(2, 3)
         ("grid.txt", nx.generate_edgelist(GRID, data=False)),
         ("grid.csv", nx.generate_edgelist(GRID, ",", data=False)),
         ("grid.csv", (f'"{u}","{v}"' for u, v in GRID.edges)),
+        ("grid.csv", ["source,target", *nx.generate_edgelist(GRID, ",", data=False)]),
+        ("grid.csv", nx.generate_edgelist(GRID, ";", data=False)),
+        ("grid.txt", (f"{u} {v} {{'at': (1, 2)}}" for u, v in GRID.edges)),
+        ("grid.txt", (f"{u} {v} # a note, (in, brackets)" for u, v in GRID.edges)),
+        ("grid.tsv", (f"{u}\t{v} # a note" for u, v in GRID.edges)),
+        ("grid.adjlist", (f"{line} # a note" for line in nx.generate_adjlist(GRID))),
+        ("grid.adjlist", (f"{u}: {', '.join(map(str, GRID[u]))}" for u in GRID)),
+        ("grid.adjlist", (f'"{u}": ' + ", ".join(f'"{v}"' for v in GRID[u]) + " # a note" for u in GRID)),
     ],
 )
 def test_nodes_that_are_tuples_keep_their_commas(read, name, lines):
     network = read("\n".join(lines), name)
     assert named_edges(network) == {frozenset(map(str, edge)) for edge in GRID.edges} and len(network.names) == 6
+
+
+@pytest.mark.parametrize("graph", [nx.line_graph(GRID), WITH_A_NAME])
+@pytest.mark.parametrize(("name", "write"), [("a.adjlist", nx.generate_adjlist), ("a.txt", nx.generate_edgelist)])
+def test_tuples_may_be_nested_or_stand_beside_names(read, graph, name, write):
+    network = read("\n".join(write(graph)), name)
+    assert named_edges(network) == {frozenset(map(str, edge)) for edge in graph.edges}
+    assert len(network.names) == len(graph)
+
+
+@pytest.mark.parametrize("separator", ["\t", ";"])
+@pytest.mark.parametrize("first", ["(2R,3S)-tartrate", "(0, 1)"])
+def test_brackets_that_are_part_of_a_name_stay_as_they_are(read, separator, first):
+    others = ["bis(2,4-xylyl)amine", "Paris (France, EU)", "(1R,2S)-ephedrine"]
+    assert read("".join(f"{first}{separator}{name}\n" for name in others)).names == [first, *others]
+
+
+def test_a_name_that_was_cut_inside_its_brackets_gets_a_note(read):
+    assert "'a (0' was read as a whole cell" in read("a (0, 1)\nb (0, 1)\nc (2, 3)\n").notes[0]
 
 
 def test_an_adjacency_list_says_when_commas_may_have_cut_its_names(read):
@@ -248,6 +276,10 @@ def test_an_adjacency_list_says_when_commas_may_have_cut_its_names(read):
     ("content", "options", "message"),
     [
         ("(0, 1)\n(1, 2)\n", {}, "is not two nodes"),
+        ("(0, 1) 5\n(1, 2) 0.7\n", {}, "may be an edge and its weight"),
+        ("(0, 1),5\n(1, 2),7\n", {}, "may be an edge and its weight"),
+        ("(0, 1): 5\n(1, 2): 7\n", {"format": "adjlist"}, "may be an edge and its weight"),
+        ("(0, 1) {'weight': 2}\n(1, 2) {}\n", {}, "may be an edge and its weight"),
         ("5 2\n0 1\n1 2\n", {}, "line 1.*--format edgelist or --format counted"),
         ("3 9\n0 1\n1 2\n", {"format": "counted"}, "do not fit the 3 nodes and 2 edges"),
         (SQUARE_ROWS, {}, "may number the edges.*--columns 2,3"),

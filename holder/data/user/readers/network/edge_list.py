@@ -9,6 +9,7 @@ from pathlib import Path
 from holder.data.user.readers.columns import folded
 from holder.data.user.readers.network import shapes
 from holder.data.user.readers.network.shapes import NUMBER, WEIGHT, Line, as_number
+from holder.data.user.readers.network.tuples import notes_on_brackets, quote_tuples
 from holder.data.user.readers.source import MAX_NODES
 from holder.support.errors import HolderError
 from holder.support.text import SAMPLE_LINES, guess_separator, lines
@@ -18,7 +19,7 @@ Parsed = tuple[list[list[str]], list[str]]  # each item is a node or the two end
 _COMMENT = re.compile(r"#|%|//|sep=.$")
 _NO_NAME = re.compile(r"#N/A|#[A-Z/0]+[!?]")  # a spreadsheet's errors
 _QUOTED = re.compile(r'"[^"]*"')
-_TUPLE = re.compile(r'(?<!")\([^()",]*,[^()"]*\)')  # how NetworkX writes a node of a grid, with no quotes
+_END_COMMENT = re.compile(r'("[^"]*")|\s#\s.*')  # what is quoted stays
 _TITLE_ROWS = 20
 _TOTALS = ("total", "total:", "totals", "grandtotal")
 _ENDS = (
@@ -127,24 +128,23 @@ def split_lines(text: str, path: Path, notes: list[str]) -> list[Line]:
             f"Lines that start with # or % are comments: {len(commented):,}, such as line {commented[0]}. If a node's"
             " name starts so, quote it."
         )
-    if all(_TUPLE.match(line.strip()) for _, line in kept):
-        kept = [(number, _TUPLE.sub(r'"\g<0>"', line)) for number, line in kept]
-    separator = _separator([line for _, line in kept])
+    content = quote_tuples([_END_COMMENT.sub(r"\1", line) if "#" in line else line for _, line in kept], path)
+    separator = _separator(content)
     rows = []
-    for number, line in kept:
+    for (number, _), line in zip(kept, content, strict=True):
         try:
             cells = _cells(line, separator)
         except csv.Error as error:
             raise HolderError(f"{path}, line {number}: {error}. An edge list has one edge a line.") from None
         if cells:
             rows.append((number, cells))
+    if "(" in text:
+        notes += notes_on_brackets([cells for _, cells in rows])
     return rows
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    if '"' not in line:
-        line = re.sub(r"\s#\s.*", "", line)
-    elif line.count('"') % 2:
+    if line.count('"') % 2:
         raise csv.Error("a quote is not closed")
     if separator == " ":  # networkx writes a dictionary of attributes after the two ends
         line = " ".join(re.sub(r"\s\{.*\}\s*$", " 1", line).split())

@@ -13,18 +13,22 @@ from holder.data.io import graph6
 from holder.data.user.readers.json_layouts import as_name, is_node_link, node_link_parts
 from holder.data.user.readers.network.edge_list import Parsed, split_lines
 from holder.data.user.readers.network.shapes import Line, as_number
+from holder.data.user.readers.network.tuples import TUPLE
 from holder.data.user.readers.source import MAX_NODES
 from holder.support.errors import HolderError
-from holder.support.text import content_lines
+from holder.support.text import content_lines, lines
 
 _DIRECTED = "The graph is directed, and its directions are not used."
+_BEFORE_COLON = re.compile(rf'^(\s*(?:"[^"]*"|{TUPLE}|[^\s,;:]+)) *:(?!\S)')
+_COMMA = re.compile(rf'("[^"]*"|(?<![^\s,]){TUPLE})|,')  # one inside quotes or a tuple belongs to the name
 
 
 def parse_adjacency_list(text: str, path: Path) -> Parsed:
     """A node and then its neighbours on each line, as in `a b c` or `a: b, c`."""
     notes: list[str] = []
-    if all(re.match(r"[^\s,;:]+ *:(\s|$)", line) for _, line in content_lines(text, ("#", "%", "//"))):
-        text = re.sub(r"(?m)^(\s*[^\s,;:]+) *:", r"\1 ", text).replace(",", " ")
+    if all(_BEFORE_COLON.match(line) for _, line in content_lines(text, ("#", "%", "//"))):
+        spaced = (_COMMA.sub(lambda found: found[1] or " ", _BEFORE_COLON.sub(r"\1 ", line)) for line in lines(text))
+        text = "".join(spaced)
     rows = [list(filter(None, cells)) for _, cells in split_lines(text, path, notes)]
     items = []
     for node, *neighbours in rows:
