@@ -224,5 +224,5 @@ def _rehearse(run: Config, data: LoadedData, fits: list[Fit]) -> list[str]:
     check_monitors(user_callbacks(config), config, blueprint.task.metric)
 
     notes = [start.describe(blueprint)] if start else []
-    notes += notes_on_scale(config.model, dataset.store)
+    notes += notes_on_scale(model, dataset.store)
     return notes + notes_on_unread(config, model, dataset.edge_features is not None)
