@@ -13,6 +13,8 @@ import yaml
 from holder.config.locations import CONFIGS, options
 from holder.config.paper import read_study
 from holder.studies.reproduction import Reproduction
+from holder.studies.results import summarise
+from holder.studies.spec.trials import plan
 from holder.studies.sweeps import generated_sweeps
 from holder.studies.tables import Table
 from holder.support.errors import HolderError
@@ -76,6 +78,27 @@ def test_the_next_seeds_in_turn_keep_the_verdict_and_chosen_ones_lose_it(study, 
     row = results(tmp_path)["Sort"]
     assert (row["runs"], row["scale"] != "full", row["verdict"] == "") == (str(2 * len(seeds)), is_cut, is_cut)
     assert ("3 seeds, not 2, in every cell." in (tmp_path / "table.md").read_text()) == (len(seeds) == 3)
+
+
+@pytest.mark.parametrize(("quick", "seeds"), [(True, [0, 1]), (False, [0, 1, 2, 3])])
+def test_one_row_of_a_comparison_may_have_further_seeds(tmp_path, quick, seeds):
+    rows = {"GIN": {"model": "gin"}, "Sort": {"model": "sortmpnn"}}
+    (tmp_path / "s.yaml").write_text(
+        yaml.safe_dump({"settings": {"dataset": "eps_trees"}, "rows": rows, "seeds": [0, 1, 2]})
+    )
+    study = read_study(str(tmp_path / "s.yaml"))
+    first = Reproduction(study, tmp_path / "out", quick=quick)
+    first.folder.remember(study.name, first.choices)
+    more = Reproduction(study, tmp_path / "out", quick=quick, only={"row": ["Sort"]}, overrides={"seed": seeds})
+    assert [len(plan.trials) for plan in more.plans] == [len(seeds) - 1, len(seeds)]
+
+
+def test_a_measurement_with_no_value_is_no_cut_run():
+    study = read_study("continuous_distortion")
+    first = plan(study, study.all_cells()[0], {})
+    record = {"kind": "measure", "metric": "distortion", "mean": None, "scores": [None]}
+    result = summarise(study, first, dict.fromkeys((trial.key for trial in first.trials), record), {})
+    assert (result.ours, result.scale) == (None, "full")
 
 
 def test_records_from_two_machines_merge_and_draw_without_training(study, tmp_path, holder_command):

@@ -24,11 +24,11 @@ INDEX = "cells.json"  # which records are each cell's now, for `holder compare`
 def check_shared_splits(study: Study, plans: Sequence[Plan]) -> None:
     """Refuse a study whose tests would mix data, protocols or splits. Cells run with overrides are judged later."""
     if _is_compared(study):
-        shared = len(study.seeds)  # some cells may have further seeds, which pair with none
+        alike = [plan for plan in plans if plan.trials[0].measure is None and plan.cuts == plans[0].cuts]
+        shared = min((len(plan.trials) for plan in alike), default=0)  # a cell's further seeds pair with none
         entries = [
             Entry(plan.cell.row, plan.cell.column, [_foreseen(trial) for trial in plan.trials[:shared]])
-            for plan in plans
-            if plan.trials[0].measure is None and plan.cuts == plans[0].cuts
+            for plan in alike
         ]
         for entry, reference in references(entries, _baseline(study)):
             if reason := mismatch(entry, reference, whole=True):
