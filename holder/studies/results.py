@@ -12,7 +12,7 @@ from holder.studies.compare.verdicts import RULE, Interval, seed_interval, verdi
 from holder.studies.spec.trials import Plan
 from holder.support.errors import HolderError
 
-__all__ = ["RULE", "Result", "summarise", "verdict"]
+__all__ = ["RULE", "Result", "further_seeds", "summarise", "verdict"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,17 @@ class Result:
     @property
     def column(self) -> str:
         return self.cell.column
+
+
+def further_seeds(study: Study, results: Sequence[Result]) -> list[str]:
+    """Which cells have more seeds than the study asks for."""
+    finished = [result for result in results if result.records]
+    cells: dict[int, list[str]] = {}
+    for result in finished:
+        if len(result.records) > len(study.seeds):
+            cells.setdefault(len(result.records), []).append(result.cell.name)
+    places = {count: "every cell" if len(own) == len(finished) else ", ".join(own) for count, own in cells.items()}
+    return [f"{count} seeds, not {len(study.seeds)}, in {place}." for count, place in places.items()]
 
 
 def summarise(study: Study, plan: Plan, records: Mapping[str, Record], reasons: Mapping[str, str]) -> Result:

@@ -9,7 +9,7 @@ import numpy as np
 from holder.config.paper import Study
 from holder.studies.compare.gains import Scores, above, above_zero, gains, rises_with
 from holder.studies.figures.captions import add_title
-from holder.studies.results import Result
+from holder.studies.results import Result, further_seeds
 from holder.studies.tables import Table
 from holder.support.plots import COLOURS, MARKERS, plain, saved_figure
 
@@ -26,11 +26,12 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
     kinds = {"real features": real, "categories": [name for name in study.columns if name not in real]}
     rows = [row for row in study.rows if row != BASELINE]
     cuts = dict.fromkeys(result.scale for result in results if result.records and result.scale != "full")
+    notes = [*(f"Not full scale: {cut}." for cut in cuts), *further_seeds(study, results)]
     Table(
-        f"Mean gain over {BASELINE} in points of accuracy, with one-sided tests across the datasets",
+        f"Mean gain over {BASELINE} (and the median) in points of accuracy, with one-sided tests across the datasets",
         ["", *(f"on {kind}" for kind in kinds), "p: a gain on real features", "p: a larger one there"],
         [[row, *_tests(scores, row, *kinds.values())] for row in rows],
-        [*(f"Not full scale: {cut}." for cut in cuts), "Only Sort's row tests the hypothesis. No p is adjusted."],
+        [*notes, "Only Sort's row tests the hypothesis. No p is adjusted."],
     ).save(out / "gains")
 
     with saved_figure(out / "plot", (7.0, 5.0)) as figure:
@@ -79,10 +80,14 @@ def draw_distortion(study: Study, results: list[Result], out: Path) -> None:
 def _tests(scores: Scores, row: str, real: list[str], categories: list[str]) -> list[str]:
     on_real, on_categories = (gains(scores, row, BASELINE, datasets) for datasets in (real, categories))
     return [
-        *(NOT_RUN if found is None else f"{100 * found.mean():+.1f}" for found in (on_real, on_categories)),
+        *(NOT_RUN if found is None else _mean_and_median(100 * found) for found in (on_real, on_categories)),
         NOT_RUN if on_real is None else f"{above_zero(on_real):.3f}",
         NOT_RUN if on_real is None or on_categories is None else f"{above(on_real, on_categories):.3f}",
     ]
+
+
+def _mean_and_median(values: np.ndarray) -> str:
+    return f"{values.mean():+.1f} ({np.median(values):+.1f})"
 
 
 def _accuracies(path: Path) -> Scores:

@@ -11,7 +11,7 @@ from holder.studies.compare.verdicts import ONE_SEED, RULE
 from holder.studies.paper_table import Line, PaperTable
 from holder.studies.report.paper import paper_folder, warn_if_stale
 from holder.studies.report.study_comparison import compare_study
-from holder.studies.results import Result
+from holder.studies.results import Result, further_seeds
 from holder.studies.spec.trials import python_path
 from holder.studies.tables import Table
 from holder.support.errors import HolderError
@@ -147,21 +147,10 @@ def _notes(study: Study, results: Sequence[Result]) -> list[str]:
     notes = [f"({number}) Not full scale: {scale}." for number, scale in enumerate(_cuts(results), 1)]
     if any(result.records and result.ours is None for result in results):
         notes.append("Where a finished cell has no number, none could be measured.")
-    notes += [*_further_seeds(study, results), *_protocols(results), *study.notes]
+    notes += [*further_seeds(study, results), *_protocols(results), *study.notes]
     if judged := list(filter(_is_judged, results)):
         notes += [RULE, _tolerances(study, judged)]
     return notes
-
-
-def _further_seeds(study: Study, results: Sequence[Result]) -> list[str]:
-    """Which cells have more seeds than the study asks for."""
-    finished = [result for result in results if result.records]
-    cells: dict[int, list[str]] = {}
-    for result in finished:
-        if len(result.records) > len(study.seeds):
-            cells.setdefault(len(result.records), []).append(result.cell.name)
-    places = {count: "every cell" if len(own) == len(finished) else ", ".join(own) for count, own in cells.items()}
-    return [f"{count} seeds, not {len(study.seeds)}, in {place}." for count, place in places.items()]
 
 
 def _tolerances(study: Study, judged: Sequence[Result]) -> str:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -26,7 +28,10 @@ def test_a_row_is_tested_only_when_all_its_datasets_have_run(tmp_path):
     accuracies = results(study, lambda sorts, rank: 0.5 + sorts * rank / 100)
     draw(study, accuracies, out)
     table = (out / "gains.md").read_text()
-    assert "| Sort | +6.5 | +2.0 | 0.016 | 0.012 |" in table and "| FSW | not run |" in table
+    assert "| Sort | +6.5 (+6.5) | +2.0 (+2.0) | 0.016 | 0.012 |" in table and "| FSW | not run |" in table
+    assert "seeds" not in table
+    draw(study, [replace(r, records=[{}, {}]) if r.cell.name == "Sort/BZR" else r for r in accuracies], out)
+    assert "2 seeds, not 1, in Sort/BZR." in (out / "gains.md").read_text()
 
     write_results_csv(accuracies, out)
     study = read_study("continuous_distortion")
