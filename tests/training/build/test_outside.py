@@ -75,8 +75,9 @@ def test_pygs_layers_for_edge_features_read_them(name, tmp_path):
         graph.edge_attr = torch.arange(12.0).view(4, 3) / (number + 1)
     layer = f"torch_geometric.nn.{name}"
     model = holder.fit(data, layer=layer, width=8, depth=1, fast_dev_run=True, accelerator="cpu")
-    other = data[0].clone().update({"edge_attr": -data[0].edge_attr})
-    assert np.ptp(model.predict([data[0], other])) > 1e-4
+    own = data[0].edge_attr  # attention hardly reacts to a change that all of a node's edges share, so swap them too
+    others = [data[0].clone().update({"edge_attr": changed}) for changed in (-own, own.flip(0))]
+    assert np.ptp(model.predict([data[0], *others])) > 1e-4
 
 
 def test_an_outside_layer_takes_neither_the_recipe_nor_the_name_of_ours():
