@@ -1,7 +1,7 @@
 """What a refactoring must not change: trials' identities, seeded weights and loss curves.
 
-tests/stored/snapshots.json holds what `take` gives with the code of cd73050. Never make it with later code: a difference
-means that stored records or checkpoints no longer belong to their commands.
+tests/stored/snapshots.json holds what `take` gives with the code of cd73050. Never make it with later code: a
+difference means that stored records or checkpoints no longer belong to their commands.
 """
 
 import hashlib
