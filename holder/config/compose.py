@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import fields, make_dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
@@ -154,17 +155,22 @@ def candidates(sweep: Mapping[str, Any], count: int | None) -> list[dict[str, An
 
 def updated(config: Config, changes: Mapping[str, Any]) -> Config:
     """A copy of `config` with new values under dotted keys."""
-    if not changes:
-        return copy.deepcopy(config)
-    node = OmegaConf.structured(shield(config))
+    part = _part_of_config(frozenset(key.partition(".")[0] for key in changes))
+    node = OmegaConf.structured(shield(part(**{field.name: getattr(config, field.name) for field in fields(part)})))
     try:
         for key, value in changes.items():
             if key not in DEFAULTS and not key.startswith(OPEN_KEYS):
                 raise unknown_key(key)
             OmegaConf.update(node, key, shield(value), merge=False)
-        return unshield(cast(Config, OmegaConf.to_object(node)))
+        return replace(copy.deepcopy(config), **vars(unshield(OmegaConf.to_object(node))))
     except OmegaConfBaseException as error:
         raise explain(error) from None
+
+
+@cache
+def _part_of_config(names: frozenset[str]) -> type:
+    """A dataclass of these fields alone. OmegaConf is slow to take in a whole Config, and a search updates many."""
+    return make_dataclass("Config", [(field.name, field.type) for field in fields(Config) if field.name in names])
 
 
 def from_dict(stored: Mapping[str, Any]) -> Config:

@@ -5,12 +5,30 @@ from dataclasses import asdict
 
 import pytest
 
-from holder.config.compose import compose, from_dict
+from holder.config.compose import compose, from_dict, updated
 from holder.config.identity import key_of, migrate, settings_of, sources_of
 from holder.config.locations import options
 from holder.config.overrides import flatten, parse, to_overrides
 from holder.config.published import nearest_published
 from holder.support.errors import HolderError
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"batch_size": 7}, {"model.depth": 2, "model.dropout": 0.5, "optimizer.lr": 1, "optimizer.options.eps": 0.1}],
+)
+def test_an_updated_config_is_the_one_that_the_same_overrides_compose_and_shares_nothing(changes):
+    config = compose(["dataset=ptc"], reuse=True)
+    new = updated(config, changes)
+    assert new == compose(["dataset=ptc", *to_overrides(changes)], reuse=True)
+    new.logger.tags.append("new")
+    assert config == compose(["dataset=ptc"], reuse=True)
+
+
+@pytest.mark.parametrize(("key", "message"), [("model.depth", "Bad setting model.depth"), ("modle.depth", "Unknown")])
+def test_an_update_names_a_bad_key(key, message):
+    with pytest.raises(HolderError, match=message):
+        updated(compose(["dataset=ptc"], reuse=True), {key: "deep"})
 
 
 def test_the_pair_chooses_the_recipe_and_the_command_line_wins():
