@@ -64,3 +64,10 @@ def test_links_lead_somewhere(page):
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], link
     assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text(encoding="utf-8")
+
+
+def test_the_files_that_the_manual_names_exist():
+    pages = [page for page in PAGES if page.name != "contributing.md"]  # it names files for the reader to write
+    text = "\n".join(page.read_text(encoding="utf-8") for page in pages)
+    named = re.findall(r"[` ]((?:holder|tests|scripts|examples)/[\w/]+\.(?:py|sh))\b", text)
+    assert named and [name for name in named if not (ROOT / name).exists()] == []
