@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from holder.studies.tables import Table
 from holder.support.files import write_text
 from holder.support.latex import escape
-from holder.support.plots import COLUMN_INCHES
+from holder.support.plots import COLUMN_INCHES, is_for_paper
 
 # Lengths are in points, for Computer Modern at 8 points, which is wider than Times.
 _COLUMN = COLUMN_INCHES * 72
@@ -118,6 +119,15 @@ class PaperTable:
             else:
                 text.append(_row([(r"\quad " if line.indented else "") + _boxed(line.label, label), *cells]))
         return [*text, r"\bottomrule", r"\end{tabular}"]
+
+
+def save_beside_figure(table: Table, stem: Path) -> None:
+    """Save a table whose first column holds its labels. Inside `for_paper` it is made to fit the column."""
+    if is_for_paper():
+        lines = [Line(label, cells) for label, *cells in table.rows]
+        PaperTable(table.title, table.header[1:], lines, table.notes).save(stem.with_name(f"{stem.name}.tex"))
+    else:
+        table.save(stem)
 
 
 def _blocks(widths: Sequence[float], room: float) -> list[range]:

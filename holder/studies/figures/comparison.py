@@ -81,7 +81,8 @@ def draw_cost(title: str, entries: Sequence[Entry], stem: Path) -> None:
                 panel.set_xlabel(key.replace("_", " "))
             if len({(record["device"], record["threads"]) for entry in group for record in entry.records}) > 1:
                 panels[1].set_xlabel("seconds per epoch,\non different machines")
-            panels[0].set_ylabel(plain(f"{group[0].records[0]['dataset']}\n{metric_label(group[0])}, mean ± std"))
+            gap = "\n" if is_for_paper() else " "  # a page's panels may be lower than the label is long
+            panels[0].set_ylabel(plain(f"{group[0].records[0]['dataset']}\n{metric_label(group[0])},{gap}mean ± std"))
         across = 4 if max(map(len, names)) < 18 else 2
         figure.legend(legend.values(), [f" {plain(name)}" for name in legend], loc="outside lower center", ncols=across)
         set_title(figure, title, [entry.scale for entry in entries])

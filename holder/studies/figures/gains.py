@@ -9,6 +9,7 @@ import numpy as np
 from holder.config.paper import Study
 from holder.studies.compare.gains import Scores, above, above_zero, gains, rises_with
 from holder.studies.figures.captions import add_title
+from holder.studies.paper_table import save_beside_figure
 from holder.studies.results import Result, further_seeds
 from holder.studies.tables import Table
 from holder.support.plots import COLOURS, MARKERS, plain, saved_figure
@@ -27,12 +28,13 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
     rows = [row for row in study.rows if row != BASELINE]
     cuts = dict.fromkeys(result.scale for result in results if result.records and result.scale != "full")
     notes = [*(f"Not full scale: {cut}." for cut in cuts), *further_seeds(study, results)]
-    Table(
+    table = Table(
         f"Mean gain over {BASELINE} (and the median) in points of accuracy, with one-sided tests across the datasets",
         ["", *(f"on {kind}" for kind in kinds), "p: a gain on real features", "p: a larger one there"],
         [[row, *_tests(scores, row, *kinds.values())] for row in rows],
         [*notes, "Only Sort's row tests the hypothesis. No p is adjusted."],
-    ).save(out / "gains")
+    )
+    save_beside_figure(table, out / "gains")
 
     with saved_figure(out / "plot", (7.0, 5.0)) as figure:
         axes = figure.subplots()
@@ -74,7 +76,7 @@ def draw_distortion(study: Study, results: list[Result], out: Path) -> None:
         add_title(figure, study, results)
     title = f"Whether a model gains over {BASELINE} on those datasets where its distortion is lower"
     notes = ["The gains are those of the study `continuous`. An infinite ratio has a rank, and is not drawn."]
-    Table(title, ["", "Spearman's correlation", "one-sided p"], lines, notes).save(out / "prediction")
+    save_beside_figure(Table(title, ["", "Spearman's correlation", "one-sided p"], lines, notes), out / "prediction")
 
 
 def _tests(scores: Scores, row: str, real: list[str], categories: list[str]) -> list[str]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from holder.config.paper import Study
 from holder.studies.figures.captions import add_title
-from holder.studies.paper_table import Line, PaperTable
+from holder.studies.paper_table import save_beside_figure
 from holder.studies.results import Result
 from holder.studies.tables import Table
 from holder.support.files import write_csv
@@ -25,13 +25,10 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
     ]
     write_csv(out / "ratios.csv", ("model", "ours", "published"), ratios)
     rows = [[name, f"{ours:.2f}", f"{theirs:.2f}" if theirs else ""] for name, ours, theirs in ratios]
-    table = Table("Time of an epoch over GCN's", ["", f"ours, on {device}", "published, on an A40"], rows)
-    if is_for_paper():
-        lines = [Line(name, cells) for name, *cells in rows]
-        cut = [] if reference.scale == "full" else [f"Not full scale: {reference.scale}."]
-        PaperTable(table.title, table.header[1:], lines, cut).save(out / "ratios.tex")
-    else:
-        table.save(out / "ratios")
+    cut = [] if reference.scale == "full" else [f"Not full scale: {reference.scale}."]
+    table = Table("Time of an epoch over GCN's", ["", f"ours, on {device}", "published, on an A40"], rows, cut)
+    save_beside_figure(table, out / "ratios")
+    if not is_for_paper():
         table.show()
     with saved_figure(out / "plot") as figure:
         axes = figure.subplots()

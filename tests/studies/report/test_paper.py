@@ -26,7 +26,7 @@ def compile_folder():
         if shutil.which("pdflatex") is None:
             pytest.skip("compiling needs pdflatex and booktabs: Debian's texlive-latex-recommended")
         parts = [rf"\input{{{path}}}" for path in sorted(folder.glob("*.tex"))]
-        parts += [rf"\noindent\includegraphics{{{path}}}\par" for path in sorted(folder.glob("*.pdf"))]
+        parts += [rf"\begin{{figure}}\includegraphics{{{path}}}\end{{figure}}" for path in sorted(folder.glob("*.pdf"))]
         (folder.parent / "article.tex").write_text(PREAMBLE + "\n".join(parts) + "\n\\end{document}\n")
         command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "article.tex"]
         ended = subprocess.run(command, cwd=folder.parent, capture_output=True, check=False)
@@ -49,6 +49,17 @@ def test_a_reproduction_for_a_paper(tmp_path, holder_command, compile_folder):
     assert "still shows an earlier result" in holder_command(*command)[1]
     assert "Leave out --status" in holder_command("reproduce", "table3", "--status", "--paper", "--out", out)[1]
     compile_folder(out / "paper")
+
+
+@pytest.mark.parametrize(
+    ("study", "table"), [("continuous", "gains"), ("continuous_distortion", "prediction"), ("table7", "ratios")]
+)
+def test_a_studys_further_table_fits(study, table, tmp_path, holder_command, compile_folder):
+    for name in {"continuous", study}:  # the distortions are set against its accuracies
+        shutil.copytree(RESULTS / name, tmp_path / name)
+    assert holder_command("reproduce", study, "--render", "--paper", "--out", tmp_path / study)[0] == 0
+    assert r"\fontsize{8}" in (tmp_path / study / "paper" / f"{table}.tex").read_text()
+    compile_folder(tmp_path / study / "paper")
 
 
 def test_a_comparison_for_a_paper(tmp_path, holder_command, compile_folder):
