@@ -1,7 +1,7 @@
 """A study's cells, summarised from their records and judged against the published values."""
 
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from holder.studies.compare.verdicts import RULE, Interval, seed_interval, verdi
 from holder.studies.spec.trials import Plan
 from holder.support.errors import HolderError
 
-__all__ = ["RULE", "Result", "further_seeds", "summarise", "verdict"]
+__all__ = ["RULE", "Result", "cut_notes", "cuts_among", "cuts_of", "further_seeds", "summarise", "verdict"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,22 @@ class Result:
     @property
     def column(self) -> str:
         return self.cell.column
+
+
+def cuts_among(scales: Iterable[str]) -> list[str]:
+    """Each scale that is not full, once."""
+    return [scale for scale in dict.fromkeys(scales) if scale != "full"]
+
+
+def cuts_of(results: Iterable[Result]) -> list[str]:
+    """What was cut in the cells that ran."""
+    return cuts_among(result.scale for result in results if result.records)
+
+
+def cut_notes(cuts: Iterable[str], *, numbered: bool = False) -> list[str]:
+    """The notes under a table. They are `numbered` where its cells refer to them."""
+    notes = [f"Not full scale: {cut}." for cut in cuts]
+    return [f"({number}) {note}" for number, note in enumerate(notes, 1)] if numbered else notes
 
 
 def further_seeds(study: Study, results: Sequence[Result]) -> list[str]:

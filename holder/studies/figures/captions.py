@@ -6,19 +6,18 @@ from collections.abc import Iterable, Sequence
 from matplotlib.figure import Figure
 
 from holder.config.paper import Study
-from holder.studies.results import Result
+from holder.studies.results import Result, cuts_among, cuts_of
 from holder.support.plots import is_for_paper, plain
 
 
 def add_title(figure: Figure, study: Study, results: Sequence[Result]) -> None:
-    set_title(figure, study.title or study.name, [result.scale for result in results if result.records])
+    set_title(figure, study.title or study.name, cuts_of(results))
 
 
 def set_title(figure: Figure, title: str, scales: Iterable[str]) -> None:
     """In a paper the caption holds the title, and the figure keeps only the word on cut runs."""
-    cuts = [scale for scale in dict.fromkeys(scales) if scale != "full"]
     lines = [] if is_for_paper() else [title]
-    if cuts:
+    if cuts := cuts_among(scales):
         lines.append(f"Not full scale: {'; '.join(cuts)}")
     width = 72 if is_for_paper() else int(figure.get_figwidth() * 11)
     if lines:

@@ -10,7 +10,7 @@ from holder.config.paper import Study
 from holder.studies.compare.gains import Scores, above, above_zero, gains, rises_with
 from holder.studies.figures.captions import add_title
 from holder.studies.paper_table import save_beside_figure
-from holder.studies.results import Result, further_seeds
+from holder.studies.results import Result, cut_notes, cuts_of, further_seeds
 from holder.studies.tables import Table
 from holder.support.plots import COLOURS, MARKERS, plain, saved_figure
 
@@ -26,8 +26,7 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
     real = [name for name, column in study.columns.items() if column.settings.get("dataset.attributes")]
     kinds = {"real features": real, "categories": [name for name in study.columns if name not in real]}
     rows = [row for row in study.rows if row != BASELINE]
-    cuts = dict.fromkeys(result.scale for result in results if result.records and result.scale != "full")
-    notes = [*(f"Not full scale: {cut}." for cut in cuts), *further_seeds(study, results)]
+    notes = [*cut_notes(cuts_of(results)), *further_seeds(study, results)]
     table = Table(
         f"Mean gain over {BASELINE} (and the median) in points of accuracy, with one-sided tests across the datasets",
         ["", *(f"on {kind}" for kind in kinds), "p: a gain on real features", "p: a larger one there"],
@@ -75,7 +74,8 @@ def draw_distortion(study: Study, results: list[Result], out: Path) -> None:
             figure.legend(loc="outside right center")
         add_title(figure, study, results)
     title = f"Whether a model gains over {BASELINE} on those datasets where its distortion is lower"
-    notes = ["The gains are those of the study `continuous`. An infinite ratio has a rank, and is not drawn."]
+    notes = cut_notes(cuts_of(results))
+    notes.append("The gains are those of the study `continuous`. An infinite ratio has a rank, and is not drawn.")
     save_beside_figure(Table(title, ["", "Spearman's correlation", "one-sided p"], lines, notes), out / "prediction")
 
 

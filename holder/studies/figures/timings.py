@@ -5,7 +5,7 @@ from pathlib import Path
 from holder.config.paper import Study
 from holder.studies.figures.captions import add_title
 from holder.studies.paper_table import save_beside_figure
-from holder.studies.results import Result
+from holder.studies.results import Result, cut_notes, cuts_of
 from holder.studies.tables import Table
 from holder.support.files import write_csv
 from holder.support.plots import COLOURS, is_for_paper, plain, saved_figure
@@ -18,15 +18,19 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
     if reference.ours is None or reference.cell.published is None:
         return
     device = reference.records[0]["device"]
+    elsewhere = [r.row for r in results if r.records and r.records[0]["device"] != device]
+    results = [r for r in results if r.row not in elsewhere]
     ratios = [
         (r.row, r.ours / reference.ours, r.cell.published and r.cell.published.mean / reference.cell.published.mean)
         for r in results
-        if r.ours is not None and r.records[0]["device"] == device
+        if r.ours is not None
     ]
     write_csv(out / "ratios.csv", ("model", "ours", "published"), ratios)
     rows = [[name, f"{ours:.2f}", f"{theirs:.2f}" if theirs else ""] for name, ours, theirs in ratios]
-    cut = [] if reference.scale == "full" else [f"Not full scale: {reference.scale}."]
-    table = Table("Time of an epoch over GCN's", ["", f"ours, on {device}", "published, on an A40"], rows, cut)
+    notes = cut_notes(cuts_of(results))
+    if elsewhere:
+        notes.append(f"Left out, as timed on another device than {REFERENCE}: {', '.join(elsewhere)}.")
+    table = Table("Time of an epoch over GCN's", ["", f"ours, on {device}", "published, on an A40"], rows, notes)
     save_beside_figure(table, out / "ratios")
     if not is_for_paper():
         table.show()

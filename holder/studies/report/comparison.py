@@ -14,6 +14,7 @@ from holder.studies.compare.entries import Entry, scores_of
 from holder.studies.figures.comparison import draw_cost, draw_heat_map, metric_label
 from holder.studies.paper_table import Line, PaperTable
 from holder.studies.report.paper import FOLDER, paper_folder
+from holder.studies.results import cut_notes, cuts_among
 from holder.studies.tables import Table
 from holder.support.files import write_csv
 
@@ -105,7 +106,7 @@ def _comparison(title: str, entries: Sequence[Entry], tests: list[Test], style: 
     by_entry = {id(test.pairs[0][0]): test for test in tests}
     bases = {id(test.pairs[0][1]) for test in tests}
     columns = list(dict.fromkeys(entry.column for entry in entries))
-    scales = list(dict.fromkeys(entry.scale for entry in entries if entry.scale != "full"))
+    scales = cuts_among(entry.scale for entry in entries)
     metrics = dict.fromkeys(map(metric_label, entries))
     by_column = all(entry.row != reference.row for test in tests for entry, reference in test.pairs)
     rows = []
@@ -124,7 +125,7 @@ def _comparison(title: str, entries: Sequence[Entry], tests: list[Test], style: 
         rows.append([*names, score, str(len(entry.values)), *cost, *outcome])
     blank = ["", ""] if len(columns) > 1 else [""]
     header = [*blank, " or ".join(metrics), "runs", "parameters", "s/epoch", *_TEST_HEADER]
-    cut = [f"({number}) Not full scale: {scale}." for number, scale in enumerate(scales, 1)]
+    cut = cut_notes(scales, numbered=True)
     return Table(title, header, rows, [*cut, *_circumstances(entries, tests), *notes, *_method(tests)])
 
 
@@ -135,7 +136,7 @@ def _paper_comparison(
     by_entry = {id(test.pairs[0][0]): test for test in tests}
     bases = {id(test.pairs[0][1]) for test in tests}
     columns = list(dict.fromkeys(entry.column for entry in entries))
-    scales = list(dict.fromkeys(entry.scale for entry in entries if entry.scale != "full"))
+    scales = cuts_among(entry.scale for entry in entries)
     metrics, lines = dict.fromkeys(map(metric_label, entries)), []
     for column in columns:
         group = [entry for entry in entries if entry.column == column]
@@ -149,7 +150,7 @@ def _paper_comparison(
     runs = sorted({len(entry.values) for entry in entries})
     counted = f"{runs[0]} to {runs[-1]}" if len(runs) > 1 else str(runs[0])
     told = [f"Mean ± standard deviation; runs a cell: {counted}.", "Δ is the difference from the baseline."]
-    told += [f"({number}) Not full scale: {scale}." for number, scale in enumerate(scales, 1)]
+    told += cut_notes(scales, numbered=True)
     told += dict.fromkeys(f"No test: {test.obstacle}." for test in tests if test.paired is None)
     told += [*_circumstances(entries, tests), *notes, *_method(tests)]
     return PaperTable(title, [" or ".join(metrics), *_PAPER_HEADER], lines, told)
@@ -173,7 +174,7 @@ def _paper_texts(test: Test, style: Style) -> list[str]:
 
 def _effect_notes(entries: Sequence[Entry], found: Mapping[Any, Test]) -> list[str]:
     averaged = "Each line is the mean over the pairs of cells that differ in that setting alone."
-    cut = [f"Not full scale: {scale}." for scale in dict.fromkeys(e.scale for e in entries) if scale != "full"]
+    cut = cut_notes(cuts_among(entry.scale for entry in entries))
     return [averaged, *cut, *_method([*found.values()])]
 
 

@@ -11,7 +11,7 @@ from holder.studies.compare.verdicts import ONE_SEED, RULE
 from holder.studies.paper_table import Line, PaperTable
 from holder.studies.report.paper import paper_folder, warn_if_stale
 from holder.studies.report.study_comparison import compare_study
-from holder.studies.results import Result, further_seeds
+from holder.studies.results import Result, cut_notes, cuts_of, further_seeds
 from holder.studies.spec.trials import python_path
 from holder.studies.tables import Table
 from holder.support.errors import HolderError
@@ -84,7 +84,7 @@ def _draw(study: Study, results: Sequence[Result], out: Path) -> None:
 def result_table(study: Study, results: Sequence[Result]) -> Table:
     """Each row of the study gives a line of ours, and one of published values where there are any."""
     cells = {(result.row, result.column): result for result in results}
-    scales = _cuts(results)
+    scales = cuts_of(results)
     compared = any(result.cell.published for result in results)
     lines = []
     for row in dict.fromkeys(result.row for result in results):
@@ -108,7 +108,7 @@ def result_table(study: Study, results: Sequence[Result]) -> Table:
 def paper_table(study: Study, results: Sequence[Result]) -> PaperTable:
     """The same numbers and notes, less the cost. Verdicts and cuts are superscripts."""
     cells = {(result.row, result.column): result for result in results}
-    marks = _MARKS | {scale: f"({number})" for number, scale in enumerate(_cuts(results), 1)}
+    marks = _MARKS | {scale: f"({number})" for number, scale in enumerate(cuts_of(results), 1)}
     lines = []
     for row in dict.fromkeys(result.row for result in results):
         line = [cells.get((row, column)) for column in study.columns]
@@ -135,16 +135,12 @@ def _tight(cells: Sequence[str]) -> list[str]:
     return [cell.replace(" ", "") for cell in cells]
 
 
-def _cuts(results: Sequence[Result]) -> list[str]:
-    return list(dict.fromkeys(result.scale for result in results if result.records and result.scale != "full"))
-
-
 def _is_judged(result: Result) -> bool:
     return result.verdict not in ("", "not run")
 
 
 def _notes(study: Study, results: Sequence[Result]) -> list[str]:
-    notes = [f"({number}) Not full scale: {scale}." for number, scale in enumerate(_cuts(results), 1)]
+    notes = cut_notes(cuts_of(results), numbered=True)
     if any(result.records and result.ours is None for result in results):
         notes.append("Where a finished cell has no number, none could be measured.")
     notes += [*further_seeds(study, results), *_protocols(results), *study.notes]

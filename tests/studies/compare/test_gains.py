@@ -35,5 +35,7 @@ def test_a_row_is_tested_only_when_all_its_datasets_have_run(tmp_path):
 
     write_results_csv(accuracies, out)
     study = read_study("continuous_distortion")
-    draw_distortion(study, results(study, lambda sorts, rank: 2 if sorts else rank), tmp_path / "other")
-    assert "| Sort | 1.000 | 0.000 |" in (tmp_path / "other" / "prediction.md").read_text()
+    *distortions, last = results(study, lambda sorts, rank: 2 if sorts else rank)
+    draw_distortion(study, [*distortions, replace(last, scale="ten graphs")], tmp_path / "other")
+    table = (tmp_path / "other" / "prediction.md").read_text()
+    assert "| Sort | 1.000 | 0.000 |" in table and "Not full scale: ten graphs." in table
