@@ -25,5 +25,5 @@ published:
   GCN: {MUTAG: [85.6, 5.8], PROTEINS: [76, 3.2], PTC: [64.2, 4.3], NCI1: [80.2, 2.0]}
   GraphSAGE: {MUTAG: [85.1, 7.6], PROTEINS: [75.9, 3.2], PTC: [63.9, 7.7], NCI1: [77.7, 1.5]}
 notes:
-  - Each published SortMPNN and AdaptMPNN cell is the best of 30 settings on this same score; ours is one run of the setting that the authors released.
+  - Each published SortMPNN and AdaptMPNN cell is the best of 30 settings on this same score; ours has only the setting that the authors released.
   - The paper quotes its baselines. A rerun baseline uses one untuned setting for all datasets.
