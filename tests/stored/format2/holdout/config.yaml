@@ -1,0 +1,164 @@
+dataset:
+  source: eps_trees
+  name: null
+  standardise: false
+  attributes: null
+  height: 3
+  pairs: 20
+  size: null
+  outliers: null
+  path: null
+  targets: null
+  smiles_column: null
+  task: null
+  decimal: null
+  split: null
+  split_column: null
+  test_path: null
+  max_unreadable: null
+  chirality: null
+  mixed_values: null
+  node_features: null
+  edge_features: null
+  options: {}
+  family: null
+  nodes: null
+  density: null
+  noise: null
+  train_pairs: null
+  val_pairs: null
+  test_pairs: null
+encoding:
+  kind: null
+  size: 20
+  width: 16
+model:
+  name: sortmpnn
+  layer: mpnn
+  network: null
+  options: {}
+  width: 8
+  depth: 2
+  budget: null
+  embed: false
+  edge_features: null
+  init: tu
+  norm: null
+  activation: null
+  dropout: 0.0
+  residual: false
+  residual_first: false
+  feed_forward: false
+  plain_last: false
+  jumping_knowledge: null
+  jumping_input: false
+  virtual_node: false
+  readout: null
+  readout_init: null
+  max_degree: null
+  max_nodes: null
+  head_layers: 1
+  head_ratio: 1
+  head_activation: relu
+  head_dropout: false
+  heads: null
+  train_eps: null
+  mlp_norm: null
+  mlp_activation: null
+  mlp_dropout: null
+aggregation:
+  name: sort
+  bias: true
+  collapse: matrix
+  project_blank: null
+  add_sum: null
+  clamp: null
+  reduce: null
+  mix: null
+  mix_bias: null
+  t_init: null
+  bias_range: null
+  activation: null
+  options: {}
+blank_method: learnable
+combine: linear_combination
+esan:
+  policy: null
+  architecture: ds
+  hops: 3
+  set_layers: null
+optimizer:
+  name: adamw
+  lr: 0.01
+  weight_decay: 0.0
+  options: {}
+loss:
+  name: null
+  options: {}
+schedule:
+  name: constant
+  warmup: 5
+  factor: 0.5
+  every: 20
+  until: 220
+  patience: 20
+  stop_below: 0.0
+  graph_budget: null
+protocol:
+  name: holdout
+  fractions:
+  - 0.8
+  - 0.1
+  - 0.1
+  folds: 10
+  inner_fraction: 0.1
+  split_seed: null
+  select: last_best
+  patience: null
+  search: null
+  trials: null
+  candidates: []
+trainer:
+  max_epochs: 1
+  max_time: null
+  fast_dev_run: false
+  accelerator: auto
+  devices: 1
+  num_nodes: 1
+  strategy: auto
+  precision: 32-true
+  matmul_precision: highest
+  gradient_clip_val: null
+  accumulate_grad_batches: 1
+  limit_train_batches: null
+  limit_val_batches: null
+  limit_test_batches: null
+  deterministic: false
+  detect_anomaly: false
+  profiler: null
+  enable_progress_bar: true
+logger:
+  name: csv
+  project: null
+  entity: null
+  group: null
+  run_name: null
+  tags: []
+  offline: false
+stability:
+  every: 0
+  pairs: 256
+callbacks: {}
+init_from: null
+batch_size: 8
+shuffle: false
+seed: 0
+jobs: 1
+compile: false
+share_trees: auto
+replay: auto
+run_dir: holdout
+recipe: Table 2
+scale: null
+python_path: []
+presets: {}
