@@ -47,6 +47,7 @@ _CHOICES = {
     "encoding.kind": ("rwse", "lappe"),
     "model.edge_features": ("direct", "shared", "per_layer"),
     "model.init": _INITS,
+    "model.embedding_init": ("xavier", "normal"),
     "model.readout_init": (*_INITS, "sum"),
     "model.norm": ("batch", "layer", "graph", "centred"),
     "model.mlp_norm": ("batch", "layer"),

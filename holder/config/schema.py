@@ -74,6 +74,7 @@ class ModelConfig:
     embed: bool = False  # map float features to `width` first; categorical ones always are
     edge_features: str | None = None  # direct (as they are, or one-hot), shared (one embedding) or per_layer
     init: str = "paper"  # paper, tu, lrgb, esan or scaled: how aggregations and combines start
+    embedding_init: str = "xavier"  # xavier or normal: how the embeddings of categories start
     norm: str | None = None  # batch or layer; for fgnn, graph or (in alignment) centred
     activation: str | None = None  # relu, gelu, elu, silu, leaky_relu, tanh or sigmoid
     dropout: float = 0.0

@@ -8,7 +8,7 @@ model:
   init: esan
   jumping_knowledge: ${presets.${esan.architecture}.jumping}
   jumping_input: ${presets.${esan.architecture}.input}
-aggregation: {bias: true, mix_bias: false, reduce: sum, mix: vector, add_sum: true, clamp: false}
+aggregation: {bias: true, reduce: sum, mix: vector, add_sum: true, clamp: false}
 esan:
   set_layers: ${presets.${esan.architecture}.set_layers}
 optimizer:

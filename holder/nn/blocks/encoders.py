@@ -11,7 +11,7 @@ from holder.kernels.twins import needs_twin
 from holder.nn import fast
 from holder.nn.blocks.pointwise import finish_rows
 from holder.nn.norm import BatchNorm
-from holder.support.errors import HolderError
+from holder.support.errors import HolderError, check_choice
 
 MULTI_HOT_UP_TO = 256  # categories
 
@@ -19,15 +19,16 @@ MULTI_HOT_UP_TO = 256  # categories
 class CategoricalEncoder(nn.Module):
     """Σ_c table_c[x[:, c]], for int64 x [rows, columns] whose column c holds values below cardinalities[c].
 
-    The tables are blocks of one matrix, `weight`, and each starts Xavier-uniform.
+    The tables are blocks of one matrix, `weight`, and each starts Xavier-uniform, or from N(0, 1) with init="normal".
     """
 
     offsets: Tensor
     limits: Tensor
 
-    def __init__(self, cardinalities: Sequence[int], out_channels: int) -> None:
+    def __init__(self, cardinalities: Sequence[int], out_channels: int, init: str = "xavier") -> None:
         super().__init__()
-        self.cardinalities = tuple(cardinalities)
+        check_choice("init of an embedding", init, ("xavier", "normal"))
+        self.cardinalities, self.init = tuple(cardinalities), init
         self.out_channels = out_channels
         self.weight = nn.Parameter(torch.empty(sum(cardinalities), out_channels))
         self.register_buffer("offsets", torch.tensor([0, *accumulate(cardinalities)][:-1]), persistent=False)
@@ -36,7 +37,7 @@ class CategoricalEncoder(nn.Module):
 
     def reset_parameters(self) -> None:
         for table in self.weight.detach().split(self.cardinalities):
-            nn.init.xavier_uniform_(table)
+            (nn.init.normal_ if self.init == "normal" else nn.init.xavier_uniform_)(table)
 
     def forward(self, x: Tensor) -> Tensor:
         rows = self._rows(x)
@@ -87,13 +88,17 @@ class LinearEncoder(nn.Linear):
         self.out_channels = out_channels
 
 
-def make_encoder(width: int, cardinalities: Sequence[int], out_channels: int) -> CategoricalEncoder | LinearEncoder:
-    """The encoder of `width` feature columns: categorical if they have `cardinalities`, else linear."""
+def make_encoder(
+    width: int, cardinalities: Sequence[int], out_channels: int, init: str = "xavier"
+) -> CategoricalEncoder | LinearEncoder:
+    """The encoder of `width` feature columns: embeddings from `init` if they have `cardinalities`; else linear."""
     if out_channels < 1:
         raise HolderError(
             f"The features are left {out_channels} channels. Make the model wider than its positional encoding."
         )
-    return CategoricalEncoder(cardinalities, out_channels) if cardinalities else LinearEncoder(width, out_channels)
+    return (
+        CategoricalEncoder(cardinalities, out_channels, init) if cardinalities else LinearEncoder(width, out_channels)
+    )
 
 
 class RWSEEncoder(nn.Module):

@@ -83,7 +83,8 @@ def build_model(config: Config, blueprint: Blueprint) -> nn.Module:
         size, channels = config.encoding.size, config.encoding.width
         positional = RWSEEncoder(size, channels) if kind == "rwse" else LapPEEncoder(channels)
     if positional or model.embed or nodes.cardinalities:
-        encoder = make_encoder(nodes.width, nodes.cardinalities, width - (positional.out_channels if positional else 0))
+        embedded = width - (positional.out_channels if positional else 0)
+        encoder = make_encoder(nodes.width, nodes.cardinalities, embedded, model.embedding_init)
         in_channels = width
     edge_encoder, edge_options = _edges(config, blueprint)
     backbone: Any = _backbone(config, blueprint, in_channels, edge_options | _readout(config, blueprint))
@@ -175,7 +176,7 @@ def _edges(config: Config, blueprint: Blueprint) -> tuple[nn.Module | None, dict
     features, mode = blueprint.edge_features, config.model.edge_features
     if features is None or mode is None or config.model.layer == "mlp":
         return None, {}
-    make = partial(make_encoder, features.width, features.cardinalities)
+    make = partial(make_encoder, features.width, features.cardinalities, init=config.model.embedding_init)
     if mode == "per_layer" and has_stack(config):
         return None, {"edge_encoder": make}
     if mode != "direct":

@@ -98,7 +98,7 @@ def zinc(kind, architecture, policy, depth, width, set_layers):
             layers, readout = sort(4), sort(37)
         else:
             layers = readout = aggregation_factory(
-                AdaptiveReLUAggregation, add_sum=True, mix="vector", bias=True, mix_bias=False, init="esan"
+                AdaptiveReLUAggregation, add_sum=True, mix="vector", bias=True, init="esan"
             )
         conv, jump = multiset_conv(layers, init="esan"), "sum" if architecture == "ds" else None
     backbone = ESAN(
@@ -125,8 +125,8 @@ def zinc(kind, architecture, policy, depth, width, set_layers):
     [
         ("sort", "ds", 5, 50, 1, 91525, 91833),
         ("sort", "dss", 5, 45, None, 95356, 95912),
-        ("adapt", "ds", 5, 45, 2, 96559, 96837),
-        ("adapt", "dss", 5, 45, None, 91946, 92502),
+        ("adapt", "ds", 5, 45, 2, 96565, 96843),
+        ("adapt", "dss", 5, 45, None, 91957, 92513),
         ("gin", "ds", 4, 64, 1, 95621, 95949),
         ("gin", "dss", 4, 64, None, 80457, 80729),
     ],

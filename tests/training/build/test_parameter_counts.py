@@ -56,8 +56,8 @@ def test_table6(model, counts):
     [
         ("ds", "sortmpnn", (91525, 91833)),
         ("dss", "sortmpnn", (95356, 95912)),
-        ("ds", "adaptmpnn", (96559, 96837)),
-        ("dss", "adaptmpnn", (91946, 92502)),
+        ("ds", "adaptmpnn", (96565, 96843)),
+        ("dss", "adaptmpnn", (91957, 92513)),
         ("ds", "gin", (95621, 95949)),
         ("dss", "gin", (80457, 80729)),
     ],
