@@ -6,8 +6,6 @@ Importing this package loads nothing else: each name is imported when it is firs
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from holder import _moved
-
 if TYPE_CHECKING:
     from holder import distances, nn, stability, testing
     from holder.inference.api import Model, load
@@ -35,7 +33,6 @@ _HOMES = {
     **dict.fromkeys(("Model", "load"), "holder.inference.api"),
     **dict.fromkeys(("fit", "train"), "holder.inference.training"),
 }
-_moved.install()
 
 
 def __getattr__(name: str) -> Any:

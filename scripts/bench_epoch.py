@@ -14,7 +14,7 @@ from torch_geometric.nn import GIN, global_add_pool
 
 from holder.config.compose import compose
 from holder.training.build.datasets import load_data, parts_of
-from holder.training.build.models import apply_model, build_model, make_blueprint
+from holder.training.build.models import apply_model, build_model, make_data_spec
 from holder.training.build.optimizers import make_optimizer
 from holder.training.experiment import run_experiment
 
@@ -57,7 +57,7 @@ def main():
     dataset = load_data(config).dataset
     parts = [graphs[torch.randperm(len(graphs))] for graphs in parts_of(config, dataset, 0).values()]
 
-    model = build_model(config, make_blueprint(config, dataset))
+    model = build_model(config, make_data_spec(config, dataset))
     batches = [[dataset.store.cut(batch) for batch in graphs.split(config.batch_size)] for graphs in parts]
     bare = (model, lambda batch: apply_model(model, batch), make_optimizer(config, model), *batches)
 

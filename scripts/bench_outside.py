@@ -1,4 +1,4 @@
-"""An epoch of an outside layer under holder, against the same network in a plain PyG loop. One thread."""
+"""An epoch of a user's layer under holder, against the same network in a plain PyG loop. One thread."""
 
 import argparse
 import statistics
@@ -14,7 +14,7 @@ from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GATv2Conv, global_add_pool
 
 from holder.config.compose import compose
-from holder.config.outside import path_of
+from holder.config.user_classes import path_of
 from holder.training.build.datasets import load_data, parts_of
 from holder.training.experiment import run_experiment
 

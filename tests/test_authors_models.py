@@ -14,7 +14,7 @@ import torch
 
 from holder.config.compose import compose
 from holder.training.build.datasets import load_data
-from holder.training.build.models import apply_model, build_model, make_blueprint
+from holder.training.build.models import apply_model, build_model, make_data_spec
 from holder.training.tasks.base import objective_of
 
 OURS = ("sortmpnn", "adaptmpnn")
@@ -51,8 +51,8 @@ def recipe(mirror):
             batch = replace(batch, encoding=torch.from_numpy(theirs["encoding"]).double())
         if batch.x.is_floating_point():
             batch = replace(batch, x=batch.x.double())
-        blueprint = make_blueprint(config, dataset)
-        return theirs, lambda: build_model(config, blueprint), batch, objective_of(dataset.task)
+        data_spec = make_data_spec(config, dataset)
+        return theirs, lambda: build_model(config, data_spec), batch, objective_of(dataset.task)
 
     return load
 

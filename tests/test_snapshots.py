@@ -17,7 +17,7 @@ from holder.config.identity import key_of, settings_of
 from holder.runs.fits import fits_of
 from holder.runs.folder import RunFolder
 from holder.training.build.datasets import load_data
-from holder.training.build.models import build_model, make_blueprint
+from holder.training.build.models import build_model, make_data_spec
 from holder.training.experiment import train_fit
 
 STORED = Path(__file__).parent / "stored"
@@ -56,7 +56,7 @@ def take(case, run_dir):
     config = compose([*SMALL.split(), *CASES[case].split(), f"run_dir={run_dir}"], reuse=True)
     data, folder = load_data(config), RunFolder(run_dir)
     torch.manual_seed(0)
-    state = build_model(config, make_blueprint(config, data.dataset)).state_dict()
+    state = build_model(config, make_data_spec(config, data.dataset)).state_dict()
     shapes = repr([(name, list(value.shape)) for name, value in state.items()])
     weights = torch.cat([value.double().flatten() for value in state.values()])
     with register_optimizer_step_pre_hook(ignore_rounding_noise):

@@ -1,3 +1,3 @@
 # @package _global_
-defaults: [_slides, _self_]
+defaults: [_dense, _self_]
 model: {name: lgnn, layer: lgnn}

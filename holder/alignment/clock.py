@@ -6,13 +6,13 @@ from time import monotonic
 
 from holder.support.errors import HolderError
 
-Report = Callable[[str, int, int], None]  # called with a stage's name, its steps done, and its steps in all
+StageProgress = Callable[[str, int, int], None]  # called with a stage's name, its steps done, and its steps in all
 
 
 class Clock:
     """Hands out the steps of each stage until `seconds` have passed. A stage that gets no more returns what it has."""
 
-    def __init__(self, seconds: float | None = None, report: Report | None = None) -> None:
+    def __init__(self, seconds: float | None = None, report: StageProgress | None = None) -> None:
         check_time_limit(seconds)
         self.deadline = math.inf if seconds is None else monotonic() + seconds
         self.report = report

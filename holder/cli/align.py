@@ -136,7 +136,7 @@ def _load(run: Path, trust: list[str], networks: "list[Network]") -> "Siamese":
     from holder.nn.models.siamese import Siamese
 
     trained = load_models(run, trust=trust)
-    model, room = trained.models[0], trained.blueprint.max_degree
+    model, room = trained.models[0], trained.data_spec.max_degree
     if not isinstance(model, Siamese):
         raise HolderError(
             f"{run} was not trained to align graphs. Leave out --model, or train one with "

@@ -16,7 +16,7 @@ from holder.support.files import atomic_path, spreadsheet_text, write_csv
 
 if TYPE_CHECKING:
     from holder.distances.tree_mover import Options
-    from holder.studies.libraries import Collection
+    from holder.studies.distance_inputs import Collection
 
 
 def distance(
@@ -45,7 +45,7 @@ def distance(
     elif not nearest:
         raise HolderError("Name a file for the matrix with --out FILE.npy, or ask for the --nearest K graphs.")
 
-    from holder.studies.libraries import open_collections
+    from holder.studies.distance_inputs import open_collections
 
     collections = open_collections(names, smiles_column, edge_features)
     for collection in collections:
@@ -86,7 +86,7 @@ def _matrix(collections: "list[Collection]", depth: int, options: "Options", out
 
 def _neighbours(collections: "list[Collection]", k: int, depth: int, options: "Options", out: Path | None) -> None:
     from holder.distances import tmd_nearest
-    from holder.studies.libraries import neighbour_table
+    from holder.studies.distance_inputs import neighbour_table
 
     queries, library = collections[0], collections[-1]
     found = tmd_nearest(*(collection.graphs() for collection in collections), k=k, depth=depth, **options)

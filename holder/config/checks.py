@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from holder.config.outside import is_import_path
 from holder.config.overrides import flatten, literal
-from holder.config.registry import AGGREGATIONS, LAYERS, OUTSIDE_SOURCE, PROTOCOLS, SOURCES, TASKS, Part
+from holder.config.registry import AGGREGATIONS, LAYERS, PROTOCOLS, SOURCES, TASKS, USER_SOURCE, Part
 from holder.config.schema import DEFAULTS, Config
+from holder.config.user_classes import is_import_path
 from holder.support.errors import HolderError, check_choice
 
 # Options of the layer stack, which networks with layers of their own do not read.
@@ -160,8 +160,8 @@ def _read_by(name: str | None, parts: Mapping[str, Part]) -> tuple[str, ...]:
     return parts[name].keys if name else ()
 
 
-def replaced_by_outside_model(config: Config) -> list[str]:
-    """The settings that an outside layer or model does not read. Datasets and recipes set them for our own."""
+def replaced_by_user_model(config: Config) -> list[str]:
+    """The settings that a user's layer or model does not read. Datasets and recipes set them for our own."""
     if config.model.network is None and not is_import_path(config.model.layer):
         return []
     keys = [key for key in DEFAULTS if key.startswith(("aggregation.", "blank_method", "combine"))]
@@ -172,7 +172,7 @@ def replaced_by_outside_model(config: Config) -> list[str]:
 
 def _check_dataset(config: Config, values: dict[str, Any]) -> None:
     dataset = config.dataset
-    source = SOURCES.get(dataset.source, OUTSIDE_SOURCE)
+    source = SOURCES.get(dataset.source, USER_SOURCE)
     _refuse(values, _unread(values, "dataset", SOURCES, source.keys), f"for {dataset.source} data")
     if source.example and not (dataset.name or dataset.path):
         raise HolderError(f"Say which data to read, as in dataset={dataset.source} dataset.{source.example}.")
@@ -193,7 +193,7 @@ def _check_dataset(config: Config, values: dict[str, Any]) -> None:
 def _check_model(config: Config, values: dict[str, Any]) -> None:
     model, aggregation = config.model, config.aggregation.name
     reason = f"for model={model.name}"
-    _refuse(values, replaced_by_outside_model(config), reason)
+    _refuse(values, replaced_by_user_model(config), reason)
     if model.network is not None:
         _refuse(values, ["esan.policy"], f"{reason}, which has no layer stack")
         if config.dataset.source == "alignment":
@@ -249,5 +249,5 @@ def _check_training(config: Config, values: dict[str, Any]) -> None:
 
 
 def has_stack(config: Config) -> bool:
-    """False for the networks of the slides, which have layers of their own."""
+    """False for the dense networks (FGNN, LGNN, MGNN), which have layers of their own."""
     return config.model.layer not in LAYERS or LAYERS[config.model.layer].in_stack

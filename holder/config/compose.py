@@ -18,7 +18,7 @@ from holder.config import search
 from holder.config.checks import check
 from holder.config.derived import derive, inherited
 from holder.config.groups import check_group_choice, experiment_keys, with_experiments
-from holder.config.identity import outside_classes
+from holder.config.identity import user_classes
 from holder.config.locations import CONFIGS, options, user_folders
 from holder.config.overrides import OPEN_KEYS, is_sweep, literal, normalise, parse
 from holder.config.schema import DEFAULTS, Config
@@ -133,7 +133,7 @@ def finish(composed: DictConfig, folders: Sequence[Path] = (), arguments: Sequen
     if config.init_from is not None:
         config = updated(config, inherited(config, given))
     derive(config, given)
-    if outside_classes(config):
+    if user_classes(config):
         roots = [*map(Path, config.python_path), Path(), *folders, *(folder.parent for folder in folders)]
         config.python_path = list(dict.fromkeys(str(root.resolve()) for root in roots))
     if config.protocol.search is not None:

@@ -10,11 +10,11 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from holder.config.checks import replaced_by_outside_model
+from holder.config.checks import replaced_by_user_model
 from holder.config.locations import read_yaml
-from holder.config.outside import is_import_path, short_name
 from holder.config.overrides import flatten, literal
 from holder.config.schema import DEFAULTS, Config
+from holder.config.user_classes import is_import_path, short_name
 from holder.support.errors import HolderError
 
 _ARCHITECTURE = ("model", "aggregation", "blank_method", "combine", "encoding", "esan")
@@ -28,7 +28,7 @@ def derive(config: Config, given: Collection[str]) -> None:
         config.protocol.name = "xu" if config.protocol.name == "xu" else "nested"
     if "trainer.max_epochs" in given and "schedule.graph_budget" not in given:
         config.schedule.graph_budget = None  # an explicit number of epochs is not lowered
-    for key in replaced_by_outside_model(config):
+    for key in replaced_by_user_model(config):
         if key not in given and key.removesuffix(".name") not in given:  # what the user set, the checks refuse
             *sections, name = key.split(".")
             setattr(reduce(getattr, sections, config), name, DEFAULTS[key])

@@ -7,8 +7,8 @@ from typing import Any
 from hydra.core.config_store import ConfigStore
 
 from holder.config.locations import CONFIGS, options, read_yaml
-from holder.config.outside import is_import_path, short_name
 from holder.config.overrides import flatten, parse
+from holder.config.user_classes import is_import_path, short_name
 from holder.support.errors import HolderError, check_choice
 
 _HINTS = {

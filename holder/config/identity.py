@@ -13,9 +13,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from holder.config.outside import is_import_path, source_hash
 from holder.config.overrides import flatten, literal
 from holder.config.schema import DEFAULTS, Config
+from holder.config.user_classes import is_import_path, source_hash
 from holder.support.errors import HolderError
 
 _INCIDENTAL = (
@@ -41,12 +41,12 @@ def migrate(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def sources_of(config: Config) -> dict[str, str]:
-    """Hashes of the user's data files, starting weights and outside classes."""
+    """Hashes of the user's data files, starting weights and user's classes."""
     paths = {"dataset.path": config.dataset.path, "dataset.test_path": config.dataset.test_path}
     sources: dict[str, str | None] = {key: _content_hash(key, Path(path)) for key, path in paths.items() if path}
     if config.init_from is not None:
         sources["init_from"] = _content_hash("init_from", Path(config.init_from), "fits/*/model.ckpt")
-    sources |= {name: source_hash(name, config.python_path) for name in outside_classes(config)}
+    sources |= {name: source_hash(name, config.python_path) for name in user_classes(config)}
     return {key: value for key, value in sources.items() if value}
 
 
@@ -57,7 +57,7 @@ def model_classes(config: Config) -> list[str]:
     return [name for name in dict.fromkeys(names) if name and is_import_path(name)]
 
 
-def outside_classes(config: Config) -> list[str]:
+def user_classes(config: Config) -> list[str]:
     """Every import path in the config."""
     callbacks = [callback.get("_target_") for callback in config.callbacks.values() if isinstance(callback, dict)]
     names = (*model_classes(config), config.dataset.source, config.optimizer.name, config.loss.name, *callbacks)

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from holder.config.locations import options, user_folders
-from holder.config.outside import is_import_path
 from holder.config.overrides import LIST_KEYS, flatten, literal, parse
 from holder.config.schema import Config
+from holder.config.user_classes import is_import_path
 from holder.support.errors import HolderError, unknown
 
 MAX_CELLS = 2000
@@ -21,7 +21,7 @@ _NAMED_BY_VALUE = ("model", "dataset", "dataset.name", "aggregation", "combine",
 
 
 @dataclass(frozen=True)
-class Line:
+class TableLine:
     """A row or a column: the settings under the name `stem`, and its value on each axis of a grid."""
 
     stem: str
@@ -36,7 +36,7 @@ class Line:
     def settings(self) -> dict[str, Any]:
         return self.fixed | self.varied
 
-    def without(self, axis: str) -> "Line":
+    def without(self, axis: str) -> "TableLine":
         return replace(self, varied={key: value for key, value in self.varied.items() if key != axis})
 
 
@@ -58,7 +58,7 @@ def as_settings(part: Any, folders: Sequence[Path] = ()) -> dict[str, Any]:
     """
     if part is None or isinstance(part, Mapping):
         return dict(flatten(part or {}))
-    if isinstance(part, Line):
+    if isinstance(part, TableLine):
         return part.settings
     if isinstance(part, list):
         return {key: value for item in part for key, value in _item(item, folders).items()}
@@ -67,7 +67,7 @@ def as_settings(part: Any, folders: Sequence[Path] = ()) -> dict[str, Any]:
     raise HolderError(f"Settings are a mapping or a list of KEY=VALUE, not {part!r}.")
 
 
-def read_lines(entries: Any, folders: Sequence[Path], *, grids: bool) -> list[Line]:
+def read_lines(entries: Any, folders: Sequence[Path], *, grids: bool) -> list[TableLine]:
     """From a mapping of names to settings, or from a list of settings, which name themselves.
 
     With `grids`, a list where one value belongs gives a line for each of its values.
@@ -87,7 +87,7 @@ def read_lines(entries: Any, folders: Sequence[Path], *, grids: bool) -> list[Li
     lines = []
     for name, settings in named:
         fixed, axes = split_axes(settings) if grids else (settings, {})
-        lines += multiply([Line(label(fixed) if name is None else name, fixed)], axes)
+        lines += multiply([TableLine(label(fixed) if name is None else name, fixed)], axes)
     return lines
 
 
@@ -103,7 +103,7 @@ def split_axes(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, l
     return {key: value for key, value in settings.items() if key not in axes}, axes
 
 
-def multiply(lines: Sequence[Line], axes: Mapping[str, Sequence[Any]]) -> list[Line]:
+def multiply(lines: Sequence[TableLine], axes: Mapping[str, Sequence[Any]]) -> list[TableLine]:
     """Each line at every point of the grid. A line that sets the key of an axis keeps its own value."""
     for key, values in axes.items():
         if not values or any(isinstance(value, Mapping) for value in values):
@@ -119,8 +119,8 @@ def multiply(lines: Sequence[Line], axes: Mapping[str, Sequence[Any]]) -> list[L
     return product
 
 
-def by_name(lines: Sequence[Line]) -> dict[str, Line]:
-    named: dict[str, Line] = {}
+def by_name(lines: Sequence[TableLine]) -> dict[str, TableLine]:
+    named: dict[str, TableLine] = {}
     for line in lines:
         if named.setdefault(line.name, line) is not line:
             raise HolderError(f"{line.name!r} is there twice. List each once, or give them different names.")

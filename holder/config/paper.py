@@ -5,7 +5,16 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from holder.config.lines import Line, as_settings, by_name, check_size, is_section, multiply, read_lines, split_axes
+from holder.config.lines import (
+    TableLine,
+    as_settings,
+    by_name,
+    check_size,
+    is_section,
+    multiply,
+    read_lines,
+    split_axes,
+)
 from holder.config.locations import CONFIGS, find_file, read_yaml, user_folders
 from holder.support.errors import HolderError, check_choice, unknown
 
@@ -52,7 +61,7 @@ class Study:
     """The keys of a study file. A cell's settings are `settings`, then its row's, its column's, and its own."""
 
     path: Path
-    rows: dict[str, Any]  # by name: a Line, or plain settings
+    rows: dict[str, Any]  # by name: a TableLine, or plain settings
     columns: dict[str, Any] = field(default_factory=lambda: {"score": {}})
     title: str = ""
     notes: list[str] = field(default_factory=list)  # printed under the table
@@ -145,7 +154,7 @@ def _study(path: Path, content: dict[str, Any]) -> Study:
     axes |= {key: value if isinstance(value, list) else [value] for key, value in as_settings(grid).items()}
     if "rows" not in keys and not axes:
         raise HolderError("A study needs `rows`, as in `rows: [sortmpnn, gin]`, or a `grid`.")
-    sides = {"rows": [Line("", {})], "columns": [Line("", {})]}
+    sides = {"rows": [TableLine("", {})], "columns": [TableLine("", {})]}
     for side in sides.keys() & keys:
         try:
             sides[side] = read_lines(keys[side], folders, grids=grids)

@@ -87,7 +87,7 @@ SOURCES = {
     "memory": Source("holder.data.user.dataset:from_graphs", ("name", *_OWN_KEYS)),
     "alignment": Source("holder.data.sources.pairs:alignment_pairs", (*_GRAPH_KEYS, *_PAIR_COUNTS), None, _PAIR_COUNTS),
 }
-OUTSIDE_SOURCE = Source("holder.data.user.factory:from_factory", ("options", *_OWN_KEYS))
+USER_SOURCE = Source("holder.data.user.factory:from_factory", ("options", *_OWN_KEYS))
 
 TASKS = {
     "binary": Part("holder.training.tasks.classification:Binary"),

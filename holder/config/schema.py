@@ -7,8 +7,8 @@ change instead), and a new key's default is the behaviour from before it existed
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from holder.config.outside import is_import_path
 from holder.config.overrides import flatten
+from holder.config.user_classes import is_import_path
 
 
 @dataclass

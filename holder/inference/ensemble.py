@@ -16,8 +16,8 @@ from holder.data.store import GraphStore
 from holder.data.user.inputs import Chunk, InputSpec
 from holder.data.user.readers.source import Row
 from holder.inference.trained import Member, Trained
+from holder.nn.adapters.model import UserModel
 from holder.nn.aggr import SortAggregation
-from holder.nn.outside.model import OutsideModel
 from holder.support.errors import HolderError
 from holder.training.build.aggregations import aggregation_class
 from holder.training.build.models import apply_model
@@ -65,12 +65,12 @@ class Ensemble:
     """Models that read the same input, and answer together."""
 
     def __init__(self, trained: Trained) -> None:
-        self.members, self.task = trained.members, trained.blueprint.task
+        self.members, self.task = trained.members, trained.data_spec.task
         if not objective_of(self.task).about_one_graph:
             raise HolderError(
                 "This model aligns two graphs, and predicts nothing of one. Use holder align A B --model."
             )
-        specs = [spec for member in self.members if (spec := member.blueprint.inputs)]
+        specs = [spec for member in self.members if (spec := member.data_spec.inputs)]
         self.spec: InputSpec = replace(specs[0], elements=tuple(sorted({n for spec in specs for n in spec.elements})))
         self.width: int = sum(map(_embedding_width, trained.models))
         self._rooms = list(dict.fromkeys(room for member in self.members for room in _rooms(member)))
@@ -121,17 +121,17 @@ class Ensemble:
             if key not in stores:
                 stores[key] = _encoded(store, *key)
             output, embedding = _predict_and_embed(member.model, stores[key].cut(np.arange(len(store))))
-            outputs.append(member.blueprint.in_units(output).double())
+            outputs.append(member.data_spec.in_units(output).double())
             embeddings.append(embedding)
         return torch.stack(outputs).numpy(), torch.cat(embeddings, dim=1).numpy()
 
 
 def _embedding_width(model: Any) -> int:
-    return model.embedding_channels if isinstance(model, OutsideModel) else model.backbone.out_channels
+    return model.embedding_channels if isinstance(model, UserModel) else model.backbone.out_channels
 
 
 def _predict_and_embed(model: Any, batch: GraphBatch) -> tuple[Tensor, Tensor]:
-    if isinstance(model, OutsideModel):
+    if isinstance(model, UserModel):
         return apply_model(model.predict_and_embed, batch)
     embedding = apply_model(model.embed, batch)
     return model.head(embedding), embedding
@@ -146,10 +146,10 @@ def _encoded(store: GraphStore, kind: str | None, size: int) -> GraphStore:
 
 
 def _rooms(member: Member) -> Iterator[_Room]:
-    config, blueprint = member.config, member.blueprint
+    config, data_spec = member.config, member.data_spec
     in_layers = config.aggregation.name if config.model.depth else None
     in_readout = config.model.readout or config.aggregation.name
-    for name, readout, size in ((in_layers, False, blueprint.max_degree), (in_readout, True, blueprint.max_nodes)):
+    for name, readout, size in ((in_layers, False, data_spec.max_degree), (in_readout, True, data_spec.max_nodes)):
         if name is not None:
             kind = aggregation_class(name, config.python_path)
             parameters = inspect.signature(kind).parameters

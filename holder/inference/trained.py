@@ -12,8 +12,8 @@ from torch import nn
 
 import holder
 from holder.config.identity import model_classes
-from holder.config.outside import source_hash
 from holder.config.schema import Config
+from holder.config.user_classes import source_hash
 from holder.data.user.inputs import InputSpec
 from holder.inference.trust import allowed_paths, check_allowed
 from holder.nn.aggr import SortAggregation
@@ -23,7 +23,7 @@ from holder.runs.stored import MANIFEST, StoredModel, portable, read_models
 from holder.support.console import say
 from holder.support.errors import HolderError
 from holder.support.files import atomic_path
-from holder.training.build.blueprint import Blueprint
+from holder.training.build.data_spec import DataSpec
 from holder.training.build.models import build_model
 from holder.training.tasks.base import objective_class
 
@@ -33,14 +33,14 @@ class Member:
     """One fit's model, on the CPU and in eval mode. Its sort aggregations stretch, to take groups of any size."""
 
     config: Config
-    blueprint: Blueprint
+    data_spec: DataSpec
     model: nn.Module
-    sources: dict[str, str]  # the hash of each outside class when it was trained
+    sources: dict[str, str]  # the hash of each class of the user's when it was trained
 
 
 @dataclass(frozen=True)
 class Trained:
-    """The chosen fits of one or more runs. `config` and `blueprint` are those of the first."""
+    """The chosen fits of one or more runs. `config` and `data_spec` are those of the first."""
 
     members: tuple[Member, ...]
 
@@ -49,8 +49,8 @@ class Trained:
         return self.members[0].config
 
     @property
-    def blueprint(self) -> Blueprint:
-        return self.members[0].blueprint
+    def data_spec(self) -> DataSpec:
+        return self.members[0].data_spec
 
     @property
     def models(self) -> list[nn.Module]:
@@ -65,7 +65,7 @@ class Trained:
 def load_models(*paths: str | Path, trust: Collection[Any] = ()) -> Trained:
     """The models of finished runs or of exports. Those of several paths must read and predict the same things.
 
-    `trust` holds the outside classes, or their import paths, that an export may name.
+    `trust` holds the user's classes, or their import paths, that an export may name.
     """
     allowed = allowed_paths(trust)
     members: list[Member] = []
@@ -73,9 +73,9 @@ def load_models(*paths: str | Path, trust: Collection[Any] = ()) -> Trained:
         stored = read_models(path)
         if not path.is_dir():
             for model in stored:
-                check_allowed(model.config, Blueprint.from_state(model.blueprint), allowed, path)
+                check_allowed(model.config, DataSpec.from_state(model.data_spec), allowed, path)
         found = [_member(model) for model in stored]
-        if members and (difference := _difference(members[0].blueprint, found[0].blueprint)):
+        if members and (difference := _difference(members[0].data_spec, found[0].data_spec)):
             raise HolderError(f"{path} and {paths[0]} cannot form an ensemble: their {difference} differ.")
         members += found
     if not members:
@@ -90,22 +90,22 @@ def write_export(trained: Trained, path: Path) -> None:
     with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, indent=1))
         for number, member in enumerate(trained.members):
-            saved = {"blueprint": member.blueprint.state(), "state_dict": member.model.state_dict()}
+            saved = {"blueprint": member.data_spec.state(), "state_dict": member.model.state_dict()}
             archive.writestr(zipfile.ZipInfo(f"models/{number}.pt"), checkpoint_bytes(saved))
 
 
 def _member(stored: StoredModel) -> Member:
     config, sources, path = stored.config, stored.sources, stored.path
-    blueprint = Blueprint.from_state(stored.blueprint)
-    if blueprint.inputs is None:
-        inputs = InputSpec.of_features(blueprint.node_features, blueprint.edge_features)
-        blueprint = replace(blueprint, inputs=inputs)
+    data_spec = DataSpec.from_state(stored.data_spec)
+    if data_spec.inputs is None:
+        inputs = InputSpec.of_features(data_spec.node_features, data_spec.edge_features)
+        data_spec = replace(data_spec, inputs=inputs)
     names = model_classes(config)
     changed = _changed_classes(names, sources, config.python_path)
-    if blueprint.task.objective is not None:
-        objective_class(blueprint.task.objective, config.python_path)  # makes its module known
+    if data_spec.task.objective is not None:
+        objective_class(data_spec.task.objective, config.python_path)  # makes its module known
     with torch.random.fork_rng(devices=[]):
-        model = build_model(config, blueprint)
+        model = build_model(config, data_spec)
     try:
         model.load_state_dict(stored.state_dict)
     except RuntimeError:
@@ -118,7 +118,7 @@ def _member(stored: StoredModel) -> Member:
             module.oversize = "stretch"
     if changed:
         say(f"Warning: the source of {changed} has changed since {path} was trained, so its predictions may have too.")
-    return Member(config, blueprint, model.eval(), {name: sources[name] for name in names if name in sources})
+    return Member(config, data_spec, model.eval(), {name: sources[name] for name in names if name in sources})
 
 
 def _changed_classes(names: Sequence[str], sources: dict[str, str], roots: Sequence[str]) -> str:
@@ -129,8 +129,8 @@ def _changed_classes(names: Sequence[str], sources: dict[str, str], roots: Seque
     return " and ".join(name for name, now in hashes.items() if now != sources.get(name))
 
 
-def _difference(first: Blueprint, other: Blueprint) -> str | None:
-    tasks = [replace(blueprint.task, metric="") for blueprint in (first, other)]
+def _difference(first: DataSpec, other: DataSpec) -> str | None:
+    tasks = [replace(data_spec.task, metric="") for data_spec in (first, other)]
     inputs = [b.inputs and replace(b.inputs, elements=(), smiles_column=None) for b in (first, other)]
     if inputs[0] and inputs[1] and inputs[0].chirality != inputs[1].chirality:
         return "features for chirality (dataset.chirality)"

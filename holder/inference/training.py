@@ -10,9 +10,9 @@ from typing import Any
 import torch
 
 from holder.config.compose import GROUPS, compose
-from holder.config.outside import path_of
 from holder.config.overrides import flatten, to_overrides
 from holder.config.schema import DEFAULTS, Config
+from holder.config.user_classes import path_of
 from holder.data.user.dataset import from_graphs
 from holder.inference.api import Model, load
 from holder.inference.trained import load_models

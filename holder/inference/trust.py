@@ -9,10 +9,10 @@ from typing import Any
 from torch import nn
 
 from holder.config.identity import model_classes
-from holder.config.outside import is_import_path, path_of, short_name, source_text
 from holder.config.schema import Config
+from holder.config.user_classes import is_import_path, path_of, short_name, source_text
 from holder.support.errors import HolderError
-from holder.training.build.blueprint import Blueprint
+from holder.training.build.data_spec import DataSpec
 
 _LIBRARIES = ("holder.nn", "torch_geometric.nn")
 
@@ -22,13 +22,13 @@ def allowed_paths(trust: Collection[Any]) -> set[str]:
     return {entry if isinstance(entry, str) else path_of(entry) for entry in entries}
 
 
-def check_allowed(config: Config, blueprint: Blueprint, allowed: Collection[str], export: Path) -> None:
+def check_allowed(config: Config, data_spec: DataSpec, allowed: Collection[str], export: Path) -> None:
     """Refuse an export that names code which is neither a layer of holder or PyG nor `allowed`.
 
     An aggregation needs no permission, since released versions load them. Its module must mention aggregations, and
     nothing but a subclass of PyG's `Aggregation` is ever called.
     """
-    model, objective = config.model, blueprint.task.objective
+    model, objective = config.model, data_spec.task.objective
     only_aggregations = {config.aggregation.name, model.readout} - {model.layer, model.network, objective}
     for path in dict.fromkeys([*model_classes(config), *filter(is_import_path, [objective or ""])]):
         if path in allowed or _is_library_module(path):

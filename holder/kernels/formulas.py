@@ -1,4 +1,4 @@
-"""The aggregations in ordinary torch operations, with one row for each element: the plain twins of `ops`.
+"""The aggregations in ordinary torch operations, with one row for each element: the references of `ops`.
 
 Autograd differentiates them any number of times, and torch.func and torch.export can trace them, since no shape
 depends on a value. They break ties as the kernels do. `p` is [E, C], and `weight` is the elements' weights [E, 1].

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from holder.kernels.fallback import can_read_values, is_exported
 from holder.kernels.library import register_check
-from holder.kernels.twins import can_read_values, is_exported
 from holder.support.errors import HolderError
 
 UNKNOWN_SIZE = 2**31 - 1  # `max_size` of a graph that is prepared where values cannot be read, as under torch.compile

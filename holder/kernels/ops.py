@@ -10,9 +10,9 @@ from torch import Tensor
 
 from holder.kernels import formulas
 from holder.kernels.dispatch import integer_dtype, run
+from holder.kernels.fallback import backward_uses_reference, reference_gradients, use_reference
 from holder.kernels.graph import UNKNOWN_SIZE, PreparedGraph, largest_group
 from holder.kernels.library import register
-from holder.kernels.twins import backward_needs_twin, needs_twin, twin_gradients
 from holder.support.errors import HolderError
 
 
@@ -35,7 +35,7 @@ def sorted_sum(
     if offsets is not None and offsets.shape != (graph.num_groups,):
         raise HolderError(f"There must be an offset for each of {graph.num_groups} groups; got {list(offsets.shape)}.")
     values, edge, (table, base) = _operands(graph, values, edge, weights, base)
-    if needs_twin(compiles=True):
+    if use_reference(compiles=True):
         p = formulas.elements(graph, values, edge, table.dtype)
         out = formulas.sorted_sum(graph, p, table, base, offsets, room)
     else:
@@ -61,7 +61,7 @@ def adaptive_relu(
     if mix.size(0) != 5:
         raise HolderError(f"The mixing weights must have 5 rows; got shape {list(mix.shape)}.")
     values, edge, (table, base, t) = _operands(graph, values, edge, mix, base, t)
-    if weight is not None or needs_twin(compiles=True):
+    if weight is not None or use_reference(compiles=True):
         p = formulas.elements(graph, values, edge, table.dtype)
         out = formulas.adaptive_relu(graph, p, table, base, t, mean, None if weight is None else weight.to(p.dtype))
     else:
@@ -120,14 +120,14 @@ class _SortedSum(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple:
         values, edge, weights, base, offsets, ranks, *graph = ctx.saved_tensors
-        if backward_needs_twin(grad):
+        if backward_uses_reference(grad):
             prepared = _graph(values, ctx.max_size, graph)
 
-            def twin(values: Tensor, edge: Tensor | None, weights: Tensor, base: Tensor) -> Tensor:
+            def plain(values: Tensor, edge: Tensor | None, weights: Tensor, base: Tensor) -> Tensor:
                 p = formulas.elements(prepared, values, edge, weights.dtype)
                 return formulas.ranked_sum(prepared, p, weights, base, offsets, ranks)
 
-            return twin_gradients(twin, (values, edge, weights, base), ctx.needs_input_grad, grad)
+            return reference_gradients(plain, (values, edge, weights, base), ctx.needs_input_grad, grad)
         grad = grad.contiguous()
         grad_values, grad_edge, grad_weights = torch.ops.holder.sort_backward.default(
             values, edge, weights, offsets, ranks, grad, ctx.max_size, graph
@@ -147,14 +147,14 @@ class _AdaptiveReLU(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple:
         values, edge, mix, base, t, codes, *graph = ctx.saved_tensors
-        if backward_needs_twin(grad):
+        if backward_uses_reference(grad):
             prepared = _graph(values, ctx.max_size, graph)
 
-            def twin(values: Tensor, edge: Tensor | None, mix: Tensor, base: Tensor, t: Tensor) -> Tensor:
+            def plain(values: Tensor, edge: Tensor | None, mix: Tensor, base: Tensor, t: Tensor) -> Tensor:
                 p = formulas.elements(prepared, values, edge, mix.dtype)
                 return formulas.adaptive_relu(prepared, p, mix, base, t, ctx.mean)
 
-            return twin_gradients(twin, (values, edge, mix, base, t), ctx.needs_input_grad, grad)
+            return reference_gradients(plain, (values, edge, mix, base, t), ctx.needs_input_grad, grad)
         grad = grad.contiguous()
         grad_values, grad_edge, grad_mix, grad_t = torch.ops.holder.adapt_backward.default(
             values, edge, mix, t, ctx.mean, codes, grad, ctx.max_size, graph

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from holder.kernels.fallback import use_reference
 from holder.kernels.graph import PreparedGraph
-from holder.kernels.twins import needs_twin
 
 KEPT = 32  # a heterogeneous model goes through one edge list for each relation before it returns to the first
 
@@ -28,7 +28,7 @@ def prepare(edge_index: Tensor, num_sources: int, num_targets: int, reverse: boo
     The values are compared, because torch's version counter misses writes through NumPy and through `.data`.
     With `reverse`, the second row holds the sources.
     """
-    if needs_twin() or not isinstance(edge_index, Tensor):
+    if use_reference() or not isinstance(edge_index, Tensor):
         return PreparedGraph.from_edge_index(edge_index, num_sources, num_targets, reverse=reverse)
     key = id(edge_index)
     edges = edge_index.as_tensor() if hasattr(edge_index, "as_tensor") else edge_index  # PyG's EdgeIndex

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from holder.kernels.fallback import can_read_values
 from holder.kernels.graph import UNKNOWN_SIZE, PreparedGraph
-from holder.kernels.twins import can_read_values
 
 
 class Blocks(NamedTuple):

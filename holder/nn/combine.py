@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Module, Parameter
 
+from holder.kernels.fallback import use_reference
 from holder.kernels.products import linear_sum
-from holder.kernels.twins import needs_twin
 from holder.nn.init import INITS, fan_in_, sphere_
 from holder.support.errors import check_choice
 
@@ -38,7 +38,7 @@ class LinearCombination(Combine):
         torch.nn.init.uniform_(self.alpha, -1, 1)
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        large = not needs_twin() and x.is_cpu and x.numel() >= 2**14
+        large = not use_reference() and x.is_cpu and x.numel() >= 2**14
         if large and x.shape == y.shape and x.dtype == y.dtype == self.alpha.dtype:
             return _ScaledSum.apply(self.alpha, x, y)
         return torch.addcmul(y, self.alpha, x)

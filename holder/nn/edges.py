@@ -6,9 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from holder.kernels.fallback import is_exported
 from holder.kernels.library import register_check
 from holder.kernels.products import linear
-from holder.kernels.twins import is_exported
 from holder.support.errors import HolderError
 
 _NOT_A_MASS = (

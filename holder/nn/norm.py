@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from holder.kernels.twins import needs_twin
+from holder.kernels.fallback import use_reference
 from holder.nn.weighted_norm import Shares, weighted_norm
 
 Rows = Literal["nodes", "edges", "graphs", "bag_nodes", "bag_edges"]
@@ -67,7 +67,7 @@ class BatchNorm(nn.BatchNorm1d):
     def _weighted(self: Any, x: Tensor, weights: Tensor) -> Tensor:
         dtype = self.weight.dtype
         rows: Shares | None
-        if needs_twin() or weights is not self.row_weights():
+        if use_reference() or weights is not self.row_weights():
             rows = Shares.of(weights.to(dtype))
         elif (rows := _current.shares.get((self.rows, dtype))) is None:
             rows = _current.shares[self.rows, dtype] = Shares.of(weights.to(dtype))

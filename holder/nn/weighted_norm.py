@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from holder.kernels.twins import backward_needs_twin, needs_twin, twin_gradients
+from holder.kernels.fallback import backward_uses_reference, reference_gradients, use_reference
 
 
 class Shares(NamedTuple):
@@ -29,7 +29,7 @@ def weighted_norm(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The output, and the mean and variance that it used. `mean` and `variance` are the running ones."""
     with torch.autocast(x.device.type, enabled=False):
-        return (plain_norm if needs_twin() else _Norm.apply)(x, weight, bias, rows, mean, variance, eps)
+        return (plain_norm if use_reference() else _Norm.apply)(x, weight, bias, rows, mean, variance, eps)
 
 
 def plain_norm(
@@ -60,12 +60,12 @@ class _Norm(torch.autograd.Function):
         if grad is None:
             return (None,) * 7
         x, weight, bias, mean, variance, inverse, scale, centred = ctx.saved_tensors
-        if backward_needs_twin(grad):
+        if backward_uses_reference(grad):
 
-            def twin(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+            def plain(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
                 return plain_norm(x, weight, bias, ctx.rows, mean, variance, ctx.eps)[0]
 
-            return twin_gradients(twin, (x, weight, bias), ctx.needs_input_grad, grad)
+            return reference_gradients(plain, (x, weight, bias), ctx.needs_input_grad, grad)
         grad_x, grad_bias, grad_weight = None, grad.sum(dim=0), (grad * centred).sum(dim=0).mul_(inverse)
         if ctx.needs_input_grad[0]:
             through_statistics = torch.addcmul(grad_bias, centred, grad_weight * inverse)

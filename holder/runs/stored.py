@@ -1,7 +1,7 @@
 """Reading the trained weights in a run folder or an export, without building a model.
 
 An export is a zip file. model.json holds the format version and each model's config, and models/N.pt holds the
-weights of model N and its blueprint: the task, the targets' scaling, and how to read its input.
+weights of model N and its data_spec: the task, the targets' scaling, and how to read its input.
 """
 
 import io
@@ -28,9 +28,9 @@ _DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, LookupError, TypeE
 @dataclass(frozen=True)
 class StoredModel:
     config: Config
-    blueprint: dict[str, Any]
+    data_spec: dict[str, Any]
     state_dict: dict[str, Any]
-    sources: dict[str, str]  # the hash of each outside class when it was trained
+    sources: dict[str, str]  # the hash of each class of the user's when it was trained
     path: Path
 
 

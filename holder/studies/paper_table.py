@@ -25,7 +25,7 @@ _WIDTHS = {" .,:;'!|il[]": 2.5, "fjt()-rI": 3.4, "mwMW%@": 8.0, "±≥≤+−=<>
 
 
 @dataclass(frozen=True)
-class Line:
+class PaperRow:
     label: str
     cells: Sequence[str] = ()  # none for a heading
     marks: Sequence[str] = ()  # for each cell a superscript, which the notes explain
@@ -36,7 +36,7 @@ class Line:
 class PaperTable:
     title: str
     header: Sequence[str]  # of the cells
-    lines: Sequence[Line]
+    lines: Sequence[PaperRow]
     notes: Sequence[str] = field(default_factory=list)
 
     def save(self, path: Path) -> None:
@@ -79,10 +79,10 @@ class PaperTable:
                 used += height
         return pages
 
-    def _parts(self, label: float, room: int) -> list[tuple[list[Line], int]]:
+    def _parts(self, label: float, room: int) -> list[tuple[list[PaperRow], int]]:
         """The lines in runs that fit a page, each with its height. A heading is repeated in the next run."""
-        parts: list[tuple[list[Line], int]] = []
-        lines, height, heading = list[Line](), 4, None
+        parts: list[tuple[list[PaperRow], int]] = []
+        lines, height, heading = list[PaperRow](), 4, None
         for line in self.lines:
             rows = _rows(line.label, label if line.cells else _COLUMN)
             if line.cells and _stands_above(line.label, label):
@@ -100,7 +100,7 @@ class PaperTable:
         words = map(_width, self.header[column].split())  # a header wraps
         return min(max([*cells, *words], default=0) + 1, _MAX_CELL)
 
-    def _tabular(self, lines: Sequence[Line], label: float, widths: dict[int, float]) -> list[str]:
+    def _tabular(self, lines: Sequence[PaperRow], label: float, widths: dict[int, float]) -> list[str]:
         header = [_boxed(self.header[column], width, "b", r"\centering") for column, width in widths.items()]
         text = [rf"\begin{{tabular}}{{@{{}}l{'c' * len(widths)}@{{}}}}", r"\toprule", _row(["", *header]), r"\midrule"]
         for line in lines:
@@ -124,7 +124,7 @@ class PaperTable:
 def save_beside_figure(table: Table, stem: Path) -> None:
     """Save a table whose first column holds its labels. Inside `for_paper` it is made to fit the column."""
     if is_for_paper():
-        lines = [Line(label, cells) for label, *cells in table.rows]
+        lines = [PaperRow(label, cells) for label, *cells in table.rows]
         PaperTable(table.title, table.header[1:], lines, table.notes).save(stem.with_name(f"{stem.name}.tex"))
     else:
         table.save(stem)
@@ -149,15 +149,15 @@ def _stands_above(label: str, width: float) -> bool:
     return _rows(label, width) > 3 or any(_width(word) > width for word in label.split())
 
 
-def _text(line: Line, column: int) -> str:
+def _text(line: PaperRow, column: int) -> str:
     return re.sub(r"(?<![\w.])-(?=\d)", "−", line.cells[column])  # a minus sign, not a hyphen
 
 
-def _mark(line: Line, column: int) -> str:
+def _mark(line: PaperRow, column: int) -> str:
     return line.marks[column] if line.marks else ""
 
 
-def _cell(line: Line, column: int, width: float) -> str:
+def _cell(line: PaperRow, column: int, width: float) -> str:
     mark = _mark(line, column)
     return _boxed(_text(line, column), width) + (rf"\textsuperscript{{{escape(mark)}}}" if mark else "")
 

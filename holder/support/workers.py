@@ -24,7 +24,7 @@ from typing import Any
 from holder.support.errors import HolderError, MissingDataError
 from holder.support.resources import cpu_count
 
-Report = Callable[[dict[str, Any]], None]
+SendProgress = Callable[[dict[str, Any]], None]
 RANK_GRACE_SECONDS = 2  # for rank 0 to give its own message, when all ranks fail alike
 # The variables by which torchrun and srun tell a process that it is one of several.
 _OF_A_RANK = {"RANK", "LOCAL_RANK", "NODE_RANK", "GROUP_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "GROUP_WORLD_SIZE"}
@@ -72,7 +72,7 @@ class Worker:
         self.process: subprocess.Popen[str] | None = None
         self.closed, self.lock = False, threading.Lock()
 
-    def call(self, job: Job, report: Report) -> Any:
+    def call(self, job: Job, report: SendProgress) -> Any:
         line = json.dumps(asdict(job))
         with self.lock:
             if self.closed:  # a pool's thread can take one more job while the pool is closing
@@ -132,13 +132,13 @@ class Pool:
         for worker in self.workers:
             worker.close()
 
-    def run(self, jobs: Sequence[Job], report: Report = ignore) -> Iterator[tuple[int, Any]]:
+    def run(self, jobs: Sequence[Job], report: SendProgress = ignore) -> Iterator[tuple[int, Any]]:
         """Start the jobs in order. As each ends, yield its number with its value, or with its HolderError."""
         futures = {self.threads.submit(self._call, job, report): number for number, job in enumerate(jobs)}
         for future in as_completed(futures):
             yield futures[future], future.result()
 
-    def _call(self, job: Job, report: Report) -> Any:
+    def _call(self, job: Job, report: SendProgress) -> Any:
         worker = self.idle.get()
         try:
             return worker.call(job, report)

@@ -18,7 +18,7 @@ from holder.runs.protocols import protocol_of
 from holder.runs.records import Record, code_hash, describe_protocol
 from holder.runs.scores import format_score
 from holder.support.console import progress_bar, say, stderr, stdout
-from holder.support.workers import Report, ignore
+from holder.support.workers import SendProgress, ignore
 from holder.training.tasks.base import objective_of
 from holder.training.tracking import announce
 
@@ -26,7 +26,7 @@ LINE_SECONDS = 30  # between progress lines, where there is no terminal to draw 
 
 
 @contextmanager
-def watch(config: Config, folder: RunFolder, dataset: GraphDataset, notes: list[str]) -> Iterator[Report]:
+def watch(config: Config, folder: RunFolder, dataset: GraphDataset, notes: list[str]) -> Iterator[SendProgress]:
     shown = within_budget(config, len(dataset))
     unit = "graphs" if objective_of(dataset.task).about_one_graph else "pairs"
     say(f"{config.model.name} on {dataset.name} ({len(dataset):,} {unit}), in {folder.path}")
@@ -81,7 +81,7 @@ def closing_table(config: Config, result: Record) -> Table:
 
 
 @contextmanager
-def _progress(config: Config, folder: RunFolder) -> Iterator[Report]:
+def _progress(config: Config, folder: RunFolder) -> Iterator[SendProgress]:
     epochs = config.trainer.max_epochs
     done = {name: float(epochs * folder.is_done(name)) for name in fits_of(config)}
     printed = time.monotonic()

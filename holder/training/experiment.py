@@ -18,15 +18,15 @@ from holder.runs.folder import RunFolder
 from holder.runs.records import Record
 from holder.support.errors import HolderError
 from holder.support.files import locked
-from holder.support.workers import Report, ignore
-from holder.training.build.blueprint import Blueprint
+from holder.support.workers import SendProgress, ignore
+from holder.training.build.data_spec import DataSpec
 from holder.training.build.datasets import LoadedData, load_data, parts_of
 from holder.training.build.feature_scale import notes_on_scale
-from holder.training.build.models import build_model, make_blueprint
+from holder.training.build.models import build_model, make_data_spec
 from holder.training.build.monitors import check_monitors
 from holder.training.build.optimizers import make_loss, make_optimizer
-from holder.training.build.outside import notes_on_unread
 from holder.training.build.starting import Start
+from holder.training.build.user_models import notes_on_unread
 from holder.training.cores import sharing_cores
 from holder.training.devices import choose_accelerator, has_ranks, use_own_gpu
 from holder.training.launch import in_ranks, in_workers
@@ -41,15 +41,15 @@ from holder.training.running_score import RunningScore
 from holder.training.tensorboard import charted
 from holder.training.tracking import tracked
 
-# Shows a run while its fits train. It is given the config, the folder, the dataset and notes, and yields a `Report`.
-Watch = Callable[[Config, RunFolder, GraphDataset, list[str]], AbstractContextManager[Report]]
+# Shows a run while its fits train. It takes the config, the folder, the dataset and notes, and yields where to report.
+Watch = Callable[[Config, RunFolder, GraphDataset, list[str]], AbstractContextManager[SendProgress]]
 
 
 def run_experiment(
     config: Config,
     *,
     only: Sequence[str] | None = None,
-    report: Report = ignore,
+    report: SendProgress = ignore,
     data: LoadedData | None = None,
     watch: Watch | None = None,
 ) -> Record | None:
@@ -75,7 +75,7 @@ def run_experiment(
 def _run(
     config: Config,
     only: Sequence[str] | None,
-    report: Report,
+    report: SendProgress,
     data: LoadedData | None,
     watch: Watch | None,
     ranks: Ranks | None,
@@ -86,7 +86,7 @@ def _run(
         data = data or load_data(config, folder.skipped)
         fits = [fit for name, fit in fits_of(config).items() if name in (only or [name])]
         is_new = folder.grows_to(config) or not all(folder.is_done(fit.name) for fit in fits)
-        notes = _rehearse(config, data, fits) if is_new else []
+        notes = _check_setup(config, data, fits) if is_new else []
         notes += folder.begin(config, data.hash)
         with (
             folder.released_on_failure() if only is None else nullcontext(),
@@ -96,25 +96,25 @@ def _run(
             return _run_fits(config, folder, data, left, report, ranks)
 
 
-def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report: Report) -> None:
+def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report: SendProgress) -> None:
     """One fit, from its start or its last checkpoint to its fit.json. Test graphs are read only after training."""
     config, dataset = within_budget(fit.config(run), len(data.dataset)), data.dataset
     seed = derived_seed(config.seed, fit.fold)
     use_own_gpu(config.trainer)
 
     parts = _parts(config, dataset, fit.fold)
-    blueprint, model = _fresh_model(config, dataset, parts["train"], seed)
+    data_spec, model = _fresh_model(config, dataset, parts["train"], seed)
     with sharing_cores():
-        fitted = fit_model(config, blueprint, model, dataset.store, parts, seed, folder, fit.name, report)
+        fitted = fit_model(config, data_spec, model, dataset.store, parts, seed, folder, fit.name, report)
         if fitted is None:  # only the first rank goes on
             return
-        outputs, scores = score_model(config, blueprint, fitted, dataset.store, parts)
-    record_fit(folder.fit_dir(fit.name), data, parts, blueprint, fitted, outputs, scores)
+        outputs, scores = score_model(config, data_spec, fitted, dataset.store, parts)
+    record_fit(folder.fit_dir(fit.name), data, parts, data_spec, fitted, outputs, scores)
     report({"fit": fit.name, "epochs": config.trainer.max_epochs})
 
 
 def _run_fits(
-    config: Config, folder: RunFolder, data: LoadedData, fits: list[Fit], report: Report, ranks: Ranks | None
+    config: Config, folder: RunFolder, data: LoadedData, fits: list[Fit], report: SendProgress, ranks: Ranks | None
 ) -> Record | None:
     """Train `fits` here or in workers. Whoever ends the run's last fit writes its result."""
     if not fits and config.logger.name != "wandb":
@@ -144,12 +144,12 @@ def _run_fits(
 
 def _running_score(run: Config, dataset: GraphDataset) -> RunningScore:
     config = next(iter(fits_of(run).values())).config(run)
-    blueprint = make_blueprint(config, dataset, parts_of(config, dataset, 0)["train"])
-    return RunningScore(run, blueprint.task.metric, by_loss=blueprint.mixes_units)
+    data_spec = make_data_spec(config, dataset, parts_of(config, dataset, 0)["train"])
+    return RunningScore(run, data_spec.task.metric, by_loss=data_spec.mixes_units)
 
 
 def _run_fit(
-    config: Config, folder: RunFolder, fit: Fit, data: LoadedData, report: Report, ranks: Ranks | None = None
+    config: Config, folder: RunFolder, fit: Fit, data: LoadedData, report: SendProgress, ranks: Ranks | None = None
 ) -> None:
     with locked(folder.path / "locks" / f"{fit.name}.lock"):
         if folder.is_done(fit.name):
@@ -174,7 +174,7 @@ def _follow(ranks: Ranks) -> Record | None:
     return result
 
 
-def _train_as_rank(config: Config, fit: Fit, data: LoadedData, report: Report, ranks: Ranks) -> None:
+def _train_as_rank(config: Config, fit: Fit, data: LoadedData, report: SendProgress, ranks: Ranks) -> None:
     folder = RunFolder(str(config.run_dir))
     checkpoints = {path.name: path.stat().st_size for path in folder.fit_dir(fit.name).glob("*.ckpt")}
     ranks.check_same(
@@ -184,7 +184,7 @@ def _train_as_rank(config: Config, fit: Fit, data: LoadedData, report: Report, r
     train_fit(config, folder, fit, data, report)
 
 
-def fit_job(config: dict[str, Any], name: str, as_rank: bool, report: Report) -> None:
+def fit_job(config: dict[str, Any], name: str, as_rank: bool, report: SendProgress) -> None:
     """A worker's job: one fit of a run that has begun."""
     run = from_dict(config)
     folder, data = RunFolder(str(run.run_dir)), load_data(run)
@@ -198,19 +198,19 @@ def _parts(config: Config, dataset: GraphDataset, fold: int) -> dict[str, Tensor
     return {name: limited(graphs, config.batch_size, limits[name]) for name, graphs in parts.items()}
 
 
-def _fresh_model(config: Config, dataset: GraphDataset, train: Tensor | None, seed: int) -> tuple[Blueprint, nn.Module]:
+def _fresh_model(config: Config, dataset: GraphDataset, train: Tensor | None, seed: int) -> tuple[DataSpec, nn.Module]:
     """The model before training: with seeded weights, or with those of `init_from`."""
-    blueprint = make_blueprint(config, dataset, train)
+    data_spec = make_data_spec(config, dataset, train)
     start = Start.of(config) if config.init_from else None
-    blueprint = start.adjust(blueprint) if start else blueprint
+    data_spec = start.adjust(data_spec) if start else data_spec
     torch.manual_seed(seed)
-    model = build_model(config, blueprint)
+    model = build_model(config, data_spec)
     if start:
-        start.load_into(model, blueprint)
-    return blueprint, model
+        start.load_into(model, data_spec)
+    return data_spec, model
 
 
-def _rehearse(run: Config, data: LoadedData, fits: list[Fit]) -> list[str]:
+def _check_setup(run: Config, data: LoadedData, fits: list[Fit]) -> list[str]:
     """Build all that a fit needs, so that a bad setting is refused before the folder is made. Gives notes to show."""
     config, dataset = fits[0].config(run), data.dataset
     choose_accelerator(config.trainer)
@@ -218,11 +218,11 @@ def _rehearse(run: Config, data: LoadedData, fits: list[Fit]) -> list[str]:
         start.check_reads(data.inputs)
     for fold in {fit.fold for fit in fits}:
         parts_of(config, dataset, fold)
-    blueprint, model = _fresh_model(config, dataset, None, config.seed)
+    data_spec, model = _fresh_model(config, dataset, None, config.seed)
     make_optimizer(config, model)
     make_loss(config)
-    check_monitors(user_callbacks(config), config, blueprint.task.metric)
+    check_monitors(user_callbacks(config), config, data_spec.task.metric)
 
-    notes = [start.describe(blueprint)] if start else []
+    notes = [start.describe(data_spec)] if start else []
     notes += notes_on_scale(model, dataset.store)
     return notes + notes_on_unread(config, model, dataset.edge_features is not None)

@@ -7,11 +7,11 @@ from holder.runs.fits import Fit
 from holder.runs.folder import RunFolder
 from holder.support.errors import HolderError
 from holder.support.resources import visible_gpus
-from holder.support.workers import Job, Pool, Report, Worker, slot_environments
+from holder.support.workers import Job, Pool, SendProgress, Worker, slot_environments
 from holder.training.devices import choose_accelerator
 
 
-def in_workers(config: Config, folder: RunFolder, fits: list[Fit], report: Report) -> None:
+def in_workers(config: Config, folder: RunFolder, fits: list[Fit], report: SendProgress) -> None:
     listed = isinstance(config.trainer.devices, list)  # a fit that names its GPUs by number must see them all
     gpus = visible_gpus() if choose_accelerator(config.trainer) == "cuda" and not listed else []
     with Pool(slot_environments(min(config.jobs, len(fits)), gpus, config.trainer.device_count)) as pool:
@@ -20,7 +20,7 @@ def in_workers(config: Config, folder: RunFolder, fits: list[Fit], report: Repor
                 raise value
 
 
-def in_ranks(config: Config, folder: RunFolder, fit: Fit, report: Report) -> None:
+def in_ranks(config: Config, folder: RunFolder, fit: Fit, report: SendProgress) -> None:
     """Lightning starts ranks by running its process's command again, so that process must do this fit and no more."""
     worker = Worker(slot_environments(config.trainer.device_count, [])[0], single=True)
     try:

@@ -1,4 +1,4 @@
-"""Each kernel equals its plain twin."""
+"""Each kernel equals its reference."""
 
 import networkx as nx
 import numpy as np

@@ -114,7 +114,7 @@ def test_a_model_that_reads_bonds_is_followed_through_training(folder):
     assert 1 <= pd.read_csv("sort/metrics.csv")["distortion"].item() < 100
 
 
-def test_runs_of_an_outside_layer_and_an_outside_model_beside_an_untrained_one(audit):
+def test_runs_of_an_outside_layer_and_an_user_model_beside_an_untrained_one(audit):
     content = audit("layer", "whole", "gine", "--seeds", 2, "--set", "model.width=8")
     names = ["Conv (layer)", "untrained Conv (layer)", "Net (whole)", "untrained Net (whole)", "untrained gine"]
     assert [model["name"] for model in content["models"]] == names

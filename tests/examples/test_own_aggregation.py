@@ -19,7 +19,7 @@ from holder.studies.reproduction import Reproduction
 from holder.studies.run import runner
 from holder.support.workers import ignore
 from holder.training.build.datasets import load_data
-from holder.training.build.models import build_model, make_blueprint
+from holder.training.build.models import build_model, make_data_spec
 
 SHORT = ("trainer.max_epochs=1", "trainer.accelerator=cpu")
 
@@ -57,7 +57,7 @@ def test_it_passes_its_check(own, capsys):
 def test_it_is_every_layer_and_the_readout(own, extra):
     overrides = ["model=mpnn", "aggregation=deviation", "aggregation.options.with_max=false", "recipe=common"]
     config = compose([*overrides, "model.budget=5000", *extra], [own / "configs"])
-    model = build_model(config, make_blueprint(config, load_data(config).dataset))
+    model = build_model(config, make_data_spec(config, load_data(config).dataset))
     found = [module for module in model.modules() if type(module).__name__ == "DeviationAggregation"]
     assert len(found) == config.model.depth * (2 if extra else 1) + 1 and not any(each.with_max for each in found)
     model(torch.randn(3, 1), torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])).square().sum().backward()

@@ -11,7 +11,7 @@ from holder.data.user.inputs import InputSpec
 from holder.inference.trained import load_models
 from holder.studies.audits.graphs import graphs_of, open_graphs
 from holder.studies.audits.request import Request, Runs
-from holder.studies.libraries import open_collections
+from holder.studies.distance_inputs import open_collections
 from holder.training.build import datasets
 
 SPELLINGS = ["C[C@H](O)CC", "O[C@@H](C)CC", "C[C@@H](O)CC"]  # (S)-butan-2-ol twice, and (R)
@@ -77,7 +77,7 @@ def test_a_run_of_the_first_release_keeps_ogbs_chirality_when_extended_and_when_
     train(table, "old", "trainer.max_epochs=2")
     moved = folder.rename(folder.with_name("moved"))
     members = list(load_models(moved).members)
-    assert members[0].blueprint.inputs.chirality == "ogb"
+    assert members[0].data_spec.inputs.chirality == "ogb"
     assert codes(graphs_of(Runs([moved], members), Request(None)).dataset.store) == CODES["ogb"]
 
 

@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 import torch
 from scipy.spatial.distance import pdist
-from torch_geometric.data import Batch, Data
+from torch_geometric.data import Data
 from torch_geometric.nn import GIN, global_add_pool
 from torch_geometric.transforms import AddRandomWalkPE
 from torch_geometric.utils import to_undirected
 
 from holder.data.sources.synthetic import eps_tree_pair
-from holder.distances import tmd_matrix, tmd_pairs
+from holder.distances import tmd_matrix
 from holder.distances.graphs import relabelled
 from holder.nn import FGNN, SortMPNN
-from holder.stability import audit, page, pairs
+from holder.stability import audit
 from holder.support.errors import HolderError
 
 TREES = [tree for eps in torch.linspace(0.1, 0.9, 10).tolist() for tree in eps_tree_pair(4, eps)]
@@ -139,15 +139,6 @@ def test_a_module_with_rwse_is_held_against_a_distance_that_sees_it():
     denied = audit(WithWalks(), graphs, depth=0, encodings=False)
     assert "separates 1 pairs whose TMD is 0" in denied.withheld["upper constant and distortion"]
     assert "Withheld: upper constant" in denied.html()
-
-
-def test_the_released_steps_still_work():
-    rows, rng = total(Batch.from_data_list(TREES)), np.random.default_rng(0)
-    chosen = pairs.choose_pairs(TREES, rows, 2, 1000, rng)
-    tmd = tmd_pairs(TREES, chosen, depth=2)
-    report = pairs.compare_pairs("sum", 2, TREES, rows, np.full(20, 1e-4), chosen, tmd, "", rng)
-    assert (report.pairs, report.distortion) == (190, math.inf)
-    assert "unbounded" in page.render(report)
 
 
 @pytest.mark.parametrize("edge_dim", [None, 1])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from holder.config.outside import path_of, source_hash
+from holder.config.user_classes import path_of, source_hash
 
 NOTEBOOK = """
 from torch import nn

@@ -1,1 +1,1 @@
-"""The compiled inner loops of alignment, and their plain twins in `reference`."""
+"""The compiled inner loops of alignment, and their references in `reference`."""

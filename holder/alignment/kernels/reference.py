@@ -1,4 +1,4 @@
-"""The plain twins of the kernels. They follow the formulas, and are far too slow for real graphs."""
+"""The references of the kernels. They follow the formulas, and are far too slow for real graphs."""
 
 import itertools
 import math

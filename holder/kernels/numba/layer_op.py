@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from holder.kernels.fallback import backward_uses_reference, reference_gradients
 from holder.kernels.graph import PreparedGraph
 from holder.kernels.numba import adapt_layer, sort_layer
 from holder.kernels.numba.lanes import WIDTH
@@ -16,7 +17,6 @@ from holder.kernels.numba.layer import SCALE, WEIGHTS
 from holder.kernels.numba.row_ops import dropout_factors, dropout_keys
 from holder.kernels.numba.runtime import aligned_zeros
 from holder.kernels.ops import adaptive_relu, sorted_sum
-from holder.kernels.twins import backward_needs_twin, twin_gradients
 
 
 class Plan(NamedTuple):
@@ -59,9 +59,9 @@ class WholeLayer(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple:
         values, *inputs = ctx.saved_tensors
-        if backward_needs_twin(grad):
-            twin = partial(_plainly, ctx.plan, ctx.rest[1])
-            return None, *twin_gradients(twin, inputs, ctx.needs_input_grad[1:], grad)
+        if backward_uses_reference(grad):
+            plain = partial(_plainly, ctx.plan, ctx.rest[1])
+            return None, *reference_gradients(plain, inputs, ctx.needs_input_grad[1:], grad)
         x, weight, own_weight = inputs[:3]
         grad_values, grad_own, projected = torch.zeros_like(values), torch.empty_like(values), values.numpy()
         sums = aligned_zeros(ctx.rest[0].shape, projected.dtype)
@@ -79,7 +79,7 @@ class WholeLayer(torch.autograd.Function):
 def _plainly(
     plan: Plan, dropout: tuple, x: Tensor, weight: Tensor, own_weight: Tensor | None, *parameters: Any
 ) -> Tensor:
-    """The twin of `WholeLayer`, with the dropout mask that it drew."""
+    """The reference of `WholeLayer`, with the dropout mask that it drew."""
     alpha, bias, base, t, weights = parameters
     values, zeros = F.linear(x, weight, bias), x.new_zeros(len(weight))
     if plan.sorts:

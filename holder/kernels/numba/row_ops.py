@@ -1,4 +1,4 @@
-"""Differentiable operations on the kernels of `rows`. Their plain twins are in `holder.nn.blocks`."""
+"""Differentiable operations on the kernels of `rows`. Their references are in `holder.nn.blocks`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,11 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from holder.kernels.fallback import backward_uses_reference, reference_gradients
 from holder.kernels.numba import rows
 from holder.kernels.numba.lanes import WIDTH
 from holder.kernels.numba.rows import BLOCK, MEAN, OFFSET, SCALE, SLOPE
 from holder.kernels.numba.runtime import aligned_zeros, run_chunks
-from holder.kernels.twins import backward_needs_twin, twin_gradients
 
 CHUNK_ENTRIES = 2**19  # enough that waking a thread is worth it
 MAX_TABLES = 8  # partial gradients of an embedding table
@@ -91,11 +91,11 @@ class FinishRows(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple:
         (y, weight, bias), norm, needed = ctx.saved_tensors, ctx.norm, ctx.needs_input_grad
         grad_residual = grad if needed[1] else None
-        if backward_needs_twin(grad):
+        if backward_uses_reference(grad):
             if y is None:  # dropout alone
                 return grad * dropout_factors(grad, *ctx.steps[1:]), grad_residual, *[None] * 5
-            twin = partial(_finish_plainly, norm, ctx.steps)
-            grad_y, *others = twin_gradients(twin, (y, weight, bias), (needed[0], *needed[2:4]), grad)
+            reference = partial(_finish_plainly, norm, ctx.steps)
+            grad_y, *others = reference_gradients(reference, (y, weight, bias), (needed[0], *needed[2:4]), grad)
             return grad_y, grad_residual, *others, None, None, None
         grad = grad.contiguous()
         values, table, out = _array(grad if y is None else y), ctx.table, torch.empty_like(grad)
@@ -138,7 +138,7 @@ class SumRows(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple:
-        if backward_needs_twin(grad):
+        if backward_uses_reference(grad):
             columns, zeros = ctx.saved_tensors[0].unbind(1), grad.new_zeros(ctx.table_rows, grad.size(1))
             return sum(zeros.index_add(0, column, grad) for column in columns), None
         index, values = _array(ctx.saved_tensors[0].contiguous()), _array(grad.contiguous())

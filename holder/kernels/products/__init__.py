@@ -1,4 +1,4 @@
-"""Linear maps of many rows on the CPU, by the fastest code that `choice` knows. `F.linear` is the plain twin."""
+"""Linear maps of many rows on the CPU, by the fastest code that `choice` knows. `F.linear` is the reference."""
 
 from typing import Any
 
@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from holder.kernels.fallback import backward_uses_reference, reference_gradients, use_reference
 from holder.kernels.products.choice import library_for
-from holder.kernels.twins import backward_needs_twin, needs_twin, twin_gradients
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -26,13 +26,13 @@ def linear_sum(x: Tensor, x_weight: Tensor, y: Tensor, y_weight: Tensor) -> Tens
         return _SumOfProducts.apply(library, None, y, y_weight, x, x_weight)
     out = F.linear(y, y_weight)
     same_dtype = out.dtype == x.dtype == x_weight.dtype  # autocast does not reach in-place products
-    if x.dim() == 2 and same_dtype and not needs_twin():
+    if x.dim() == 2 and same_dtype and not use_reference():
         return out.addmm_(x, x_weight.T)
     return out + F.linear(x, x_weight)
 
 
 def _library(x: Tensor, weight: Tensor) -> Any:
-    if needs_twin() or not (x.is_cpu and weight.is_cpu) or type(x) is not Tensor or x.layout != torch.strided:
+    if use_reference() or not (x.is_cpu and weight.is_cpu) or type(x) is not Tensor or x.layout != torch.strided:
         return None
     if not x.dim() == weight.dim() == 2 or x.size(1) != weight.size(1) or x.dtype != weight.dtype:
         return None
@@ -54,8 +54,8 @@ class _SumOfProducts(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple:
-        if backward_needs_twin(grad):
-            return twin_gradients(_plain, (None, *ctx.saved_tensors), ctx.needs_input_grad, grad)
+        if backward_uses_reference(grad):
+            return reference_gradients(_plain, (None, *ctx.saved_tensors), ctx.needs_input_grad, grad)
         factors, (_, bias_needed, *needed) = ctx.saved_tensors[1:], ctx.needs_input_grad
         grad, grad_bias, gradients = grad.contiguous(), None, []
         for i in range(0, len(factors), 2):

@@ -7,10 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Parameter
 
+from holder.kernels.fallback import use_reference
 from holder.kernels.graph import PreparedGraph
 from holder.kernels.ops import adaptive_relu
 from holder.kernels.products import linear
-from holder.kernels.twins import needs_twin
 from holder.nn.aggr.base import ProjectedAggregation
 from holder.nn.edges import EdgeFeatures, as_mass
 from holder.nn.init import INITS, fan_in_, sphere_
@@ -89,7 +89,7 @@ class AdaptiveReLUAggregation(ProjectedAggregation):
 
     def thresholds(self) -> Tensor:
         """t as a forward pass uses it."""
-        if self.clamp and needs_twin(compiles=True):  # which may not overwrite a parameter: same value and gradient
+        if self.clamp and use_reference(compiles=True):  # which may not overwrite a parameter: same value and gradient
             return self.t.detach().clamp(0, 1) + (self.t - self.t.detach())
         if self.clamp:
             self.t.detach().clamp_(0, 1)

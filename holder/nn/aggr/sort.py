@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
+from holder.kernels.fallback import is_exported
 from holder.kernels.formulas import elements
 from holder.kernels.graph import PreparedGraph
 from holder.kernels.library import register_check
 from holder.kernels.ops import sorted_sum
 from holder.kernels.products import linear
 from holder.kernels.tables import size_blocks
-from holder.kernels.twins import is_exported
 from holder.nn.aggr.base import ProjectedAggregation, check_count
 from holder.nn.edges import EdgeFeatures
 from holder.nn.init import INITS, fan_in_, sphere_

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from holder.kernels.twins import needs_twin
+from holder.kernels.fallback import use_reference
 from holder.nn import fast
 from holder.nn.blocks.pointwise import finish_rows
 from holder.nn.norm import BatchNorm
@@ -53,7 +53,7 @@ class CategoricalEncoder(nn.Module):
 
     def _multi_hot(self, rows: Tensor) -> Tensor:
         zeros = self.weight.new_zeros(rows.size(0), self.weight.size(0))
-        return zeros.scatter(1, rows, 1.0) if needs_twin() else zeros.scatter_(1, rows, 1.0)
+        return zeros.scatter(1, rows, 1.0) if use_reference() else zeros.scatter_(1, rows, 1.0)
 
     def _rows(self, x: Tensor) -> Tensor:
         """The rows of `weight` that each row of x adds up."""
@@ -62,14 +62,14 @@ class CategoricalEncoder(nn.Module):
             raise HolderError(
                 f"Categories must be integers of shape [rows, {len(self.limits)}], but are {x.dtype} {list(x.shape)}."
             )
-        if self.training and not x.is_cpu and not needs_twin():  # reading the answer would wait for the device
+        if self.training and not x.is_cpu and not use_reference():  # reading the answer would wait for the device
             if len(self.cardinalities) == 1 and not x.is_mps:  # CUDA checks the lookup, and there is no next table
                 return x.long()
             inside = (x % self.limits == x).all()
             torch._assert_async(inside, "A category is outside the range that the model was built for.")
             return x + self.offsets
         outside = (x < 0) | (x >= self.limits)
-        if needs_twin():  # values cannot be read here, so let the lookup fail on a row that does not exist
+        if use_reference():  # values cannot be read here, so let the lookup fail on a row that does not exist
             return torch.where(outside, self.weight.size(0), x + self.offsets)
         if outside.any():
             row, column = outside.nonzero()[0].tolist()

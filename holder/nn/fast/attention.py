@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import torch
 from torch import Tensor
 
-from holder.kernels.twins import needs_twin
+from holder.kernels.fallback import use_reference
 
 SAVED_PAIRS = 2**15  # pairs of rows that a further call must spare, to pay for itself
 
@@ -15,7 +15,7 @@ def attend_by_size(attend: Callable[[Tensor, Tensor], Tensor], x: Tensor, paddin
 
     x is [graphs, rows, channels], with each graph's padding last. Those rows are meaningless in the result.
     """
-    if not x.is_cpu or needs_twin() or not len(x):
+    if not x.is_cpu or use_reference() or not len(x):
         return None
     sizes, order = (~padding).sum(1).sort(descending=True, stable=True)
     groups = list(_groups(sizes.tolist()))

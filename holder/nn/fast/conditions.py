@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from torch_geometric import nn as pyg
 
 from holder.kernels.dispatch import backend_name
-from holder.kernels.twins import needs_twin
+from holder.kernels.fallback import use_reference
 
 FUSE_FROM = 2**13  # entries; below this, torch's own operations cost less than a call of the kernel
 
-# Outside classes whose result for a node depends only on that node and its neighbours.
+# PyG's classes whose result for a node depends only on that node and its neighbours.
 _LOCAL = {
     *(nn.ModuleList, nn.Sequential, nn.Identity, nn.Linear, nn.LayerNorm, pyg.Linear),
     *(nn.ReLU, nn.GELU, nn.ELU, nn.SiLU, nn.LeakyReLU, nn.Tanh, nn.Sigmoid),
@@ -26,7 +26,7 @@ _PYG_HOOKS = attrgetter(*(f"_{step}_forward_{kind}" for step in _PYG_STEPS for k
 def suits_numba(rows: Tensor, entries: int | None = None) -> bool:
     """Whether work on (so many entries of) a matrix like `rows` goes to the numba kernels."""
     return (
-        not needs_twin()
+        not use_reference()
         and rows.is_cpu
         and rows.dim() == 2
         and (entries is None or entries >= FUSE_FROM)

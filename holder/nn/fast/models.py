@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from holder.kernels.fallback import use_reference
 from holder.kernels.graph import PreparedGraph
-from holder.kernels.twins import needs_twin
 from holder.nn.fast.blank_row import fits_blank_row, run_with_blank_row
 from holder.nn.fast.conditions import is_built_in, why_rows_differ
 from holder.nn.fast.whole_layers import fit_whole, run_whole
@@ -17,7 +17,7 @@ SHARE_ON_GPU_FROM = 2**18  # nodes × largest graph; a weighted norm takes more 
 
 def run_stack(stack: Any, x: Tensor, wiring: Any, edge_attr: Tensor | None) -> tuple[Tensor, Tensor | None] | None:
     """What `LayerStack.propagate` returns."""
-    if needs_twin() or stack.virtual_node is not None:
+    if use_reference() or stack.virtual_node is not None:
         return None
     if edge_attr is None and stack.jump.mode is None and fit_whole(stack.layers, x, wiring.edges, stack.carries_blank):
         return run_whole(stack.layers, x, wiring.edges, stack.carries_blank)

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 
 from holder.kernels.bags import mean_over_bag
 from holder.kernels.dispatch import backend_name
+from holder.kernels.fallback import use_reference
 from holder.kernels.graph import PreparedGraph
 from holder.kernels.sums import group_sums
-from holder.kernels.twins import needs_twin
 from holder.nn.aggr import ProjectedAggregation
 from holder.nn.fast.conditions import inside, is_built_in, is_watched, why_rows_differ
 from holder.nn.norm import rows_are_weighted, weighted_rows
@@ -57,7 +57,7 @@ def run_trees(
 ) -> Tensor | None:
     """What a `GraphPredictor`'s backbone returns. `raw` is x, the encoding and edge_attr before their encoders."""
     stack, forced = model.backbone, model.share_trees is True
-    if model.share_trees is False or needs_twin() or not (forced or _may_pay(stack, raw, x)):
+    if model.share_trees is False or use_reference() or not (forced or _may_pay(stack, raw, x)):
         return None
     if rows_are_weighted() or why_not_shared(model) or len(x) == 0 or not stack.reads_edges:
         return None

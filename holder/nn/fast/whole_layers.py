@@ -1,4 +1,4 @@
-"""A stack's layers as one operation each, for the small CPU batches of the TU recipes. `Layer` is the plain twin.
+"""A stack's layers as one operation each, for the small CPU batches of the TU recipes. `Layer` is the reference.
 
 On a few thousand nodes the separate operations of a layer cost twice as much as its matrix products.
 """

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch_geometric.data import Data
 
-from holder.config.outside import is_import_path
 from holder.config.registry import SOURCES
 from holder.config.schema import Config, EncodingConfig
+from holder.config.user_classes import is_import_path
 from holder.data.dataset import GraphDataset
 from holder.data.encodings import with_encoding
 from holder.data.molecules import ATOM_FEATURES
@@ -75,10 +75,10 @@ def own_splits(path: Path, config: Config, graphs: Graphs) -> dict[str, torch.Te
 def graphs_of(runs: Runs, request: Request) -> Graphs:
     """A trained model's own graphs, or those of --data as it reads them."""
     path, first = runs.paths[0], runs.members[0]
-    config, blueprint, model = first.config, first.blueprint, first.model
+    config, data_spec, model = first.config, first.data_spec, first.model
     data, stored = request.data, config.dataset
     # Loading a class's dataset or task would import it, and --trust covers only what the model itself needs.
-    imports = stored.source not in SOURCES or (is_import_path(stored.task) and stored.task != blueprint.task.objective)
+    imports = stored.source not in SOURCES or (is_import_path(stored.task) and stored.task != data_spec.task.objective)
     loadable = path.is_dir() or not (imports or (stored.source == "file" and stored.name is None))
     if data is None and not loadable:
         raise HolderError(f"{path} is an export, which holds no graphs. Name some with --data.")
@@ -86,10 +86,10 @@ def graphs_of(runs: Runs, request: Request) -> Graphs:
         raise HolderError(f"{path} was trained by holder.fit, which stores no graphs. Name some with --data.")
     if data is None or (loadable and _is_own(data, config) and not request.targets and request.smiles_column is None):
         return replace(_loaded(load_data(config)), read_by_run=True)
-    found = open_graphs(request, blueprint.inputs)
+    found = open_graphs(request, data_spec.inputs)
     dataset = found.dataset
-    other_edges = model.reads_edge_attr and dataset.edge_features != blueprint.edge_features
-    if dataset.node_features != blueprint.node_features or other_edges:
+    other_edges = model.reads_edge_attr and dataset.edge_features != data_spec.edge_features
+    if dataset.node_features != data_spec.node_features or other_edges:
         raise HolderError(
             f"{dataset.name} has other features than those that {path} was trained on. Leave out --data to use "
             "the run's own, or give graphs with the same features."

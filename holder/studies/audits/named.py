@@ -118,7 +118,7 @@ def _is_factory(name: str) -> bool:
 def _trained(runs: Runs, own: Graphs, audited: Audited, request: Request, all_runs: Sequence[Runs]) -> list[Subject]:
     """The trained model and, if seeds were asked for, its architecture with that many sets of initial weights."""
     first, path = runs.members[0], runs.paths[0]
-    config, blueprint, dataset = first.config, first.blueprint, own.dataset
+    config, data_spec, dataset = first.config, first.data_spec, own.dataset
     if not audited.holds(dataset):
         raise HolderError(
             f"{path} and {all_runs[0].paths[0]} were trained on different graphs. Choose some with --data."
@@ -132,27 +132,27 @@ def _trained(runs: Runs, own: Graphs, audited: Audited, request: Request, all_ru
     graphs = audited.graphs(dataset, config.encoding)
 
     predictions, task = None, audited.dataset.task
-    if _predicts(blueprint.task, task, renamed=bool(request.targets)):
+    if _predicts(data_spec.task, task, renamed=bool(request.targets)):
         predictions = subjects.predictions_of(first, dataset)
-        if blueprint.task.targets != task.targets:
+        if data_spec.task.targets != task.targets:
             audited.notes.append(
-                f"{name} predicts {blueprint.task.targets[0]}, which is held against {task.targets[0]}."
+                f"{name} predicts {data_spec.task.targets[0]}, which is held against {task.targets[0]}."
             )
     elif task.targets:
         audited.notes.append(f"{name} was trained on other labels than these, so its errors are not shown.")
     if len(runs.members) > len(runs.paths):
         audited.notes.append(f"The seeds of {name} are its {len(runs.members)} folds or members.")
-    larger = dataset.store.max_degree > blueprint.max_degree or dataset.store.max_nodes > blueprint.max_nodes
+    larger = dataset.store.max_degree > data_spec.max_degree or dataset.store.max_nodes > data_spec.max_nodes
     if larger and any(isinstance(module, SortAggregation) for module in first.model.modules()):
         audited.notes.append(
-            f"{name} has room for {blueprint.max_degree} neighbours and {blueprint.max_nodes} nodes. Larger groups are "
+            f"{name} has room for {data_spec.max_degree} neighbours and {data_spec.max_nodes} nodes. Larger groups are "
             "taken by the stretch rule, as in prediction."
         )
     found = [
         replace(subjects.trained_subject(name, runs.members), graphs=graphs, predictions=predictions, splits=splits)
     ]
     if request.seeds:
-        untrained = subjects.untrained_subject(name, config, blueprint, request.seeds)
+        untrained = subjects.untrained_subject(name, config, data_spec, request.seeds)
         found.append(replace(untrained, graphs=graphs, detailed=False))
     return found
 

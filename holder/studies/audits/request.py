@@ -7,7 +7,7 @@ from pathlib import Path
 
 from holder.config.locations import options as config_names
 from holder.config.locations import user_folders
-from holder.config.outside import is_import_path
+from holder.config.user_classes import is_import_path
 from holder.inference.trained import Member, load_models
 from holder.runs.stored import portable
 from holder.support.errors import HolderError
@@ -52,10 +52,10 @@ def read_entries(names: Sequence[str], request: Request) -> list[Runs | str]:
                 continue
             paths.add(path.resolve())
             members = list(load_models(path, trust=request.trust).members)
-            if members[0].blueprint.task.kind == "alignment":
+            if members[0].data_spec.task.kind == "alignment":
                 raise HolderError(f"{path} aligns nodes, and an audit needs one row a graph. Give another run.")
             config, sources = members[0].config, members[0].sources
-            key = repr((replace(portable(config), seed=0), config.dataset.path, members[0].blueprint.task, sources))
+            key = repr((replace(portable(config), seed=0), config.dataset.path, members[0].data_spec.task, sources))
             runs = entries.setdefault(key, Runs([], []))
             assert isinstance(runs, Runs)
             runs.paths.append(path)

@@ -11,18 +11,18 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch
 
 from holder.config.checks import has_stack
-from holder.config.outside import import_object
 from holder.config.schema import Config
+from holder.config.user_classes import import_object
 from holder.data.dataset import GraphDataset
 from holder.data.schema import Task
 from holder.inference.trained import Member
+from holder.nn.adapters.model import UserModel
 from holder.nn.aggr.sort import SortAggregation
-from holder.nn.outside.model import OutsideModel
 from holder.stability import Subject
 from holder.stability.layers import Convolution
 from holder.support.errors import HolderError
-from holder.training.build.blueprint import Blueprint
-from holder.training.build.models import apply_model, build_model, make_blueprint
+from holder.training.build.data_spec import DataSpec
+from holder.training.build.models import apply_model, build_model, make_data_spec
 from holder.training.tasks.answers import Answers
 
 _BATCH_SIZE = 128
@@ -44,9 +44,9 @@ def trained_subject(name: str, members: Sequence[Member]) -> Subject:
     return _configured(name, members[0].config, [member.model for member in members])
 
 
-def untrained_subject(name: str, config: Config, blueprint: Blueprint, seeds: int) -> Subject:
+def untrained_subject(name: str, config: Config, data_spec: DataSpec, seeds: int) -> Subject:
     """The architecture with the initial weights of the seeds 0, 1, …"""
-    models = _seeded(lambda: build_model(config, blueprint), seeds)
+    models = _seeded(lambda: build_model(config, data_spec), seeds)
     for module in (module for model in models for module in model.modules()):
         if isinstance(module, SortAggregation):
             module.oversize = "stretch"  # as a trained model does on larger graphs than its own
@@ -57,13 +57,13 @@ def architecture_subject(name: str, config: Config, dataset: GraphDataset, seeds
     """A built-in model or a class of the user's, built for this dataset as `holder train` would build it."""
     if not dataset.task.targets:
         dataset = replace(dataset, task=Task("regression", "mae", ("output",)))
-    blueprint = make_blueprint(config, dataset)
+    data_spec = make_data_spec(config, dataset)
     if config.model.network is not None:
         target = import_object(config.model.network, config.python_path)
         if callable(target) and "out_channels" in inspect.signature(target).parameters:
             # If the model has no head, its output is the embedding, and one column would say little.
-            blueprint = replace(blueprint, task=Task("regression", "mae", tuple(map(str, range(blueprint.width)))))
-    return untrained_subject(name, config, blueprint, seeds)
+            data_spec = replace(data_spec, task=Task("regression", "mae", tuple(map(str, range(data_spec.width)))))
+    return untrained_subject(name, config, data_spec, seeds)
 
 
 def needs_training_arguments(name: str) -> bool:
@@ -112,7 +112,7 @@ def predictions_of(member: Member, dataset: GraphDataset) -> np.ndarray:
     """[graphs, targets]: values in the targets' units, or numbers of classes."""
     parts = torch.arange(len(dataset)).split(_batch_size(member.config))
     outputs = torch.cat([apply_model(member.model, dataset.store.cut(part)) for part in parts])
-    return Answers.of(member.blueprint.task, member.blueprint.in_units(outputs).double().numpy()[None]).labels()
+    return Answers.of(member.data_spec.task, member.data_spec.in_units(outputs).double().numpy()[None]).labels()
 
 
 def _configured(name: str, config: Config, models: Sequence[nn.Module]) -> Subject:
@@ -123,7 +123,7 @@ def _configured(name: str, config: Config, models: Sequence[nn.Module]) -> Subje
 
 def _depth(config: Config, model: nn.Module) -> int:
     """model.depth, unless the model is a class of the user's that is not given it."""
-    if not isinstance(model, OutsideModel):
+    if not isinstance(model, UserModel):
         return config.model.depth
     if isinstance(stated := getattr(model.module, "num_layers", None), int):  # as PyG's models state it
         return stated

@@ -10,7 +10,7 @@ from holder.data.molecules import ATOM_FEATURES, BOND_FEATURES
 from holder.data.sources.peptides import TASKS
 from holder.nn.combine import make_combine
 from holder.runs.folder import RunFolder
-from holder.training.build.blueprint import Blueprint
+from holder.training.build.data_spec import DataSpec
 from holder.training.build.models import build_model, count_parameters
 from holder.training.experiment import run_experiment
 
@@ -20,8 +20,8 @@ MAX_DEGREE, MAX_NODES = 5, 444  # of both peptides sets
 def allocated(config: Config) -> int:
     """The parameters of a peptides model, counted without its data."""
     task = TASKS[str(config.dataset.name)]
-    blueprint = Blueprint(task, ATOM_FEATURES, BOND_FEATURES, MAX_DEGREE, MAX_NODES, config.model.width)
-    return count_parameters(build_model(config, blueprint))
+    data_spec = DataSpec(task, ATOM_FEATURES, BOND_FEATURES, MAX_DEGREE, MAX_NODES, config.model.width)
+    return count_parameters(build_model(config, data_spec))
 
 
 def parameters(folder: Path, seed: int, model: str, budget: str | None = None) -> dict[str, Any]:

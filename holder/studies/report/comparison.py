@@ -12,7 +12,7 @@ from holder.runs.scores import sign
 from holder.studies.compare.comparison import Test, against_baseline, effects
 from holder.studies.compare.entries import Entry, scores_of
 from holder.studies.figures.comparison import draw_cost, draw_heat_map, metric_label
-from holder.studies.paper_table import Line, PaperTable
+from holder.studies.paper_table import PaperRow, PaperTable
 from holder.studies.report.paper import FOLDER, paper_folder
 from holder.studies.results import cut_notes, cuts_among
 from holder.studies.tables import Table
@@ -141,12 +141,12 @@ def _paper_comparison(
     for column in columns:
         group = [entry for entry in entries if entry.column == column]
         if len(columns) > 1:
-            lines.append(Line(f"{column}, {metric_label(group[0])}" if len(metrics) > 1 else column))
+            lines.append(PaperRow(f"{column}, {metric_label(group[0])}" if len(metrics) > 1 else column))
         for entry in group:
             role = "baseline" if id(entry) in bases else "duplicate" if entry.same_as else ""
             outcome = _paper_texts(by_entry[id(entry)], style) if id(entry) in by_entry else ["", role, ""]
             cut = f"({scales.index(entry.scale) + 1})" if entry.scale in scales else ""
-            lines.append(Line(entry.row, [_score(entry, style).replace(" ", ""), *outcome], [cut, "", "", ""]))
+            lines.append(PaperRow(entry.row, [_score(entry, style).replace(" ", ""), *outcome], [cut, "", "", ""]))
     runs = sorted({len(entry.values) for entry in entries})
     counted = f"{runs[0]} to {runs[-1]}" if len(runs) > 1 else str(runs[0])
     told = [f"Mean ± standard deviation; runs a cell: {counted}.", "Δ is the difference from the baseline."]
@@ -159,10 +159,10 @@ def _paper_comparison(
 def _paper_effects(title: str, entries: Sequence[Entry], found: Mapping[Any, Test], style: Style) -> PaperTable:
     lines = []
     for model in dict.fromkeys(key[0] for key in found):
-        lines.append(Line(model))
+        lines.append(PaperRow(model))
         for (own, setting, value, against), test in found.items():
             if own == model:
-                lines.append(Line(f"{setting}: {value} against {against}", _paper_texts(test, style)))
+                lines.append(PaperRow(f"{setting}: {value} against {against}", _paper_texts(test, style)))
     return PaperTable(f"{title}; the effect of each setting", _PAPER_HEADER, lines, _effect_notes(entries, found))
 
 

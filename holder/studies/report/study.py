@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from holder.config.outside import import_object
 from holder.config.paper import Study
+from holder.config.user_classes import import_object
 from holder.runs.records import code_hash, describe_protocol
 from holder.studies.compare.verdicts import ONE_SEED, RULE
-from holder.studies.paper_table import Line, PaperTable
+from holder.studies.paper_table import PaperRow, PaperTable
 from holder.studies.report.paper import paper_folder, warn_if_stale
 from holder.studies.report.study_comparison import compare_study
 from holder.studies.results import Result, cut_notes, cuts_of, further_seeds
@@ -114,13 +114,13 @@ def paper_table(study: Study, results: Sequence[Result]) -> PaperTable:
         line = [cells.get((row, column)) for column in study.columns]
         published = [_published(study, result) if result else "" for result in line]
         if any(published) and not any(result and result.records for result in line):
-            lines.append(Line(f"{row} (published)", _tight(published)))
+            lines.append(PaperRow(f"{row} (published)", _tight(published)))
             continue
         ours = ["" if r is None else "–" if r.ours is None else number(study, r.ours, r.std) for r in line]
         own_marks = [marks.get(r.verdict or r.scale, "") if r and r.records else "" for r in line]
-        lines.append(Line(row, _tight(ours), own_marks))
+        lines.append(PaperRow(row, _tight(ours), own_marks))
         if any(published):
-            lines.append(Line("published", _tight(published), indented=True))
+            lines.append(PaperRow("published", _tight(published), indented=True))
     used = {result.verdict for result in results}
     key = [f"{mark} = {verdict}" for verdict, mark in _MARKS.items() if verdict in used]
     notes = [f"Superscripts: {'; '.join(key)}."] if key else []

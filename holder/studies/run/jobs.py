@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from holder.config.compose import from_dict
-from holder.config.outside import import_object
 from holder.config.schema import LoggerConfig
+from holder.config.user_classes import import_object
 from holder.runs.fits import fits_of
 from holder.runs.folder import RunFolder
 from holder.runs.records import FORMAT, Record, provenance, read_record
@@ -17,7 +17,7 @@ from holder.studies.run.sources import check_unchanged
 from holder.studies.spec.trials import Trial
 from holder.support.errors import HolderError
 from holder.support.files import locked, write_json, write_text
-from holder.support.workers import Job, Report
+from holder.support.workers import Job, SendProgress
 
 
 def trial_job(folder: StudyFolder, trial: Trial, roots: list[str], fits: list[str] | None = None) -> Job:
@@ -51,7 +51,7 @@ def is_finished(folder: StudyFolder, trial: Trial, fits: list[str] | None) -> bo
     return all(map(run.is_done, fits))
 
 
-def run_trial(out: str, fields: dict[str, Any], roots: list[str], fits: list[str] | None, report: Report) -> bool:
+def run_trial(out: str, fields: dict[str, Any], roots: list[str], fits: list[str] | None, report: SendProgress) -> bool:
     """Do the job, and say whether the trial now has its record."""
     sys.path.extend(root for root in roots if root not in sys.path)
     trial, folder = trial_of(fields), StudyFolder(Path(out))

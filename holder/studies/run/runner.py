@@ -15,12 +15,12 @@ from holder.support.console import progress, say
 from holder.support.errors import HolderError, MissingDataError
 from holder.support.files import write_text
 from holder.support.gpus import usable_gpus
-from holder.support.workers import Job, Pool, Report, slot_environments
+from holder.support.workers import Job, Pool, SendProgress, slot_environments
 from holder.training.tracking import announce
 
 
 class Launcher(Protocol):
-    def run(self, jobs: Sequence[Job], report: Report = ...) -> Iterator[tuple[int, Any]]: ...
+    def run(self, jobs: Sequence[Job], report: SendProgress = ...) -> Iterator[tuple[int, Any]]: ...
 
 
 @dataclass

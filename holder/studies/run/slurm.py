@@ -18,7 +18,7 @@ from holder.studies.run.slurm_queue import ENDED, SLURM_FOLDER, Submission, read
 from holder.support.console import say
 from holder.support.errors import HolderError
 from holder.support.files import locked
-from holder.support.workers import Job, Report, ignore, slot_environments
+from holder.support.workers import Job, SendProgress, ignore, slot_environments
 
 REQUEUES = 100
 MAX_ARRAY = 1000  # Slurm's default MaxArraySize
@@ -47,7 +47,7 @@ class SlurmLauncher:
         self.folder = self.study.path / SLURM_FOLDER
         self._executor(self.folder, gpus=1)  # refuses bad options before any data are prepared
 
-    def run(self, jobs: Sequence[Job], report: Report = ignore) -> Iterator[tuple[int, Any]]:
+    def run(self, jobs: Sequence[Job], report: SendProgress = ignore) -> Iterator[tuple[int, Any]]:
         """Submit those of the jobs that are not queued yet, and wait for all. They go on if this process ends."""
         if not jobs:
             return

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from holder.config.identity import sources_of
-from holder.config.outside import source_hash
+from holder.config.user_classes import source_hash
 from holder.studies.spec.trials import Trial
 from holder.support.errors import HolderError
 

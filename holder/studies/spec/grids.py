@@ -8,7 +8,7 @@ from typing import Any
 
 from holder.config.checks import MeaninglessError
 from holder.config.identity import key_of
-from holder.config.lines import Line, as_settings
+from holder.config.lines import TableLine, as_settings
 from holder.config.paper import Study
 from holder.studies.spec.trials import Plan, Trial, cell_config
 from holder.support.errors import HolderError
@@ -19,9 +19,9 @@ def without_meaningless(study: Study) -> Study:
 
     A model that reads nothing of an axis keeps one cell, without that axis in its name.
     """
-    if not any(isinstance(line, Line) and line.varied for line in (*study.rows.values(), *study.columns.values())):
+    if not any(isinstance(line, TableLine) and line.varied for line in (*study.rows.values(), *study.columns.values())):
         return study
-    rows, columns, kept, dropped = dict[str, Line](), dict[str, Line](), {}, Counter[str]()
+    rows, columns, kept, dropped = dict[str, TableLine](), dict[str, TableLine](), {}, Counter[str]()
     for cell in study.all_cells():
         row, column = study.rows[cell.row], study.columns[cell.column]
         own = study.cells.get(cell.row, {}).get(cell.column, {})

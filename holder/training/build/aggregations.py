@@ -5,9 +5,9 @@ from typing import Any
 
 from torch_geometric.nn.aggr import Aggregation
 
-from holder.config.outside import construct, import_object
 from holder.config.registry import AGGREGATIONS
 from holder.config.schema import Config
+from holder.config.user_classes import construct, import_object
 from holder.nn.aggr import ProjectedAggregation
 from holder.nn.blocks.readout import AggregationFactory
 from holder.support.errors import HolderError

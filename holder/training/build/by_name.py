@@ -7,9 +7,9 @@ from pathlib import Path
 from holder.config.compose import compose
 from holder.config.groups import names_code
 from holder.config.locations import options, user_folders
-from holder.config.outside import short_name
 from holder.config.overrides import literal
 from holder.config.schema import Config
+from holder.config.user_classes import short_name
 from holder.data.dataset import GraphDataset
 from holder.data.describe import describe
 from holder.data.schema import Task
@@ -30,7 +30,7 @@ def open_dataset(
 ) -> GraphDataset:
     """A dataset by the name of its config or class, by its name in TU or OGB, or from a user's file or folder.
 
-    A file's labels are not read, and its graphs are encoded as for the model whose `blueprint.inputs` is `like`.
+    A file's labels are not read, and its graphs are encoded as for the model whose `data_spec.inputs` is `like`.
     """
     config = named_config(name_or_file)
     if config is not None:

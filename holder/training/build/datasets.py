@@ -11,14 +11,14 @@ from torch import Tensor
 
 from holder.config.compose import from_dict
 from holder.config.identity import sources_of
-from holder.config.outside import import_object
-from holder.config.registry import OUTSIDE_SOURCE, SOURCES, TASKS
+from holder.config.registry import SOURCES, TASKS, USER_SOURCE
 from holder.config.schema import Config, EncodingConfig
+from holder.config.user_classes import import_object
 from holder.data.dataset import GraphDataset
 from holder.runs.folder import RunFolder
 from holder.runs.protocols import protocol_of
 from holder.support.errors import HolderError
-from holder.support.workers import Report
+from holder.support.workers import SendProgress
 from holder.training.tasks.base import objective_class
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def load_data(config: Config, skipped: Path | None = None) -> LoadedData:
 
 def source_options(config: Config) -> dict[str, Any]:
     """The arguments of the function that loads the config's source."""
-    dataset, source = config.dataset, SOURCES.get(config.dataset.source, OUTSIDE_SOURCE)
+    dataset, source = config.dataset, SOURCES.get(config.dataset.source, USER_SOURCE)
     options = {source.renamed.get(key, key): getattr(dataset, key) for key in source.keys}
     if dataset.is_own:  # these are split as they are read; folds are drawn later, by the protocol
         protocol = protocol_of(config)
@@ -89,7 +89,7 @@ def encoded_data(data: LoadedData, encoding: EncodingConfig) -> LoadedData:
     return replace(data, dataset=with_encoding(data.dataset, encoding.kind, encoding.size))
 
 
-def prepare(config: dict[str, Any], report: Report) -> str:
+def prepare(config: dict[str, Any], report: SendProgress) -> str:
     """A worker's job: put a config's data into the cache, and give their hash."""
     return load_data(from_dict(config)).hash
 
@@ -136,7 +136,7 @@ def _load(source: str, key: str) -> LoadedData:
         loaded = SOURCES[source].load()(**options)
     else:
         make, arguments = import_object(source, roots), options.pop("options")
-        loaded = OUTSIDE_SOURCE.load()(make, arguments, version=source_hash or "", **options)
+        loaded = USER_SOURCE.load()(make, arguments, version=source_hash or "", **options)
     dataset, user = (loaded, None) if isinstance(loaded, GraphDataset) else (loaded.dataset, loaded)
     return encoded_data(LoadedData(dataset, dataset.store.digest()[:16], user), EncodingConfig(**encoding))
 

@@ -35,14 +35,14 @@ from holder.nn.models.siamese import Siamese
 from holder.support.errors import HolderError
 from holder.support.resources import require_memory
 from holder.training.build.aggregations import aggregation_options, configured_aggregation
-from holder.training.build.blueprint import Blueprint
-from holder.training.build.outside import outside_conv, outside_model
+from holder.training.build.data_spec import DataSpec
+from holder.training.build.user_models import user_conv, user_model
 from holder.training.tasks.base import objective_of
 
 MAX_WIDTH = 8192  # the widest model that a budget is searched up to
 
 
-def make_blueprint(config: Config, dataset: GraphDataset, train: Tensor | None = None) -> Blueprint:
+def make_data_spec(config: Config, dataset: GraphDataset, train: Tensor | None = None) -> DataSpec:
     """Sizes come from all graphs. The targets' scaling and the degrees' histogram come from those in `train` alone."""
     model, store = config.model, dataset.store
     sizes = {"max_degree": max(store.max_degree, 1), "max_nodes": max(store.max_nodes, 1)}
@@ -56,28 +56,28 @@ def make_blueprint(config: Config, dataset: GraphDataset, train: Tensor | None =
     if model.budget is None:  # count one square matrix a layer, and its gradient
         require_memory(8 * max(model.depth, 1) * model.width**2, "This model", "Lower model.width or model.depth.")
     features = dataset.node_features, dataset.edge_features
-    blueprint = Blueprint(dataset.task, *features, sizes["max_degree"], sizes["max_nodes"], model.width)
+    data_spec = DataSpec(dataset.task, *features, sizes["max_degree"], sizes["max_nodes"], model.width)
     if isinstance(store, GraphStore):  # pairs for alignment are generated as they are needed
-        blueprint = replace(blueprint, degrees=_degree_histogram(store, train))
+        data_spec = replace(data_spec, degrees=_degree_histogram(store, train))
     if config.dataset.standardise and objective_of(dataset.task).standardises and train is not None:
         assert store.y is not None
         y = store.y[train].double()
         shift = y.nanmean(0).nan_to_num()
         scale = (y - shift).square().nanmean(0).sqrt()
-        blueprint = replace(blueprint, shift=tuple(shift.tolist()), scale=tuple(scale.where(scale > 0, 1).tolist()))
+        data_spec = replace(data_spec, shift=tuple(shift.tolist()), scale=tuple(scale.where(scale > 0, 1).tolist()))
     if model.budget is not None:
-        blueprint = replace(blueprint, width=_width_within(config, blueprint, model.budget))
-    return blueprint
+        data_spec = replace(data_spec, width=_width_within(config, data_spec, model.budget))
+    return data_spec
 
 
-def build_model(config: Config, blueprint: Blueprint) -> nn.Module:
-    model, width, nodes = config.model, blueprint.width, blueprint.node_features
-    if config.share_trees is True and (model.network is not None or not objective_of(blueprint.task).about_one_graph):
+def build_model(config: Config, data_spec: DataSpec) -> nn.Module:
+    model, width, nodes = config.model, data_spec.width, data_spec.node_features
+    if config.share_trees is True and (model.network is not None or not objective_of(data_spec.task).about_one_graph):
         raise HolderError("share_trees=true needs a built-in stack that predicts for one graph. Use share_trees=auto.")
     if model.network is not None:
-        return outside_model(config, blueprint)
-    if not objective_of(blueprint.task).about_one_graph:
-        return Siamese(_backbone(config, blueprint, nodes.width, {"readout": None}))
+        return user_model(config, data_spec)
+    if not objective_of(data_spec.task).about_one_graph:
+        return Siamese(_backbone(config, data_spec, nodes.width, {"readout": None}))
     encoder, positional, in_channels = None, None, nodes.width
     if kind := config.encoding.kind:
         size, channels = config.encoding.size, config.encoding.width
@@ -86,11 +86,11 @@ def build_model(config: Config, blueprint: Blueprint) -> nn.Module:
         embedded = width - (positional.out_channels if positional else 0)
         encoder = make_encoder(nodes.width, nodes.cardinalities, embedded, model.embedding_init)
         in_channels = width
-    edge_encoder, edge_options = _edges(config, blueprint)
-    backbone: Any = _backbone(config, blueprint, in_channels, edge_options | _readout(config, blueprint))
+    edge_encoder, edge_options = _edges(config, data_spec)
+    backbone: Any = _backbone(config, data_spec, in_channels, edge_options | _readout(config, data_spec))
     head = Head(
         backbone.out_channels,
-        blueprint.task.out_channels,
+        data_spec.task.out_channels,
         model.head_layers,
         hidden_channels=model.head_ratio * backbone.out_channels,
         activation=model.head_activation,
@@ -110,77 +110,77 @@ def count_parameters(model: nn.Module) -> int:
     return sum(parameter.numel() for parameter in model.parameters())
 
 
-def _backbone(config: Config, blueprint: Blueprint, in_channels: int, options: dict[str, Any]) -> nn.Module:
+def _backbone(config: Config, data_spec: DataSpec, in_channels: int, options: dict[str, Any]) -> nn.Module:
     """The layers and the readout. `options` are the arguments for edge features and for the readout."""
     model = config.model
-    sizes: tuple[int, int, int] = in_channels, blueprint.width, model.depth
+    sizes: tuple[int, int, int] = in_channels, data_spec.width, model.depth
     if not has_stack(config):
         norm = {} if model.norm is None else {"norm": model.norm}
         return LAYERS[model.layer].load()(*sizes, **norm, **options)
     options = options | {key: getattr(model, key) for key in STACK_KEYS}
     if config.esan.policy is not None:
-        return ESAN(*sizes, conv=_conv(config, blueprint), **options | asdict(config.esan))
+        return ESAN(*sizes, conv=_conv(config, data_spec), **options | asdict(config.esan))
     if model.layer == "mpnn":
-        return _mpnn(config, blueprint, sizes, options | {"combine": config.combine, "init": model.init})
+        return _mpnn(config, data_spec, sizes, options | {"combine": config.combine, "init": model.init})
     if model.layer in LAYERS:
-        return Baseline(model.layer, *sizes, **options | _baseline_options(config, blueprint))
-    return LayerStack(*sizes, conv=_conv(config, blueprint), **options)
+        return Baseline(model.layer, *sizes, **options | _baseline_options(config, data_spec))
+    return LayerStack(*sizes, conv=_conv(config, data_spec), **options)
 
 
-def _mpnn(config: Config, blueprint: Blueprint, sizes: tuple[int, int, int], options: dict[str, Any]) -> nn.Module:
+def _mpnn(config: Config, data_spec: DataSpec, sizes: tuple[int, int, int], options: dict[str, Any]) -> nn.Module:
     """The model that the aggregation gives its name to, such as `SortMPNN`, or else the general `MPNN`."""
     name = str(config.aggregation.name)
     if name not in AGGREGATIONS or (class_name := AGGREGATIONS[name].model) is None:
-        aggregation = configured_aggregation(config, name, blueprint.max_degree, config.model.init)
+        aggregation = configured_aggregation(config, name, data_spec.max_degree, config.model.init)
         return MPNN(*sizes, aggregation=aggregation, **options)
     kind = getattr(holder.nn, class_name)
     named = inspect.signature(kind).parameters
     if "max_degree" in named:
-        options["max_degree"] = blueprint.max_degree
+        options["max_degree"] = data_spec.max_degree
     if "layer_activation" in named:  # there, `activation` is the aggregation's
         options["layer_activation"] = options.pop("activation")
     return kind(*sizes, **options, **aggregation_options(config, name))
 
 
-def _conv(config: Config, blueprint: Blueprint) -> ConvFactory:
+def _conv(config: Config, data_spec: DataSpec) -> ConvFactory:
     model = config.model
     if model.layer == "mpnn":
-        aggregation = configured_aggregation(config, str(config.aggregation.name), blueprint.max_degree, model.init)
+        aggregation = configured_aggregation(config, str(config.aggregation.name), data_spec.max_degree, model.init)
         return multiset_conv(aggregation, combine=str(config.combine), init=model.init)
     if model.layer in LAYERS:
-        return baseline_conv(model.layer, **_baseline_options(config, blueprint))
-    return outside_conv(config, blueprint)
+        return baseline_conv(model.layer, **_baseline_options(config, data_spec))
+    return user_conv(config, data_spec)
 
 
-def _baseline_options(config: Config, blueprint: Blueprint) -> dict[str, Any]:
+def _baseline_options(config: Config, data_spec: DataSpec) -> dict[str, Any]:
     model, layer = config.model, LAYERS[config.model.layer]
     options = {key: getattr(model, key) for key in layer.keys if getattr(model, key) is not None}
     if model.mlp_dropout:
         options["mlp_dropout"] = model.dropout
     if "deg" in inspect.signature(layer.load()).parameters:
-        options["deg"] = blueprint.degree_histogram()
+        options["deg"] = data_spec.degree_histogram()
     return options
 
 
-def _readout(config: Config, blueprint: Blueprint) -> dict[str, Any]:
+def _readout(config: Config, data_spec: DataSpec) -> dict[str, Any]:
     """The backbone's argument for its readout."""
     model = config.model
     if not has_stack(config):
         return {"readout": model.readout} if model.readout else {}
     name, init = model.readout or config.aggregation.name or "sum", model.readout_init or model.init
-    return {"readout": configured_aggregation(config, name, blueprint.max_nodes, init)}
+    return {"readout": configured_aggregation(config, name, data_spec.max_nodes, init)}
 
 
-def _edges(config: Config, blueprint: Blueprint) -> tuple[nn.Module | None, dict[str, Any]]:
+def _edges(config: Config, data_spec: DataSpec) -> tuple[nn.Module | None, dict[str, Any]]:
     """The encoder that all layers share, and the backbone's arguments."""
-    features, mode = blueprint.edge_features, config.model.edge_features
+    features, mode = data_spec.edge_features, config.model.edge_features
     if features is None or mode is None or config.model.layer == "mlp":
         return None, {}
     make = partial(make_encoder, features.width, features.cardinalities, init=config.model.embedding_init)
     if mode == "per_layer" and has_stack(config):
         return None, {"edge_encoder": make}
     if mode != "direct":
-        return make(blueprint.width), {"edge_dim": blueprint.width}
+        return make(data_spec.width), {"edge_dim": data_spec.width}
     if features.cardinalities:
         return OneHotEncoder(features.cardinalities), {"edge_dim": sum(features.cardinalities)}
     return nn.Identity(), {"edge_dim": features.width}
@@ -194,13 +194,13 @@ def _degree_histogram(store: GraphStore, graphs: Tensor | None) -> tuple[int, ..
     return tuple(degrees.bincount().tolist())
 
 
-def _width_within(config: Config, blueprint: Blueprint, budget: int) -> int:
+def _width_within(config: Config, data_spec: DataSpec, budget: int) -> int:
     """The largest width within the budget. With model.options.heads, it is a multiple of their number."""
     step = _width_step(config)
 
     def parameters(steps: int) -> int:
         with torch.random.fork_rng(devices=[]):
-            return count_parameters(build_model(config, replace(blueprint, width=steps * step)))
+            return count_parameters(build_model(config, replace(data_spec, width=steps * step)))
 
     narrowest = config.encoding.width + 1 if config.encoding.kind else 2  # FSW needs two channels
     low = high = -(-narrowest // step)

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR, ReduceLROnPlateau
 
-from holder.config.outside import construct, import_object, is_import_path
 from holder.config.schema import Config
+from holder.config.user_classes import construct, import_object, is_import_path
 from holder.support.errors import HolderError, unknown
 from holder.training.tasks.base import Loss
 

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 
 from holder.config.schema import Config
 from holder.data.user.inputs import InputSpec
+from holder.nn.adapters.model import UserModel
 from holder.nn.aggr.sort import SortAggregation, stretch
-from holder.nn.outside.model import OutsideModel
 from holder.runs.stored import StoredModel, read_models
 from holder.support.errors import HolderError
-from holder.training.build.blueprint import Blueprint
+from holder.training.build.data_spec import DataSpec
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,13 @@ class Start:
 
     config: Config  # of the new run
     stored: StoredModel
-    trained: Blueprint  # of the stored model
+    trained: DataSpec  # of the stored model
     count: int  # how many models there are
 
     @classmethod
     def of(cls, config: Config) -> "Start":
         models = read_models(Path(str(config.init_from)))
-        return cls(config, models[0], Blueprint.from_state(models[0].blueprint), len(models))
+        return cls(config, models[0], DataSpec.from_state(models[0].data_spec), len(models))
 
     def check_reads(self, inputs: InputSpec) -> None:
         """Refuse data whose columns mean other things than those that the weights were trained on."""
@@ -44,24 +44,24 @@ class Start:
                     "init_from."
                 )
 
-    def adjust(self, blueprint: Blueprint) -> Blueprint:
-        """The new data's blueprint, with the sizes that the stored weights need."""
+    def adjust(self, data_spec: DataSpec) -> DataSpec:
+        """The new data's spec, with the sizes that the stored weights need."""
         old = self.trained
         if self.config.model.budget is not None and self.config.model.budget == self.stored.config.model.budget:
-            blueprint = replace(blueprint, width=old.width)
-        if self._keeps_head(blueprint):
-            blueprint = replace(blueprint, shift=old.shift, scale=old.scale)
+            data_spec = replace(data_spec, width=old.width)
+        if self._keeps_head(data_spec):
+            data_spec = replace(data_spec, shift=old.shift, scale=old.scale)
         return replace(
-            blueprint,
-            max_degree=max(old.max_degree, blueprint.max_degree),
-            max_nodes=max(old.max_nodes, blueprint.max_nodes),
+            data_spec,
+            max_degree=max(old.max_degree, data_spec.max_degree),
+            max_nodes=max(old.max_nodes, data_spec.max_nodes),
             degrees=old.degrees,
         )
 
-    def load_into(self, model: nn.Module, blueprint: Blueprint) -> None:
+    def load_into(self, model: nn.Module, data_spec: DataSpec) -> None:
         """Copy the weights. A sort aggregation with more room gets its weights stretched."""
         fresh, weights = model.state_dict(), dict(self.stored.state_dict)
-        if not self._keeps_head(blueprint):
+        if not self._keeps_head(data_spec):
             head = _head_prefix(model)
             weights = {key: value for key, value in weights.items() if not key.startswith(head)}
             weights |= {key: value for key, value in fresh.items() if key.startswith(head)}
@@ -77,18 +77,18 @@ class Start:
                 )
         model.load_state_dict(weights)
 
-    def describe(self, blueprint: Blueprint) -> str:
+    def describe(self, data_spec: DataSpec) -> str:
         which = f"the first of the {self.count} models in " if self.count > 1 else ""
-        head = "" if self._keeps_head(blueprint) else ", with a new head for the new task"
+        head = "" if self._keeps_head(data_spec) else ", with a new head for the new task"
         return f"Starting from {which}{self.config.init_from}{head}."
 
-    def _keeps_head(self, blueprint: Blueprint) -> bool:
-        return replace(self.trained.task, metric="") == replace(blueprint.task, metric="")
+    def _keeps_head(self, data_spec: DataSpec) -> bool:
+        return replace(self.trained.task, metric="") == replace(data_spec.task, metric="")
 
 
 def _head_prefix(model: nn.Module) -> str:
     """The head of a model from outside is its last linear layer."""
-    if not isinstance(model, OutsideModel):
+    if not isinstance(model, UserModel):
         return "head."
     if model.head_path is None:
         raise HolderError(f"The new task needs a new head, and {model.name} has no linear layer. Leave out init_from.")

@@ -12,13 +12,13 @@ import torch
 from pytorch_lightning import callbacks as stock
 from pytorch_lightning.loggers import CSVLogger
 
-from holder.config.outside import construct, import_object
 from holder.config.schema import Config
+from holder.config.user_classes import construct, import_object
 from holder.runs.checkpoints import save_progress
 from holder.runs.curves import write_metrics
 from holder.support.console import say
 from holder.support.errors import HolderError
-from holder.support.workers import Report
+from holder.support.workers import SendProgress
 from holder.training.loop.module import TrainingModule
 
 CHECKPOINT_SECONDS = 10.0
@@ -28,7 +28,7 @@ class Saver(pl.Callback):
     """On rank 0: reports progress, and saves after the first epoch, the last, and at intervals between."""
 
     def __init__(
-        self, name: str, directory: Path, metrics: Path, report: Report, others: dict[str, pl.Callback]
+        self, name: str, directory: Path, metrics: Path, report: SendProgress, others: dict[str, pl.Callback]
     ) -> None:
         self.name, self.directory, self.metrics, self.report, self.others = name, directory, metrics, report, others
         self.saved, self.reported, self.has_trained = -math.inf, time.monotonic(), False

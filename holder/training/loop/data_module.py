@@ -20,7 +20,7 @@ def derived_seed(*parts: int) -> int:
     return int(np.random.SeedSequence([len(parts), *parts]).generate_state(1)[0])
 
 
-class Share:
+class RankBatch:
     """A rank's part of one batch. Not a dataclass, so that Lightning does not walk through it at every step."""
 
     def __init__(self, store: GraphStore, graphs: Tensor, whole: Tensor, labels: int) -> None:
@@ -57,13 +57,13 @@ class Batches:
     def __len__(self) -> int:
         return math.ceil(len(self.graphs) / self.size)
 
-    def __iter__(self) -> Iterator[Share]:
+    def __iter__(self) -> Iterator[RankBatch]:
         graphs = self.graphs
         if self.seed is not None:
             graphs = graphs[np.random.default_rng([self.seed, self.epoch]).permutation(len(graphs))]
         for whole in graphs.split(self.size):
             own = whole.tensor_split(self.ranks)[self.rank]
-            yield Share(self.store, own, whole, int(self.label_counts[whole].sum()))
+            yield RankBatch(self.store, own, whole, int(self.label_counts[whole].sum()))
 
 
 def batch_count(graphs: int, batch_size: int, limit: float | None) -> int:
@@ -105,6 +105,6 @@ class FoldData(pl.LightningDataModule):
     def val_dataloader(self) -> Batches:
         return self.val
 
-    def transfer_batch_to_device(self, batch: Share, device: torch.device, dataloader_idx: int) -> Share:
+    def transfer_batch_to_device(self, batch: RankBatch, device: torch.device, dataloader_idx: int) -> RankBatch:
         batch.device = device
         return batch

@@ -14,8 +14,8 @@ from holder.runs.checkpoints import load_progress
 from holder.runs.fits import fits_of
 from holder.runs.folder import RunFolder
 from holder.support.errors import HolderError
-from holder.support.workers import Report
-from holder.training.build.blueprint import Blueprint
+from holder.support.workers import SendProgress
+from holder.training.build.data_spec import DataSpec
 from holder.training.devices import OwnSignals, choose_accelerator, device_name, make_trainer, quiet_lightning
 from holder.training.loop.callbacks import Saver, trainer_options, user_callbacks
 from holder.training.loop.data_module import FoldData, batch_count
@@ -37,27 +37,27 @@ class Fitted:
 
 def fit_model(
     config: Config,
-    blueprint: Blueprint,
+    data_spec: DataSpec,
     model: nn.Module,
     store: GraphStore,
     parts: dict[str, Tensor],
     seed: int,
     folder: RunFolder,
     name: str,
-    report: Report,
+    report: SendProgress,
 ) -> Fitted | None:
     """Train the fit `name` to its end. Ranks other than the first get None."""
     device = torch.device(choose_accelerator(config.trainer))
     if device.type == "cpu" and config.dataset.source != "memory":  # holder.fit runs in the user's own process
         keep_freed_memory()
-    _check_memory(config, blueprint, model, len(parts["train"]), device)
+    _check_memory(config, data_spec, model, len(parts["train"]), device)
 
     y = getattr(store, "y", None)
-    scaled = replace(store, y=blueprint.standardised(y)) if blueprint.scale and y is not None else store
+    scaled = replace(store, y=data_spec.standardised(y)) if data_spec.scale and y is not None else store
     scaled = with_trees(config, model, scaled, device.type == "cpu" and config.replay is not True)
-    data = FoldData(config, scaled, parts, objective_of(blueprint.task).label_counts(y, len(store)), seed)
+    data = FoldData(config, scaled, parts, objective_of(data_spec.task).label_counts(y, len(store)), seed)
     probe = distortion_probe(config, store, parts["val"], bool(getattr(model, "reads_edge_attr", False)))
-    module = TrainingModule(config, blueprint, model, data, seed, probe)
+    module = TrainingModule(config, data_spec, model, data, seed, probe)
     if (progress := load_progress(folder.fit_dir(name))) is not None:
         module.resume(progress)
     report({"fit": name, "epochs": len(module.history)})
@@ -68,7 +68,7 @@ def fit_model(
     return Fitted(model.to(device), device, chosen["epoch"], module.history, module.trained_on or [device_name(device)])
 
 
-def _train(module: TrainingModule, folder: RunFolder, name: str, report: Report) -> bool:
+def _train(module: TrainingModule, folder: RunFolder, name: str, report: SendProgress) -> bool:
     """Run the epochs that are left, and say whether this is the first rank."""
     config, directory = module.config, folder.fit_dir(name)
     callbacks = user_callbacks(config)
@@ -95,10 +95,10 @@ def _train(module: TrainingModule, folder: RunFolder, name: str, report: Report)
     return trainer.is_global_zero
 
 
-def _check_memory(config: Config, blueprint: Blueprint, model: Any, graphs: int, device: torch.device) -> None:
+def _check_memory(config: Config, data_spec: DataSpec, model: Any, graphs: int, device: torch.device) -> None:
     """Networks that keep a state for every pair of nodes refuse a batch that cannot fit."""
     backbone = getattr(model, "backbone", None)
     if backbone is not None and hasattr(backbone, "check_memory"):
-        graphs = min(config.batch_size, graphs) * (1 if objective_of(blueprint.task).about_one_graph else 2)
+        graphs = min(config.batch_size, graphs) * (1 if objective_of(data_spec.task).about_one_graph else 2)
         ranks = config.trainer.device_count * config.trainer.num_nodes
-        backbone.check_memory(math.ceil(graphs / ranks), blueprint.max_nodes, device=device)
+        backbone.check_memory(math.ceil(graphs / ranks), data_spec.max_nodes, device=device)

@@ -16,12 +16,12 @@ from holder.config.schema import Config
 from holder.runs.protocols import protocol_of
 from holder.runs.scores import sign
 from holder.support.errors import HolderError
-from holder.training.build.blueprint import Blueprint
+from holder.training.build.data_spec import DataSpec
 from holder.training.build.models import apply_model
 from holder.training.build.optimizers import make_loss, make_optimizer, make_scheduler
 from holder.training.devices import device_name
 from holder.training.distributed import gather, synchronise_norms
-from holder.training.loop.data_module import FoldData, Share, derived_seed
+from holder.training.loop.data_module import FoldData, RankBatch, derived_seed
 from holder.training.replay.choice import Replay
 from holder.training.tasks.base import objective_of
 
@@ -36,15 +36,15 @@ class TrainingModule(pl.LightningModule):
     def __init__(
         self,
         config: Config,
-        blueprint: Blueprint,
+        data_spec: DataSpec,
         model: nn.Module,
         data: FoldData,
         seed: int,
         probe: Callable[[nn.Module, int], dict[str, float]],
     ) -> None:
         super().__init__()
-        self.config, self.blueprint, self.task, self.model = config, blueprint, blueprint.task, model
-        self.objective = objective_of(blueprint.task, make_loss(config))
+        self.config, self.data_spec, self.task, self.model = config, data_spec, data_spec.task, model
+        self.objective = objective_of(data_spec.task, make_loss(config))
         self.data, self.seed, self.probe = data, seed, probe
         self.history: list[dict[str, float]] = []
         self.selected: dict[str, Any] = {}  # epoch and state_dict
@@ -93,7 +93,7 @@ class TrainingModule(pl.LightningModule):
         self.held_out: list[tuple[Tensor, Tensor]] = []
         self.started = time.perf_counter()
 
-    def on_train_batch_start(self, share: Share, number: int) -> None:
+    def on_train_batch_start(self, share: RankBatch, number: int) -> None:
         self.replayed = self.replay(share.graphs)
 
     def optimizer_step(self, epoch: int, number: int, optimizer: Any, optimizer_closure: Any = None) -> None:
@@ -102,7 +102,7 @@ class TrainingModule(pl.LightningModule):
         else:
             optimizer_closure()  # only calls `training_step`, so that Lightning counts the step
 
-    def training_step(self, share: Share) -> Tensor | None:
+    def training_step(self, share: RankBatch) -> Tensor | None:
         self.labels += share.labels
         if self.replayed is not None:
             self.losses.append(self.replayed)
@@ -116,7 +116,7 @@ class TrainingModule(pl.LightningModule):
         self.losses.append(loss.detach())
         return loss * (self.ranks / max(share.labels, 1))  # DDP averages the ranks' gradients
 
-    def validation_step(self, share: Share) -> None:
+    def validation_step(self, share: RankBatch) -> None:
         if len(share.graphs):
             assert share.batch.y is not None
             self.held_out.append((apply_model(self.model, share.batch).float(), share.batch.y))
@@ -137,7 +137,7 @@ class TrainingModule(pl.LightningModule):
             "epoch": len(self.history) + 1,
             "train_loss": train_loss,
             "val_loss": float(self.objective.loss_sum(outputs, y)) / max(labels, 1),
-            f"val_{self.task.metric}": self.objective.score(*map(self.blueprint.in_units, (outputs, y))),
+            f"val_{self.task.metric}": self.objective.score(*map(self.data_spec.in_units, (outputs, y))),
             "lr": self.optimizer.param_groups[0]["lr"],
             "seconds": round(max(seconds), 5),  # the same on every rank, so that all stop together
         }
@@ -162,7 +162,7 @@ class TrainingModule(pl.LightningModule):
         return rate < self.config.schedule.stop_below
 
     def _select(self) -> None:
-        protocol, key = self.config.protocol, "val_loss" if self.blueprint.mixes_units else f"val_{self.task.metric}"
+        protocol, key = self.config.protocol, "val_loss" if self.data_spec.mixes_units else f"val_{self.task.metric}"
         if not protocol_of(self.config).keeps_best_epoch:
             return
         gain = math.inf

@@ -13,7 +13,7 @@ from holder.training.replay.padding import Padder, StepInput
 from holder.training.replay.shapes import Shape, Shapes
 from holder.training.replay.step import Outcome, Step
 from holder.training.replay.tables import Tables
-from holder.training.replay.trials import compare, effects, undone, without_dropout
+from holder.training.replay.verify import compare, effects, undone, without_dropout
 
 TOLERANCE, ROUGH_TOLERANCE = 5e-3, 0.1  # of a vector's length: in float32, and in TF32 or bfloat16
 

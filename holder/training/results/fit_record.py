@@ -12,7 +12,7 @@ from holder.nn.aggr import FUSED
 from holder.runs.checkpoints import save_checkpoint
 from holder.runs.records import FORMAT, provenance
 from holder.support.files import write_json
-from holder.training.build.blueprint import Blueprint
+from holder.training.build.data_spec import DataSpec
 from holder.training.build.datasets import LoadedData
 from holder.training.build.models import count_parameters
 from holder.training.loop.fit import Fitted
@@ -23,26 +23,26 @@ def record_fit(
     directory: Path,
     data: LoadedData,
     parts: dict[str, Tensor],
-    blueprint: Blueprint,
+    data_spec: DataSpec,
     fitted: Fitted,
     outputs: dict[str, Tensor],
     scores: dict[str, float],
 ) -> None:
-    model, blueprint = fitted.model, replace(blueprint, inputs=_inputs(data, parts["train"]))
+    model, data_spec = fitted.model, replace(data_spec, inputs=_inputs(data, parts["train"]))
     weights = {name: value.cpu() for name, value in model.state_dict().items()}
-    saved = {"epoch": fitted.epoch, "state_dict": weights, "blueprint": blueprint.state()}
+    saved = {"epoch": fitted.epoch, "state_dict": weights, "blueprint": data_spec.state()}
     save_checkpoint(directory / "model.ckpt", saved)
-    if objective_of(blueprint.task).about_one_graph:
+    if objective_of(data_spec.task).about_one_graph:
         save_checkpoint(directory / "outputs.pt", {"parts": parts, "outputs": outputs})
     is_fused = any(isinstance(part, FUSED) for part in model.modules())
     summary = {
         "format": FORMAT,
-        "metric": blueprint.task.metric,
+        "metric": data_spec.task.metric,
         "epoch": fitted.epoch,
         "scores": scores,
-        "chosen_by_loss": blueprint.mixes_units,
+        "chosen_by_loss": data_spec.mixes_units,
         "parameters": count_parameters(model),
-        "width": blueprint.width,
+        "width": data_spec.width,
         "backend": backend_name(fitted.device) if is_fused else "torch",
         **provenance(),
         "device": " and ".join(fitted.trained_on),

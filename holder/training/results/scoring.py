@@ -5,21 +5,21 @@ from torch import Tensor, nn
 
 from holder.config.schema import Config
 from holder.data.store import GraphStore
-from holder.training.build.blueprint import Blueprint
+from holder.training.build.data_spec import DataSpec
 from holder.training.build.models import apply_model
 from holder.training.loop.fit import Fitted
 from holder.training.tasks.base import objective_of
 
 
 def score_model(
-    config: Config, blueprint: Blueprint, fitted: Fitted, store: GraphStore, parts: dict[str, Tensor]
+    config: Config, data_spec: DataSpec, fitted: Fitted, store: GraphStore, parts: dict[str, Tensor]
 ) -> tuple[dict[str, Tensor], dict[str, float]]:
     """For "val" and "test": the outputs, in the targets' units, and the score."""
     outputs, scores = {}, {}
     for part in [name for name in parts if name != "train"]:
         predicted, labels = evaluate(fitted.model, store, parts[part], config.batch_size)
-        outputs[part] = blueprint.in_units(predicted)
-        scores[part] = objective_of(blueprint.task).score(outputs[part], labels)
+        outputs[part] = data_spec.in_units(predicted)
+        scores[part] = objective_of(data_spec.task).score(outputs[part], labels)
     return outputs, scores
 
 

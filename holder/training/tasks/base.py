@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from holder.config.outside import import_object
 from holder.config.registry import TASKS
+from holder.config.user_classes import import_object
 from holder.data.schema import Task
 from holder.support.errors import HolderError
 

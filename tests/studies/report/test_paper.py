@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from holder.studies.paper_table import Line, PaperTable
+from holder.studies.paper_table import PaperRow, PaperTable
 from holder.support.latex import escape
 
 RESULTS = Path(__file__).parents[3] / "docs" / "results"
@@ -77,7 +77,7 @@ def test_a_comparison_for_a_paper(tmp_path, holder_command, compile_folder):
 
 def test_any_names_and_any_size_of_table_fit(tmp_path, compile_folder):
     names = [r"\input{x}_1 & 100% #$~^", "[first]", "*", "Hölder ε ≤ 中", "aggregation.options.some_long_name=True" * 2]
-    lines = [Line(names[row % 5], ["-0.1234±0.0123"] * 7, ["ow"] * 7) for row in range(70)]
+    lines = [PaperRow(names[row % 5], ["-0.1234±0.0123"] * 7, ["ow"] * 7) for row in range(70)]
     PaperTable(names[0], [*names, "a", "b"], lines, names).save(tmp_path / "paper" / "table.tex")
     assert compile_folder(tmp_path / "paper") > 1
     assert escape("a_b 中") == r"a\_b {[}U+4E2D{]}"

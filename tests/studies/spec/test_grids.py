@@ -6,7 +6,7 @@ from holder.config.paper import read_study
 from holder.studies.reproduction import Reproduction
 from holder.support.errors import HolderError
 from holder.training.build.datasets import load_data
-from holder.training.build.models import build_model, count_parameters, make_blueprint
+from holder.training.build.models import build_model, count_parameters, make_data_spec
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def test_cells_are_marked_equivalent_exactly_when_their_models_agree(planned, ex
     for blank in ("zero", "iterative"):
         config = compose(["recipe=common", extra, f"blank_method={blank}"])
         torch.manual_seed(0)
-        model = build_model(config, make_blueprint(config, load_data(config).dataset))
+        model = build_model(config, make_data_spec(config, load_data(config).dataset))
         outputs.append(model.eval()(torch.ones(3, 1), torch.tensor([[0, 1], [1, 0]])))
     assert torch.allclose(*outputs) == (study.plans[1].cell.same_as is not None) == (extra == "model.depth=2")
 
@@ -112,7 +112,7 @@ def test_the_common_recipe_leaves_models_only_their_convolutions(dataset):
 def test_a_budget_gives_the_largest_width_within_it(choice):
     config = compose([*choice.split(), "model.budget=20000", "dataset.pairs=10"])
     dataset = load_data(config).dataset
-    config.model.width, config.model.budget = make_blueprint(config, dataset).width, None
-    within = count_parameters(build_model(config, make_blueprint(config, dataset)))
+    config.model.width, config.model.budget = make_data_spec(config, dataset).width, None
+    within = count_parameters(build_model(config, make_data_spec(config, dataset)))
     config.model.width += 1
-    assert within <= 20000 < count_parameters(build_model(config, make_blueprint(config, dataset)))
+    assert within <= 20000 < count_parameters(build_model(config, make_data_spec(config, dataset)))

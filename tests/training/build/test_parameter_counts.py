@@ -7,7 +7,7 @@ from holder.config.compose import compose
 from holder.data.schema import Features, Task
 from holder.nn.models.gcn_plus import GCNPlus
 from holder.studies.measurements.peptides import allocated, parameters
-from holder.training.build.blueprint import Blueprint
+from holder.training.build.data_spec import DataSpec
 from holder.training.build.models import build_model, count_parameters
 
 
@@ -68,5 +68,5 @@ def test_table5(architecture, model, counts):
         config = compose(
             [f"model={model}", "dataset=zinc_esan", f"esan.architecture={architecture}", f"esan.policy={policy}"]
         )
-        blueprint = Blueprint(Task("regression", "mae", ("y",)), atoms, bonds, 4, 37, config.model.width)
-        assert count_parameters(build_model(config, blueprint)) == count
+        data_spec = DataSpec(Task("regression", "mae", ("y",)), atoms, bonds, 4, 37, config.model.width)
+        assert count_parameters(build_model(config, data_spec)) == count

@@ -9,7 +9,7 @@ from scripts.bench_replay import ReplayableGCN
 from scripts.step_models import WORKLOADS, StockGCN
 
 
-def test_the_check_rehearses_its_timings_of_replayed_steps(tmp_path):
+def test_the_check_check_setups_its_timings_of_replayed_steps(tmp_path):
     parts, report = gpu_check.parts("cpu", quick=True), tmp_path / "report.md"
     assert all((gpu_check.ROOT / word).exists() for part in parts.values() for word in part if word.endswith(".py"))
     options = ["--device", "cpu", "--quick", "--only", "Replayed steps against their targets", "--out", report]

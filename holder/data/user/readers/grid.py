@@ -15,7 +15,7 @@ from typing import Any
 from holder.support import text as texts
 from holder.support.errors import HolderError
 
-Line = tuple[int, list[str]]
+NumberedCells = tuple[int, list[str]]
 
 MAX_CELLS = 20_000_000  # in a workbook or a Parquet file
 
@@ -28,7 +28,7 @@ _HIDDEN = "\ue000"  # a private character, which stands for the separator while 
 class Grid:
     """The rows of a text file, or of one sheet of a workbook. Blank rows are left out."""
 
-    rows: Callable[[], Iterator[Line]]
+    rows: Callable[[], Iterator[NumberedCells]]
     sheet: str | None = None
     counted: str = "line"
     has_names: bool = False  # the format itself says that the first row is the header
@@ -38,7 +38,7 @@ def text_grid(text: str, path: Path, separator: str) -> Grid:
     return Grid(partial(_delimited, text, path, separator))
 
 
-def _delimited(text: str, path: Path, separator: str) -> Iterator[Line]:
+def _delimited(text: str, path: Path, separator: str) -> Iterator[NumberedCells]:
     record: list[str] = []
 
     def feed() -> Iterator[str]:
@@ -119,7 +119,7 @@ def parquet_grid(table: Any) -> Grid:
             values = column.to_pylist()
         return ["" if value is None else str(value) for value in values]
 
-    def rows() -> Iterator[Line]:
+    def rows() -> Iterator[NumberedCells]:
         yield 0, table.column_names
         batches = (zip(*map(cells, batch.columns), strict=True) for batch in table.to_batches(1000))
         yield from enumerate(map(list, chain.from_iterable(batches)), 1)
@@ -127,10 +127,10 @@ def parquet_grid(table: Any) -> Grid:
     return Grid(rows, counted="row", has_names=True)
 
 
-def _sheets(data: bytes, path: Path, *, results: bool) -> dict[str, list[Line]]:
+def _sheets(data: bytes, path: Path, *, results: bool) -> dict[str, list[NumberedCells]]:
     from openpyxl import load_workbook
 
-    sheets: dict[str, list[Line]] = {}
+    sheets: dict[str, list[NumberedCells]] = {}
     size = 0
     for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=results).worksheets:
         if sheet.sheet_state != "visible":
@@ -155,7 +155,7 @@ def _cell_text(cell: Any) -> str:
     return str(cell.value).removesuffix(" 00:00:00")
 
 
-def _computed(formulas: list[Line], results: list[Line]) -> list[Line]:
+def _computed(formulas: list[NumberedCells], results: list[NumberedCells]) -> list[NumberedCells]:
     return [
         (number, [result or formula for formula, result in zip_longest(written, computed, fillvalue="")])
         for (number, written), (_, computed) in zip(formulas, results, strict=True)

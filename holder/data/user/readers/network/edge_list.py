@@ -8,7 +8,7 @@ from pathlib import Path
 
 from holder.data.user.readers.columns import folded
 from holder.data.user.readers.network import shapes
-from holder.data.user.readers.network.shapes import NUMBER, WEIGHT, Line, as_number
+from holder.data.user.readers.network.shapes import NUMBER, WEIGHT, NumberedWords, as_number
 from holder.data.user.readers.network.tuples import notes_on_brackets, quote_tuples
 from holder.data.user.readers.source import MAX_NODES
 from holder.support.errors import HolderError
@@ -44,7 +44,7 @@ def parse_counted(text: str, path: Path) -> Parsed:
     return _counted(rows, *counts, path, notes)
 
 
-def _counted(rows: list[Line], size: int, count: int | None, path: Path, notes: list[str]) -> Parsed:
+def _counted(rows: list[NumberedWords], size: int, count: int | None, path: Path, notes: list[str]) -> Parsed:
     (number, first), below = rows[0], rows[1:]
     edges, notes = edges_of(below, path, notes)
     names = {name for ends in edges for name in ends}
@@ -62,7 +62,7 @@ def _counted(rows: list[Line], size: int, count: int | None, path: Path, notes: 
 
 
 def edges_of(
-    rows: list[Line], path: Path, notes: list[str], *, chosen: Sequence[str] | None = None, guess: bool = False
+    rows: list[NumberedWords], path: Path, notes: list[str], *, chosen: Sequence[str] | None = None, guess: bool = False
 ) -> Parsed:
     """Read rows as edges between the `chosen` columns. With `guess`, the user has not said that they are edges."""
     if guess:
@@ -114,7 +114,7 @@ def edges_of(
     return edges, notes
 
 
-def split_lines(text: str, path: Path, notes: list[str]) -> list[Line]:
+def split_lines(text: str, path: Path, notes: list[str]) -> list[NumberedWords]:
     """The cells of each line that is no comment."""
     kept: list[tuple[int, str]] = []
     commented = []
@@ -173,7 +173,7 @@ def _separator(content: list[str]) -> str:
     return " " if spaces_divide and not tabs_matter else "\t"
 
 
-def _find_header(rows: list[Line]) -> tuple[int, list[int]] | None:
+def _find_header(rows: list[NumberedWords]) -> tuple[int, list[int]] | None:
     """The header's position and the columns of the two ends. Its names must not be those of nodes further down."""
     for position, (_, cells) in enumerate(islice(rows, _TITLE_ROWS)):
         if len(cells) < 2:
@@ -194,7 +194,7 @@ def _find_header(rows: list[Line]) -> tuple[int, list[int]] | None:
     return None
 
 
-def _chosen_header(rows: list[Line], chosen: Sequence[str], path: Path) -> tuple[int, list[int]] | None:
+def _chosen_header(rows: list[NumberedWords], chosen: Sequence[str], path: Path) -> tuple[int, list[int]] | None:
     """The position of the header, if there is one, and the columns that the user has named or numbered."""
     words = [folded(word) for word in chosen]
     if len(set(words)) != 2 or len(words) != 2 or "" in words:
@@ -250,7 +250,7 @@ def _stands_apart(names: Sequence[str], below: list[list[str]]) -> bool:
     return set(filter(None, names)).isdisjoint(cell for row in below for cell in row)
 
 
-def _check_plain(rows: list[Line], path: Path) -> int:
+def _check_plain(rows: list[NumberedWords], path: Path) -> int:
     """Without a header a line must be two names, then at most a weight and a time. Returns the widest line's cells."""
     way_out = (
         "Start a title with #, quote names that hold spaces, or name the nodes' columns with --columns U,V. For another"
@@ -264,7 +264,7 @@ def _check_plain(rows: list[Line], path: Path) -> int:
     return max((len(cells) for _, cells in rows), default=0)
 
 
-def _check_lone_names(edges: list[list[str]], rows: list[Line], path: Path) -> None:
+def _check_lone_names(edges: list[list[str]], rows: list[NumberedWords], path: Path) -> None:
     """A line such as `a b` among lines such as `a,c` is more likely an edge than a node with a space in its name."""
     linked = {name for ends in edges if len(ends) == 2 for name in ends}
     for (number, _), ends in zip(rows, edges, strict=True):
@@ -276,7 +276,7 @@ def _check_lone_names(edges: list[list[str]], rows: list[Line], path: Path) -> N
             )
 
 
-def _checked_numbers(edges: list[list[str]], rows: list[Line], path: Path) -> list[list[str]]:
+def _checked_numbers(edges: list[list[str]], rows: list[NumberedWords], path: Path) -> list[list[str]]:
     """Where nodes are numbers, refuse a title or a total among them, and write 1 and 1.0 in one way."""
     worded = [i for i, ends in enumerate(edges) if not all(NUMBER.fullmatch(name) for name in ends)]
     if len(worded) == 1 and len(edges) > 3:

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 from holder.data.io import graph6
 from holder.data.user.readers.json_layouts import as_name, is_node_link, node_link_parts
 from holder.data.user.readers.network.edge_list import Parsed, split_lines
-from holder.data.user.readers.network.shapes import Line, as_number
+from holder.data.user.readers.network.shapes import NumberedWords, as_number
 from holder.data.user.readers.network.tuples import TUPLE
 from holder.data.user.readers.source import MAX_NODES
 from holder.support.errors import HolderError
@@ -52,7 +52,7 @@ def parse_matrix(text: str, path: Path) -> Parsed:
     return _matrix_edges(*found, notes)
 
 
-def evident_matrix(rows: list[Line], notes: list[str]) -> Parsed | None:
+def evident_matrix(rows: list[NumberedWords], notes: list[str]) -> Parsed | None:
     """The rows as an adjacency matrix, if they are square and no edge list would look like them."""
     found = _matrix(rows)
     if found is None or len(found[0]) < 3:
@@ -66,7 +66,7 @@ def evident_matrix(rows: list[Line], notes: list[str]) -> Parsed | None:
     return None
 
 
-def _matrix(rows: list[Line]) -> tuple[list[str], list[list[float]]] | None:
+def _matrix(rows: list[NumberedWords]) -> tuple[list[str], list[list[float]]] | None:
     cells = [row for _, row in rows]
     if not cells or len(cells[-1]) < len(cells) - 1:
         return None

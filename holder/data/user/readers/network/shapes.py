@@ -5,7 +5,7 @@ from pathlib import Path
 
 from holder.support.errors import HolderError
 
-Line = tuple[int, list[str]]
+NumberedWords = tuple[int, list[str]]
 
 NUMBER = re.compile(r"[+\-−]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 WEIGHT = re.compile(r"weights?|score|strength", re.IGNORECASE)
@@ -24,7 +24,7 @@ def _is_count(cell: str) -> bool:
     return cell.isdecimal() and len(cell) < 99
 
 
-def counts_of(rows: list[Line]) -> tuple[int, int | None] | None:
+def counts_of(rows: list[NumberedWords]) -> tuple[int, int | None] | None:
     """The numbers of nodes and of edges, if the first row has the form `n`, `n m` or `n n m`."""
     if not rows or not all(map(_is_count, rows[0][1])):
         return None
@@ -34,7 +34,7 @@ def counts_of(rows: list[Line]) -> tuple[int, int | None] | None:
     return size, others[-1] if others else None
 
 
-def evident_counts(rows: list[Line], path: Path) -> tuple[int, int | None] | None:
+def evident_counts(rows: list[NumberedWords], path: Path) -> tuple[int, int | None] | None:
     """The counts in the first row, if they fit the rows below exactly. If they only may fit, the file is refused."""
     if (counts := counts_of(rows)) is None or len(rows) < 3:
         return None
@@ -52,7 +52,7 @@ def evident_counts(rows: list[Line], path: Path) -> tuple[int, int | None] | Non
     return None
 
 
-def refuse_metis(rows: list[Line], path: Path) -> None:
+def refuse_metis(rows: list[NumberedWords], path: Path) -> None:
     """METIS gives the counts, and then in line i the neighbours of node i, without the node itself."""
     size, count = counts_of(rows) or (0, None)
     table = [cells for _, cells in rows[1:]]
@@ -65,7 +65,7 @@ def refuse_metis(rows: list[Line], path: Path) -> None:
         )
 
 
-def check_numbered_header(rows: list[Line], path: Path, notes: list[str], *, spaced: bool) -> None:
+def check_numbered_header(rows: list[NumberedWords], path: Path, notes: list[str], *, spaced: bool) -> None:
     """pandas names its columns 0, 1 and so on. It seldom writes a file that is `spaced`, so that gets only a note."""
     if len(rows) < 3:
         return
@@ -81,7 +81,7 @@ def check_numbered_header(rows: list[Line], path: Path, notes: list[str], *, spa
     notes.append(f"Line {number} was read as an edge. {doubt}.")
 
 
-def refuse_ambiguous(rows: list[Line], path: Path) -> None:
+def refuse_ambiguous(rows: list[NumberedWords], path: Path) -> None:
     """Refuse rows without a header that may well mean another graph than their first two columns do."""
     if len(rows) < 3:
         return
@@ -95,7 +95,7 @@ def refuse_ambiguous(rows: list[Line], path: Path) -> None:
         raise _ids_or_nodes(path, "2,3", "1,2")
 
 
-def ends_beside_ids(rows: list[Line], names: list[str], path: Path) -> list[int]:
+def ends_beside_ids(rows: list[NumberedWords], names: list[str], path: Path) -> list[int]:
     """The columns of the ends, under a header that does not name them. The first column may number the edges."""
     table = [cells for _, cells in rows]
     if len(names) < 3 or WEIGHT.fullmatch(names[2]) or len({cells[0] for cells in table}) < len(table):

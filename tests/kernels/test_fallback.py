@@ -1,7 +1,7 @@
 import torch
 from torch.autograd import forward_ad
 
-from holder.kernels.twins import backward_needs_twin, needs_twin, twin_gradients
+from holder.kernels.fallback import backward_uses_reference, reference_gradients, use_reference
 
 
 def formula(a, b):
@@ -16,8 +16,8 @@ class Fused(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx, grad):
-        if backward_needs_twin(grad):
-            return twin_gradients(formula, ctx.saved_tensors, ctx.needs_input_grad, grad)
+        if backward_uses_reference(grad):
+            return reference_gradients(formula, ctx.saved_tensors, ctx.needs_input_grad, grad)
         a, b, grad = (torch.from_numpy(value.detach().numpy()) for value in (*ctx.saved_tensors, grad))
         return grad * b.sin(), grad * a * b.cos(), None
 
@@ -34,7 +34,7 @@ def test_only_transformed_calls_need_the_twin():
     seen = []
 
     def probe(x):
-        seen.append(needs_twin())
+        seen.append(use_reference())
         return x.sum()
 
     x = torch.ones(2)

@@ -7,57 +7,57 @@ from typing import Any
 
 from torch import nn
 
-from holder.config.outside import construct, import_object, is_import_path
 from holder.config.schema import Config
+from holder.config.user_classes import construct, import_object, is_import_path
 from holder.data.schema import Task
+from holder.nn.adapters.conv import UserConv
+from holder.nn.adapters.model import UserModel, float_width
+from holder.nn.adapters.pyg import NEED_EDGE_FEATURES, OTHERWISE_BUILT_FOR_EDGES, more_arguments
 from holder.nn.blocks.layer import ConvFactory
-from holder.nn.outside.conv import OutsideConv
-from holder.nn.outside.model import OutsideModel, float_width
-from holder.nn.outside.pyg import NEED_EDGE_FEATURES, OTHERWISE_BUILT_FOR_EDGES, more_arguments
 from holder.support.errors import HolderError
-from holder.training.build.blueprint import Blueprint
+from holder.training.build.data_spec import DataSpec
 
 
-def outside_conv(config: Config, blueprint: Blueprint) -> ConvFactory:
+def user_conv(config: Config, data_spec: DataSpec) -> ConvFactory:
     """Makes the convolutions of `model.layer`."""
     path = config.model.layer
     target = import_object(path, config.python_path)
     named = inspect.signature(target).parameters if callable(target) else ()
 
-    def make(in_channels: int, out_channels: int, edge_dim: int | None) -> OutsideConv:
+    def make(in_channels: int, out_channels: int, edge_dim: int | None) -> UserConv:
         module_channels = in_channels if "in_channels" in named else out_channels
         offered: dict[str, Any] = {"in_channels": in_channels, "out_channels": out_channels, "channels": out_channels}
         offered |= {"edge_dim": edge_dim, **more_arguments(target, module_channels, out_channels, edge_dim)}
         for_edges = "edge_dim" in named or (target in OTHERWISE_BUILT_FOR_EDGES and edge_dim is not None)
-        with _explained(target, path, blueprint, edge_dim):
-            module = _built(target, path, config, blueprint, offered)
-            return OutsideConv(module, path, in_channels, module_channels, edge_dim, built_for_edges=for_edges)
+        with _explained(target, path, data_spec, edge_dim):
+            module = _built(target, path, config, data_spec, offered)
+            return UserConv(module, path, in_channels, module_channels, edge_dim, built_for_edges=for_edges)
 
     return make
 
 
-def outside_model(config: Config, blueprint: Blueprint) -> OutsideModel:
+def user_model(config: Config, data_spec: DataSpec) -> UserModel:
     """The model of `model.network`."""
-    model, nodes, path = config.model, blueprint.node_features, str(config.model.network)
-    edges = blueprint.edge_features if model.edge_features else None
+    model, nodes, path = config.model, data_spec.node_features, str(config.model.network)
+    edges = data_spec.edge_features if model.edge_features else None
     encoding = {None: 0, "rwse": 1, "lappe": 2}[config.encoding.kind] * config.encoding.size
     sizes: dict[str, Any] = {
         "in_channels": float_width(nodes.width, nodes.cardinalities) + encoding,
-        "out_channels": blueprint.task.out_channels,
+        "out_channels": data_spec.task.out_channels,
         "edge_dim": None if edges is None else float_width(edges.width, edges.cardinalities),
     }
-    shape = {"hidden_channels": blueprint.width, "num_layers": model.depth, "max_nodes": blueprint.max_nodes}
+    shape = {"hidden_channels": data_spec.width, "num_layers": model.depth, "max_nodes": data_spec.max_nodes}
     target = import_object(path, config.python_path)
-    with _explained(target, path, blueprint, sizes["edge_dim"]):
-        built = OutsideModel(
-            _built(target, path, config, blueprint, sizes | shape | {"dropout": model.dropout}),
+    with _explained(target, path, data_spec, sizes["edge_dim"]):
+        built = UserModel(
+            _built(target, path, config, data_spec, sizes | shape | {"dropout": model.dropout}),
             path,
             **sizes,
             node_categories=nodes.cardinalities,
             edge_categories=edges.cardinalities if edges else (),
             reads_encoding=encoding > 0,
         )
-    _check_gives_logits(built, blueprint.task)
+    _check_gives_logits(built, data_spec.task)
     return built
 
 
@@ -82,7 +82,7 @@ def notes_on_unread(config: Config, model: nn.Module, has_edge_features: bool) -
     return notes
 
 
-def _check_gives_logits(model: OutsideModel, task: Task) -> None:
+def _check_gives_logits(model: UserModel, task: Task) -> None:
     """A squashed output would train without an error, and badly: the softmax of one column is a constant."""
     squashing = ["Softmax", "LogSoftmax"] if task.out_channels == 1 else []
     if task.kind == "multiclass":  # log-probabilities are logits too
@@ -97,11 +97,11 @@ def _check_gives_logits(model: OutsideModel, task: Task) -> None:
 
 
 @contextmanager
-def _explained(target: Any, path: str, blueprint: Blueprint, edge_dim: int | None) -> Iterator[None]:
+def _explained(target: Any, path: str, data_spec: DataSpec, edge_dim: int | None) -> Iterator[None]:
     """Around building a class and first calling it. An error in the user's own code keeps its traceback."""
     no_edges = (
         "These data have no edge features."
-        if blueprint.edge_features is None
+        if data_spec.edge_features is None
         else "Set model.edge_features=direct to pass the data's edge features."
     )
     if edge_dim is None and target in NEED_EDGE_FEATURES:
@@ -124,8 +124,8 @@ def _explained(target: Any, path: str, blueprint: Blueprint, edge_dim: int | Non
         raise
 
 
-def _built(target: Any, path: str, config: Config, blueprint: Blueprint, offered: dict[str, Any]) -> nn.Module:
-    offered = offered | {"max_degree": blueprint.max_degree, "deg": blueprint.degree_histogram()}
+def _built(target: Any, path: str, config: Config, data_spec: DataSpec, offered: dict[str, Any]) -> nn.Module:
+    offered = offered | {"max_degree": data_spec.max_degree, "deg": data_spec.degree_histogram()}
     if path.startswith("torch_geometric.") and not (isinstance(target, type) and issubclass(target, nn.Module)):
         raise HolderError(f"{path} is not one of PyG's layers or models. Name a subclass of torch.nn.Module.")
     module = construct(target, offered, config.model.options, path, "model.options")

@@ -4,8 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from holder.nn.blocks.layer import BaselineConv
-from holder.nn.outside.calling import (
+from holder.nn.adapters.calling import (
     SAMPLE_NODES,
     describe_output,
     forward_parameters,
@@ -13,10 +12,11 @@ from holder.nn.outside.calling import (
     sample_inputs,
     trial_run,
 )
+from holder.nn.blocks.layer import BaselineConv
 from holder.support.errors import HolderError
 
 
-class OutsideConv(BaselineConv):
+class UserConv(BaselineConv):
     """`module`, which takes `module_channels` columns; a linear map comes first if the layer's input has another width.
 
     It is called once on a small graph, which shows the width of its output. One of PyG's gets edge features only if it

@@ -11,7 +11,7 @@ from holder.data.user.inputs import InputSpec
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class DataSpec:
     """With the config, this is all that is needed to build the model again."""
 
     task: Task
@@ -51,7 +51,7 @@ class Blueprint:
         return {**asdict(self), "inputs": self.inputs and self.inputs.state()}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Blueprint":
+    def from_state(cls, state: dict[str, Any]) -> "DataSpec":
         edges = state["edge_features"] and Features(**state["edge_features"])
         parts = {"task": Task(**state["task"]), "node_features": Features(**state["node_features"])}
         inputs = InputSpec.from_state(state["inputs"]) if state.get("inputs") else None

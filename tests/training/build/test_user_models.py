@@ -14,7 +14,7 @@ from torch_geometric.nn import GATv2Conv, global_add_pool
 import holder
 from holder.config.compose import compose
 from holder.training.build.datasets import load_data
-from holder.training.build.models import apply_model, build_model, count_parameters, make_blueprint
+from holder.training.build.models import apply_model, build_model, count_parameters, make_data_spec
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "own_model"
 CLOUDS = ("dataset=clouds:stretched", "trainer=cpu")
@@ -60,7 +60,7 @@ def graphs(count=24):
 def test_each_kind_of_model_fills_a_budget_and_gets_gradients(overrides, example):
     config = compose([*SMALL, "recipe=common", "model.budget=9000", *overrides.split()])
     dataset = load_data(config).dataset
-    model = build_model(config, make_blueprint(config, dataset))
+    model = build_model(config, make_data_spec(config, dataset))
     assert 6500 < count_parameters(model) <= 9000
     outputs = apply_model(model, dataset.store.cut(torch.arange(5)))
     outputs.square().sum().backward()

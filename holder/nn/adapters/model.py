@@ -10,9 +10,7 @@ from torch_geometric.nn import Linear
 from torch_geometric.utils import cumsum
 
 from holder.kernels.graph import PreparedGraph
-from holder.nn.blocks.one_hot import OneHotEncoder
-from holder.nn.checks import widened
-from holder.nn.outside.calling import (
+from holder.nn.adapters.calling import (
     SAMPLE_GRAPHS,
     describe_output,
     forward_parameters,
@@ -20,6 +18,8 @@ from holder.nn.outside.calling import (
     sample_inputs,
     trial_run,
 )
+from holder.nn.blocks.one_hot import OneHotEncoder
+from holder.nn.checks import widened
 from holder.support.errors import HolderError
 
 
@@ -28,7 +28,7 @@ def float_width(width: int, cardinalities: Sequence[int]) -> int:
     return sum(cardinalities) or width
 
 
-class OutsideModel(nn.Module):
+class UserModel(nn.Module):
     """`module` gets float features: categories one-hot, followed by the positional encoding. No parameter is added.
 
     Its `forward` names some of x, edge_index, edge_attr and batch, or takes one PyG `Batch`. A graph's embedding is
