@@ -26,21 +26,14 @@ class Trees(NamedTuple):
     ptr: ndarray  # [T + 1]: tree t has the edges ptr[t]:ptr[t + 1]
     words: ndarray  # [edges]: the source's tree above LABEL_BITS, and the edge's label below
 
-    def select(self, chosen: ndarray) -> "Trees":
-        ptr = np.zeros(len(chosen) + 1, np.int64)
-        np.cumsum(self.ptr.take(chosen + 1) - self.ptr.take(chosen), out=ptr[1:])
-        words = np.empty(ptr[-1], np.int64)
-        numbering.copy_lists(chosen, self.ptr, self.words, words)
-        return Trees(self.own.take(chosen), ptr, words)
-
     def distinct(self) -> tuple[ndarray, "Trees"]:
         """Each tree's number, and one tree for each number. Each tree's words must be in order."""
         numbers, first = number_lists(*self)
-        return numbers, self.select(first)
-
-    def renamed(self, names: ndarray) -> "Trees":
-        """The same trees, with names[t] for tree t of the depth before, and their words in order."""
-        return _trees(names.take(self.own), self.ptr, self.sources, names, self.labels)
+        ptr = np.zeros(len(first) + 1, np.int64)
+        np.cumsum(self.ptr.take(first + 1) - self.ptr.take(first), out=ptr[1:])
+        words = np.empty(ptr[-1], np.int64)
+        numbering.copy_lists(first, self.ptr, self.words, words)
+        return numbers, Trees(self.own.take(first), ptr, words)
 
     @property
     def sources(self) -> ndarray:
@@ -92,14 +85,7 @@ class Forest:
 
 
 def grow_forest(edges: PreparedGraph, nodes: PreparedGraph, labels: Tensor, edge_labels: Tensor, depth: int) -> Forest:
-    """The forest of a batch, on the CPU. A node counts as often as the elements of `nodes` read it."""
-    return Forest.of(*refine(edges, nodes, labels, edge_labels, depth), nodes.ptr.cpu().numpy(), edges.max_size)
-
-
-def refine(
-    edges: PreparedGraph, nodes: PreparedGraph, labels: Tensor, edge_labels: Tensor, depth: int
-) -> tuple[ndarray, list[Trees], ndarray]:
-    """The distinct labels, the distinct trees of each depth, and the deepest tree of each element of `nodes`.
+    """The forest of a batch, on the CPU. A node counts as often as the elements of `nodes` read it.
 
     `edge_labels` are numbers below 2³², in the order of the elements of `edges`.
     """
@@ -110,12 +96,16 @@ def refine(
     if edges.source is None or set(sizes) != {len(labels)} or len(edge_labels) != len(edges.source):
         raise HolderError(f"The graph or the batch was not prepared for these {len(labels)} nodes and their edges.")
     ptr, source, of_edges = (tensor.contiguous().numpy() for tensor in (edges.ptr, edges.source, edge_labels))
-    colours, distinct = number_values(labels.contiguous().numpy())
+    values = labels.contiguous().numpy()
+    colours, first = number_lists(values, np.zeros(len(values) + 1, np.int64), values[:0])
     depths = []
     for _ in range(depth):
-        colours, trees = _trees(colours, ptr, source, colours, of_edges).distinct()
+        words = np.empty_like(source)
+        numbering.sorted_messages(ptr, source, colours, of_edges, words)
+        colours, trees = Trees(colours, ptr, words).distinct()
         depths.append(trees)
-    return distinct, depths, colours if nodes.source is None else colours.take(nodes.source.numpy())
+    read = colours if nodes.source is None else colours.take(nodes.source.numpy())
+    return Forest.of(values.take(first), depths, read, nodes.ptr.numpy(), edges.max_size)
 
 
 def number_rows(*matrices: Tensor) -> tuple[Tensor, Tensor]:
@@ -127,23 +117,11 @@ def number_rows(*matrices: Tensor) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(numbers), torch.from_numpy(first)
 
 
-def number_values(values: ndarray) -> tuple[ndarray, ndarray]:
-    """A number for each integer, and the integer of each number."""
-    numbers, first = number_lists(values, np.zeros(len(values) + 1, np.int64), values[:0])
-    return numbers, values.take(first)
-
-
 def number_lists(heads: ndarray, ptr: ndarray, words: ndarray) -> tuple[ndarray, ndarray]:
     """A number for each list (heads[i], words[ptr[i]:ptr[i + 1]]), and each number's first list."""
     numbers, first = np.empty_like(heads), np.empty_like(heads)
     table = np.full(2 << len(heads).bit_length(), -1, np.int32)
     return numbers, first[: numbering.number_lists(heads, ptr, words, table, numbers, first)]
-
-
-def _trees(own: ndarray, ptr: ndarray, source: ndarray, colours: ndarray, labels: ndarray) -> Trees:
-    words = np.empty_like(source)
-    numbering.sorted_messages(ptr, source, colours, labels, words)
-    return Trees(own, ptr, words)
 
 
 def _groups(ptr: ndarray, source: ndarray, num_sources: int, max_size: int) -> PreparedGraph:

@@ -69,50 +69,36 @@ def run_trees(
     if edge_attr is not None and len(edge_attr) != edges.index.numel():
         return None  # the layers say what is wrong
     has_bags = hasattr(stack, "policy")
-    trees = None
-    if has_bags and (trees_for := getattr(batch, "trees_for", None)):
-        trees = trees_for((stack.architecture, stack.policy, stack.hops, stack.num_layers), *raw, edges.edge_index)
-    if trees is None:
-        if has_bags and not forced and len(x) * nodes.max_size < BAGS_FROM:
-            return None
-        features = [tensor if order is None else tensor[order] for tensor in raw[:2] if tensor is not None]
-        trees = _trees_of(stack, x, edges, nodes, features, raw[2])
-    forest = trees.forest.to(x.device)
-    distinct_edges = None if edge_attr is None else edge_attr[trees.edge_of_label]
+    if has_bags and not forced and len(x) * nodes.max_size < BAGS_FROM:
+        return None
+    from holder.kernels.trees.forest import grow_forest, number_rows
+
+    is_dss = has_bags and stack.architecture == "dss"
+    if is_dss:  # a node's mean over the bag is its own, so no two nodes have the same label
+        labels = node_of_label = torch.arange(len(x))
+    else:
+        labels, node_of_label = number_rows(*(t if order is None else t[order] for t in raw[:2] if t is not None))
+    edge_labels, edge_of_label = number_rows(torch.zeros_like(edges.index) if raw[2] is None else raw[2])
+    distinct_edges = None if edge_attr is None else edge_attr[edge_of_label]
+
     if not has_bags:
-        if not forced and sum(len(level.copies) for level in forest.levels) > MOST_DISTINCT * len(x) * len(
-            stack.layers
-        ):
-            return None
-        return _read_out(stack, forest, x[trees.node_of_label[forest.labels.cpu()]], distinct_edges)
-
-    node = trees.node_of_label.to(x.device)[forest.labels // 2]
-    rows = stack.marked(x.index_select(0, node), forest.labels % 2 == 1)
-    graph = None
-    if stack.architecture == "dss":
-        graph = node, trees.sizes[nodes.index], stack.convert(edges, x), edge_attr
-    subgraphs = _read_out(stack, forest, rows, distinct_edges, graph)
-    return stack.mean_of_subgraphs(subgraphs, torch.repeat_interleave(trees.sizes), trees.sizes)
-
-
-def _trees_of(
-    stack: Any, x: Tensor, edges: PreparedGraph, nodes: PreparedGraph, features: list[Tensor], edge_attr: Tensor | None
-) -> Any:
-    """The `BatchTrees` of a batch that came without them, from its raw features."""
-    from holder.kernels.trees.catalogue import BatchTrees, bag_labels
-    from holder.kernels.trees.forest import grow_forest
-
-    labels, node_of_label = _labels(features, apart=getattr(stack, "architecture", None) == "dss")
-    edge_labels, edge_of_label = _labels([torch.zeros_like(edges.index) if edge_attr is None else edge_attr])
-    if not hasattr(stack, "policy"):
         edge_labels = edge_labels if edges.order is None else edge_labels[edges.order.cpu()]
-        return BatchTrees(
-            grow_forest(edges, nodes, labels, edge_labels, stack.num_layers), node_of_label, edge_of_label
-        )
+        forest = grow_forest(edges, nodes, labels, edge_labels, stack.num_layers)
+        distinct = sum(len(level.copies) for level in forest.levels)
+        if not forced and distinct > MOST_DISTINCT * len(x) * stack.num_layers:
+            return None
+        return _read_out(stack, forest.to(x.device), x[node_of_label[forest.labels]], distinct_edges)
+
     bags = stack.make_bags(x, edges, nodes, share_isolated=True)
-    of_bags = bag_labels(bags, labels, edge_labels, stack.policy == "ego_plus")
-    forest = grow_forest(bags.edges, bags.nodes, *of_bags, stack.num_layers)
-    return BatchTrees(forest, node_of_label, edge_of_label, bags.sizes)
+    labels = 2 * labels.index_select(0, bags.node_origin.cpu())  # plus 1 for a marked centre
+    if stack.policy == "ego_plus":
+        labels += bags.is_root.cpu()
+    edge_labels = edge_labels.index_select(0, bags.edge_origin.cpu())
+    forest = grow_forest(bags.edges, bags.nodes, labels, edge_labels, stack.num_layers).to(x.device)
+    node = node_of_label.to(x.device)[forest.labels // 2]
+    rows = stack.marked(x.index_select(0, node), forest.labels % 2 == 1)
+    graph = (node, bags.sizes[nodes.index], stack.convert(edges, x), edge_attr) if is_dss else None
+    return stack.mean_of_subgraphs(_read_out(stack, forest, rows, distinct_edges, graph), bags.graph, bags.sizes)
 
 
 def _may_pay(stack: Any, raw: tuple, x: Tensor) -> bool:
@@ -122,15 +108,6 @@ def _may_pay(stack: Any, raw: tuple, x: Tensor) -> bool:
     categorical = not raw[0].is_floating_point() and raw[1] is None
     large = categorical and len(x) * getattr(stack, "widths", [0])[-1] ** 2 >= GRAPHS_FROM
     return (large or hasattr(stack, "policy")) and backend_name(x.device) == "numba"
-
-
-def _labels(features: list[Tensor], apart: bool = False) -> tuple[Tensor, Tensor]:
-    """A number for each row, and each number's first row. With `apart`, no two rows have the same."""
-    from holder.kernels.trees.forest import number_rows
-
-    if apart:
-        return torch.arange(len(features[0])), torch.arange(len(features[0]))
-    return number_rows(*features)
 
 
 def _read_out(stack: Any, forest: Any, x: Tensor, distinct_edges: Tensor | None, graph: tuple | None = None) -> Tensor:

@@ -23,7 +23,6 @@ from holder.training.loop.module import TrainingModule
 from holder.training.loop.probe import distortion_probe
 from holder.training.replay.step import matmul_precision
 from holder.training.tasks.base import objective_of
-from holder.training.trees import with_trees
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,6 @@ def fit_model(
 
     y = getattr(store, "y", None)
     scaled = replace(store, y=data_spec.standardised(y)) if data_spec.scale and y is not None else store
-    scaled = with_trees(config, model, scaled, device.type == "cpu" and config.replay is not True)
     data = FoldData(config, scaled, parts, objective_of(data_spec.task).label_counts(y, len(store)), seed)
     probe = distortion_probe(config, store, parts["val"], bool(getattr(model, "reads_edge_attr", False)))
     module = TrainingModule(config, data_spec, model, data, seed, probe)

@@ -1,6 +1,5 @@
 import copy
 from functools import partial
-from unittest import mock
 
 import pytest
 import torch
@@ -8,8 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holder import nn as ours
-from holder.data.store import GraphStore
-from holder.data.trees import BagSettings, TreeStore
 from holder.kernels.trees import forest
 from holder.nn.fast import conditions, trees
 from holder.support.errors import HolderError
@@ -110,19 +107,6 @@ def test_a_hook_on_the_readout_sees_every_node(forests):
     torch.testing.assert_close(seen[0], seen[1])
 
 
-@pytest.mark.parametrize("change", ["x", "edge_attr", "edges", "policy"])
-def test_the_catalogues_trees_are_not_used_for_a_changed_batch_or_model(forests, change):
-    x, edges, _, edge_attr = graphs([6])
-    store = GraphStore.from_edges(x, edges, torch.tensor([0, 6]), edge_attr)
-    batch = TreeStore(**vars(store), bags=BagSettings("ego", 1, 2, True), keep=False).cut([0])
-    if change in ("x", "edge_attr"):
-        getattr(batch, change)[-1] ^= 1
-    model = build(bags=("ds", "node_deleted" if change == "policy" else "ego"))
-    assert_same_as_plain(
-        model, (batch.x, edges.flip(0) if change == "edges" else batch.edges, batch.nodes, batch.edge_attr)
-    )
-
-
 def test_a_ring_has_one_tree_of_each_depth(forests):
     ring = torch.stack([torch.arange(9), torch.arange(9).roll(1)])
     build(bonds=False)(torch.zeros(9, 1, dtype=torch.long), ring)
@@ -154,20 +138,3 @@ def test_auto_shares_only_where_it_is_exact_and_large_enough(forests, monkeypatc
         assert not shares()
     model.train()
     assert not shares()
-
-
-@pytest.mark.parametrize("policy", ["ego", "ego_plus", "node_deleted", "edge_deleted"])
-@settings(max_examples=4)
-@given(seed=st.integers(0, 999), bonds=st.booleans(), chosen=st.lists(st.integers(0, 5), min_size=1, max_size=4))
-def test_trees_from_the_datasets_catalogue_give_the_same(forests, monkeypatch, policy, seed, bonds, chosen):
-    monkeypatch.setattr("holder.data.trees.PART_SLOTS", 40)
-    torch.manual_seed(seed)
-    sizes = [5, 1, 6, 3, 6, 4]
-    x, edges, _, edge_attr = graphs(sizes)
-    store = GraphStore.from_edges(x, edges, torch.tensor([0, *sizes]).cumsum(0), edge_attr)
-    batch = TreeStore(**vars(store), bags=BagSettings(policy, 1, 2, bonds)).cut([*chosen, 0])
-    model = build(bags=("ds", policy), bonds=bonds, share_trees="auto", jumping_knowledge="sum")
-    read_out = mock.Mock(wraps=trees._read_out)
-    with mock.patch.object(trees, "_read_out", read_out):
-        assert_same_as_plain(model, (batch.x, batch.edges, batch.nodes, batch.edge_attr))
-    assert read_out.call_count == 2 and not forests
