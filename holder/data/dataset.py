@@ -39,8 +39,7 @@ def cached_dataset(key: dict[str, Any], build: Callable[[], GraphDataset]) -> Gr
         dataset = build()
         return vars(dataset) | {
             "store": dataset.store.state(),
-            # Released versions may share this cache, and know no `objective`.
-            "task": {name: value for name, value in asdict(dataset.task).items() if name != "objective" or value},
+            "task": asdict(dataset.task),
             "node_features": asdict(dataset.node_features),
             "edge_features": dataset.edge_features and asdict(dataset.edge_features),
         }

@@ -27,15 +27,17 @@ def atomic_path(path: Path) -> Iterator[Path]:
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     remove_abandoned(path.parent)
-    temporary = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
+    temporary = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
+    unlocked = temporary.with_name(f".new{temporary.name}")  # no other writer may take it for abandoned yet
     try:
-        with temporary.open("wb") as claim:
+        with unlocked.open("wb") as claim:
             with suppress(OSError):  # on a file system without locks, nothing is removed either
                 fcntl.flock(claim, fcntl.LOCK_EX)
+            unlocked.replace(temporary)
             yield temporary
             temporary.replace(path)
     except OSError as error:
-        if error.filename == str(temporary) or (error.errno in _NO_SPACE and error.filename is None):
+        if error.filename in (str(temporary), str(unlocked)) or (error.errno in _NO_SPACE and error.filename is None):
             raise OSError(error.errno, error.strerror, str(path)) from None
         raise
     finally:
@@ -45,7 +47,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 def remove_abandoned(folder: Path) -> None:
     """Remove the temporary files of writers that were killed."""
-    for path in folder.glob(".partial-" + "[0-9a-f]" * 8 + "*"):
+    for path in folder.glob(".partial-" + "[0-9a-f]" * 12 + "*"):  # shorter names belong to writers that take no lock
         with suppress(OSError), path.open("r+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             path.unlink()

@@ -17,14 +17,12 @@ SAMPLE_LINES = 200  # enough to tell a file's separator
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_FENCE = re.compile(r"^[ \t]*```[\w+-]{0,20}[ \t]*$", re.MULTILINE)
 _QUOTED = re.compile(r'"[^"]*"')
 
 
 def read_bytes(path: Path) -> bytes:
     """The contents of a file, unpacked if it is gzipped. More than MAX_BYTES are refused."""
     try:
-        check_size(path.stat().st_size, path, MAX_BYTES)
         with path.open("rb") as file:
             content = read_limited(file, path, MAX_BYTES)
     except FileNotFoundError:
@@ -34,7 +32,7 @@ def read_bytes(path: Path) -> bytes:
     return gunzipped(content, path, MAX_BYTES) if content.startswith(b"\x1f\x8b") else content
 
 
-def gunzipped(content: bytes, name: object, limit: int = MAX_BYTES) -> bytes:
+def gunzipped(content: bytes, name: object, limit: int) -> bytes:
     try:
         return read_limited(gzip.GzipFile(fileobj=io.BytesIO(content)), name, limit)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -65,13 +63,7 @@ def decode(data: bytes, name: object) -> str:
     ).best()
     if match is None or "\0" in (text := str(match))[:4]:
         raise HolderError(f"{name} is not text in UTF-8, UTF-16 with a byte-order mark, or Latin-1. Save it as UTF-8.")
-    return _without_fences(text.replace("\r\n", "\n").replace("\r", "\n"))
-
-
-def _without_fences(text: str) -> str:
-    """Blank the code fences of text that was copied from Markdown. The lines keep their numbers."""
-    fenced = text[:1000].lstrip().startswith("```") or text[-1000:].rstrip().endswith("```")
-    return _FENCE.sub("", text) if fenced else text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path) -> str:

@@ -16,7 +16,7 @@ def empty_cache(tmp_path, monkeypatch):
 def publisher(empty_cache, monkeypatch):
     """A loopback server. `files` maps a name to its bytes, to a function of the request that answers it, or to a list
     of answers that are given in turn. A number is an HTTP status, and may come in a pair with its Retry-After."""
-    monkeypatch.setattr("holder.data.io.download.FIRST_WAIT", 0.01)
+    monkeypatch.setattr("holder.data.io.download.BACKOFF", 0.01)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):

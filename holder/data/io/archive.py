@@ -8,7 +8,7 @@ import zlib
 from pathlib import Path
 
 from holder.support.errors import HolderError
-from holder.support.text import MAX_BYTES, check_size, gunzipped, read_limited
+from holder.support.text import MAX_BYTES, check_size, gunzipped, read_bytes, read_limited
 
 MAX_FILE_BYTES = 2 * 10**9  # of one file, unpacked
 MAX_FILES = 100_000
@@ -56,20 +56,20 @@ class Archive:
         """A file's name for a message."""
         return f"{name} in {self.path}" if self._zipped else str(self.path / name)
 
-    def read(self, name: str) -> bytes:
+    def read(self, name: str, limit: int | None = None) -> bytes:
         """A file's contents, unpacked if its name ends in .gz."""
-        place, member = self.place(name), self._members[name]
+        place, member, limit = self.place(name), self._members[name], limit or MAX_FILE_BYTES
         try:
             if self._zipped:
                 with zipfile.ZipFile(self.path) as zipped, zipped.open(member) as stream:
-                    check_size(zipped.getinfo(member).file_size, place, MAX_FILE_BYTES)
-                    content = read_limited(stream, place, MAX_FILE_BYTES)
+                    check_size(zipped.getinfo(member).file_size, place, limit)
+                    content = read_limited(stream, place, limit)
             else:
-                check_size((self.path / member).stat().st_size, place, MAX_FILE_BYTES)
+                check_size((self.path / member).stat().st_size, place, limit)
                 content = (self.path / member).read_bytes()
         except _DAMAGE as error:
             raise HolderError(f"{place} cannot be read: {error}.") from None
-        return gunzipped(content, place, MAX_FILE_BYTES) if name.lower().endswith(".gz") else content
+        return gunzipped(content, place, limit) if name.lower().endswith(".gz") else content
 
     def verify(self) -> None:
         """Refuse a zip with a damaged or oversized member."""
@@ -77,14 +77,18 @@ class Archive:
             self.read(name)
 
 
-def read_only_file(path: Path) -> tuple[str, bytes]:
-    """The name and the contents of the one data file in a zip."""
+def read_packed(path: Path) -> tuple[str, bytes]:
+    """The ending and the contents of a file, which may be gzipped, or the one data file in a zip."""
+    if ending_of(path.name) != ".zip":
+        return ending_of(path.name), read_bytes(path)
     archive = Archive(path)
     names = archive.data_files()
     if len(names) != 1:
         raise HolderError(
             f"{path} holds {len(names):,} files of data, not one. Unpack it, and give the file's own path."
         )
-    content = archive.read(names[0])
-    check_size(len(content), archive.place(names[0]), MAX_BYTES)
-    return names[0], content
+    return ending_of(names[0]), archive.read(names[0], MAX_BYTES)
+
+
+def ending_of(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz").removesuffix(".gzip")).suffix

@@ -9,7 +9,6 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -19,13 +18,13 @@ from filelock import Timeout
 from platformdirs import user_cache_path
 from torch import Tensor
 
-from holder.data.io.download import DownloadError, download_first
+from holder.data.io.download import download
 from holder.support.console import say
 from holder.support.errors import HolderError, MissingDataError
 from holder.support.files import atomic_path, locked, write_text
 
 # Raise this when a prepared file's layout changes, or what any reader makes of the same source.
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def fetch(file: RemoteFile) -> Path:
 
 def _obtain(file: RemoteFile, path: Path) -> Path:
     """The file from a mirror folder, or downloaded to `path`."""
-    mirror, urls, in_mirror = os.environ.get("HOLDER_MIRROR", ""), list(file.urls), ""
+    mirror, urls, tried = os.environ.get("HOLDER_MIRROR", ""), list(file.urls), ""
     if mirror.lower().startswith(("http://", "https://")):
         urls.insert(0, f"{mirror.rstrip('/')}/{quote(file.name)}")
     elif mirror:
@@ -73,19 +72,23 @@ def _obtain(file: RemoteFile, path: Path) -> Path:
             subfolders.sort()
             if file.name in names:
                 return _from_mirror(file, Path(parent, file.name), path)
-        in_mirror = f"\n  HOLDER_MIRROR={mirror}: {'not there' if folder.is_dir() else 'no such folder'}"
+        tried = f"\n  HOLDER_MIRROR={mirror}: {'not there' if folder.is_dir() else 'no such folder'}"
 
-    try:
-        with _locked(path):
-            if not path.is_file() or _fault(file, path):  # another process may have fetched it meanwhile
+    with _locked(path), _write_errors():
+        if path.is_file() and not _fault(file, path):  # another process has fetched it meanwhile
+            return path
+        for url in urls:
+            try:
                 with _entering(path) as temporary:
-                    download_first(urls, temporary, file.name, partial(_verify, file))
-    except DownloadError as failures:
-        raise MissingDataError(
-            f"Could not get {file.name}.{in_mirror}{failures}\n"
-            f"Download it by hand and save it as {path}, or set HOLDER_MIRROR to a folder or URL that holds it."
-        ) from None
-    return path
+                    download(url, temporary, file.name)
+                    _verify(file, temporary)
+                return path
+            except HolderError as error:
+                tried += f"\n  {url}: {str(error).replace(str(temporary), file.name)}"
+    raise MissingDataError(
+        f"Could not get {file.name}.{tried}\n"
+        f"Download it by hand and save it as {path}, or set HOLDER_MIRROR to a folder or URL that holds it."
+    )
 
 
 def _from_mirror(file: RemoteFile, source: Path, path: Path) -> Path:
@@ -93,11 +96,10 @@ def _from_mirror(file: RemoteFile, source: Path, path: Path) -> Path:
     if fault := _fault(file, source):
         raise HolderError(_unusable(file, source, fault))
     if file.read_again or path.is_file():
-        with suppress(HolderError):  # a cache that cannot be written
-            with _locked(path):
-                if not path.is_file() or _fault(file, path):
-                    with _entering(path) as temporary:
-                        shutil.copyfile(source, temporary)
+        with suppress(HolderError, OSError), _locked(path):  # a cache that cannot be written
+            if not path.is_file() or _fault(file, path):
+                with _entering(path) as temporary:
+                    shutil.copyfile(source, temporary)
             return path
     return source
 
@@ -105,7 +107,7 @@ def _from_mirror(file: RemoteFile, source: Path, path: Path) -> Path:
 @contextmanager
 def _entering(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which enters the cache as `path` with its checksum beside it."""
-    with _write_errors(), atomic_path(path) as temporary:
+    with atomic_path(path) as temporary:
         yield temporary
         write_text(_checksum_path(path), _digest(temporary, "sha256"))
         if path.is_file():

@@ -20,15 +20,10 @@ from holder.support.errors import HolderError, MissingDataError, check_choice
 from holder.support.text import read_text
 
 
-def _addresses(name: str, dropbox_key: str) -> tuple[str, ...]:
-    return (
-        f"https://www.dropbox.com/s/{dropbox_key}/{name}?dl=1",
-        f"https://zenodo.org/records/6975830/files/{name}?download=1",
-    )
-
-
 def _published(name: str, dropbox_key: str, md5: str, other_md5: str | None = None) -> RemoteFile:
-    return RemoteFile(name, _addresses(name, dropbox_key), md5, other_md5=other_md5)
+    dropbox = f"https://www.dropbox.com/s/{dropbox_key}/{name}?dl=1"
+    zenodo = f"https://zenodo.org/records/6975830/files/{name}?download=1"
+    return RemoteFile(name, (dropbox, zenodo), md5, other_md5=other_md5)
 
 
 # The struct table was published twice: with standardised targets, and earlier in physical units. Either is read under

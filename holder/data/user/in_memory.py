@@ -8,15 +8,9 @@ from typing import Any
 
 from holder.data.user.inputs import Chunk, InputSpec
 from holder.data.user.readers.chemistry import molecular_graph
-from holder.data.user.readers.pyg import listed, parts_of, placed, pyg_graph, pyg_source
-from holder.data.user.readers.source import Row, Selection, Source, built
+from holder.data.user.readers.pyg import listed, placed, pyg_graph
+from holder.data.user.readers.source import Row, Selection, built
 from holder.support.errors import HolderError
-
-
-def graph_source(graphs: Iterable[Any]) -> tuple[Source, str | None]:
-    """Labelled PyG graphs as an opened file, and the task that the type of `y` tells, if it does."""
-    source = pyg_source(parts_of(graphs), Selection())
-    return source, source.task_hint
 
 
 def encode_inputs(inputs: Iterable[Any], spec: InputSpec, size: int = 512) -> Iterator[Chunk]:

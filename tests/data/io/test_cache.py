@@ -1,3 +1,4 @@
+import fcntl
 import hashlib
 import os
 import socket
@@ -18,6 +19,7 @@ from holder.data.io.cache import RemoteFile, cached, fetch
 from holder.data.sources.ogb import load_ogb
 from holder.data.sources.tu import load_tu
 from holder.support.errors import HolderError, MissingDataError
+from holder.support.files import remove_abandoned
 from tests.full_disk import room_for
 
 
@@ -41,7 +43,7 @@ def test_a_web_page_or_half_a_file_never_enters_the_cache(publisher, empty_cache
         assert kept(empty_cache) == []
     publisher.files["a.zip"] = whole
     assert fetch(file).read_bytes() == fetch(file).read_bytes() == whole
-    assert len(publisher.requests) == 4 + download.TRIES  # only the download that broke off is tried again
+    assert len(publisher.requests) == 5
 
 
 def test_a_wrong_checksum_moves_on_from_the_mirror_to_the_publisher(publisher, monkeypatch):
@@ -86,14 +88,14 @@ def test_a_wrong_file_put_there_by_hand_is_refused_and_kept(publisher, empty_cac
 def waits(publisher, monkeypatch):
     """The seconds of each wait between tries, which pass at once."""
     waited = []
-    monkeypatch.setattr(download, "FIRST_WAIT", 1.0)
-    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=waited.append, monotonic=lambda: sum(waited)))
+    monkeypatch.setattr(download, "BACKOFF", 1.0)
+    monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(sleep=waited.append, time=time.time))
     return waited
 
 
 @pytest.mark.parametrize(
     ("answers", "expected"),
-    [([503, 500, 429], [1, 2, 4]), ([(429, "30"), 502], [30, 2]), ([(429, "soon")], [1]), ([(503, "0")], [1])],
+    [([503, 500, 429], [2, 4]), ([(429, "30"), 502], [30, 2]), ([(429, "3600")], [120])],
 )
 def test_a_busy_server_is_tried_again_later_and_later_and_no_sooner_than_it_asks(publisher, waits, answers, expected):
     publisher.files["a"] = [*answers, b"data"]
@@ -107,11 +109,16 @@ def test_retry_after_may_be_a_date(publisher, waits):
     assert waits == [pytest.approx(90, abs=10)]
 
 
-def test_every_address_is_tried_before_any_wait_and_each_is_given_up_in_the_end(publisher, waits):
-    publisher.files.update({"busy": 503, "later": (429, "3600")})
-    with pytest.raises(MissingDataError, match=r"(?s)busy: .*503.*later: .*a wait of 60 minutes.*absent: .*404"):
-        fetch(RemoteFile("a", tuple(f"{publisher.url}/{name}" for name in ("busy", "later", "absent"))))
-    assert publisher.requests == ["busy", "later", "absent", "busy", "busy", "busy"]
+def test_each_address_is_given_up_in_the_end(publisher, waits):
+    publisher.files.update({"busy": 503, "odd": (429, "soon")})
+    with pytest.raises(MissingDataError, match=r"(?s)busy: .*503.*odd: .*Retry-After.*absent: .*404"):
+        fetch(RemoteFile("a", tuple(f"{publisher.url}/{name}" for name in ("busy", "odd", "absent"))))
+    assert publisher.requests == ["busy", "busy", "busy", "busy", "odd", "absent"]
+
+
+def test_a_download_says_that_holder_asks(publisher):
+    publisher.files["a"] = lambda request: request.send(request.headers["User-Agent"].encode(), None)
+    assert fetch(RemoteFile("a", (f"{publisher.url}/a",))).read_text().startswith("holder")
 
 
 @pytest.mark.parametrize("md5", [None, hashlib.md5(b"1,2,3").hexdigest()])
@@ -212,13 +219,20 @@ def test_no_damaged_byte_of_a_prepared_file_changes_its_values(empty_cache, caps
     assert "is damaged, and is prepared again" in capsys.readouterr().err
 
 
-def test_a_prepared_file_of_format_1_is_read(empty_cache):
-    key = '{"name": "x"}'
-    value = {"y": {"narrow tensor": torch.tensor([3], dtype=torch.int8), "dtype": torch.int64}}
-    (empty_cache / "prepared").mkdir(parents=True)
-    name = f"x-{hashlib.sha256(key.encode()).hexdigest()[:16]}-v1.pt"
-    torch.save({"format": 1, "key": key, "value": value}, empty_cache / "prepared" / name)
-    torch.testing.assert_close(cached({"name": "x"}, None), {"y": torch.tensor([3])})
+def test_no_writer_takes_anothers_unfinished_file_for_abandoned(empty_cache, monkeypatch):
+    folder, flock = empty_cache / "prepared", fcntl.flock
+    folder.mkdir(parents=True)
+    (folder / ".partial-0123abcd.pt").write_text("of the first release, which takes no lock")
+
+    def late_lock(file, how):
+        if how == fcntl.LOCK_EX:
+            remove_abandoned(folder)  # another writer comes just before the lock
+            assert os.fstat(file.fileno()).st_nlink == 1
+        flock(file, how)
+
+    monkeypatch.setattr(fcntl, "flock", late_lock)
+    assert cached({"name": "x"}, lambda: 1) == cached({"name": "x"}, None) == 1
+    assert [path.name for path in folder.glob("*partial*")] == [".partial-0123abcd.pt"]
 
 
 def test_a_cache_that_cannot_be_written_names_the_way_out(empty_cache):
@@ -229,7 +243,7 @@ def test_a_cache_that_cannot_be_written_names_the_way_out(empty_cache):
 
 CHILD = """
 import sys, time
-for name in ("pandas", "pooch", "requests", "ogb", "rdkit", "scipy", "sklearn", "joblib", "torch_geometric"):
+for name in ("pandas", "requests", "ogb", "rdkit", "scipy", "sklearn", "joblib", "torch_geometric"):
     sys.modules[name] = None
 from holder.data.sources import peptides
 from holder.data import splits

@@ -7,7 +7,6 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
@@ -34,11 +33,7 @@ class Grid:
     has_names: bool = False  # the format itself says that the first row is the header
 
 
-def text_grid(text: str, path: Path, separator: str) -> Grid:
-    return Grid(partial(_delimited, text, path, separator))
-
-
-def _delimited(text: str, path: Path, separator: str) -> Iterator[NumberedCells]:
+def delimited_rows(text: str, path: Path, separator: str) -> Iterator[NumberedCells]:
     record: list[str] = []
 
     def feed() -> Iterator[str]:
@@ -55,10 +50,7 @@ def _delimited(text: str, path: Path, separator: str) -> Iterator[NumberedCells]
                 next(csv.reader(record, delimiter=separator, skipinitialspace=True, strict=True))
             # pandas writes "" for the empty cell of a table with one column.
             if any(map(str.strip, cells)) or record[0].strip() == '""':
-                yield (
-                    number,
-                    [cell.replace(_HIDDEN, separator) for cell in cells] if _HIDDEN in "".join(record) else cells,
-                )
+                yield number, [cell.replace(_HIDDEN, separator) for cell in cells]
             number += len(record)
             record.clear()
     except csv.Error:
@@ -68,9 +60,8 @@ def _delimited(text: str, path: Path, separator: str) -> Iterator[NumberedCells]
         ) from None
 
 
-def workbook_grids(path: Path, content: bytes | None = None) -> list[Grid]:
+def workbook_grids(path: Path, data: bytes) -> list[Grid]:
     """The visible sheets. A formula gives its saved result, or its own text if it was never computed."""
-    data = texts.read_bytes(path) if content is None else content
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > texts.MAX_BYTES:

@@ -50,20 +50,14 @@ def _open(path: Path, parsed: Callable[[], Iterable[tuple[int, Any]]], counted: 
     def objects() -> Iterator[tuple[int, Record, str | None]]:
         for number, value in parsed():
             if not isinstance(value, dict):
-                yield (
-                    number,
-                    {},
-                    str(value) if isinstance(value, HolderError) else f"The {counted} is not a JSON object.",
-                )
+                reason = str(value) if isinstance(value, HolderError) else f"The {counted} is not a JSON object."
+                yield number, {}, reason
                 continue
             try:
                 yield number, in_own_keys(value, selection, unused), None
             except HolderError as error:
-                yield (
-                    number,
-                    {key: item for key, item in value.items() if not isinstance(item, list | dict)},
-                    str(error),
-                )
+                cells = {key: item for key, item in value.items() if not isinstance(item, list | dict)}
+                yield number, cells, str(error)
 
     names: dict[str, str] = {}
     nested: dict[str, None] = {}
@@ -81,14 +75,8 @@ def _open(path: Path, parsed: Callable[[], Iterable[tuple[int, Any]]], counted: 
     def records() -> Iterator[Row]:
         for line, record, reason in objects():
             values = {folded(name): value for name, value in _other_values(record)}
-            yield Row(
-                str(path),
-                line,
-                tuple(as_text(values.get(key)) for key in names),
-                record,
-                reason=reason,
-                counted=counted,
-            )
+            cells = tuple(as_text(values.get(key)) for key in names)
+            yield Row(str(path), line, cells, record, reason=reason, counted=counted)
 
     columns = tuple(distinct(names.values()))
     groups = ([name for name in columns if folded(name).partition("[")[0] == key] for key in _TARGET_KEYS)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from holder.data.io import graph6
-from holder.data.io.archive import Archive, read_only_file
+from holder.data.io.archive import Archive, ending_of, read_packed
 from holder.data.user.readers.columns import folded
 from holder.data.user.readers.grid import parquet_grid, parquet_table, workbook_grids
 from holder.data.user.readers.jsonl import open_jsonl, open_objects
@@ -12,7 +12,7 @@ from holder.data.user.readers.sdf import open_sdf
 from holder.data.user.readers.source import Graph, Layout, Row, Selection, Source, both_directions
 from holder.data.user.readers.table import is_smi_list, open_delimited, open_smi, open_table
 from holder.support.errors import HolderError
-from holder.support.text import decode, read_bytes
+from holder.support.text import decode
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 _TABLES = (".csv", ".tsv", ".tab")
@@ -41,27 +41,22 @@ def read_rows(
     .pt files give their targets as columns only if `labelled`.
     """
     path = Path(path).expanduser()
-    zipped = _suffix(path.name) == ".zip" and not path.is_dir()
+    zipped = ending_of(path.name) == ".zip" and not path.is_dir()
     if path.is_dir() or (zipped and len(Archive(path).data_files()) != 1):
         from holder.data.user.readers.folder import open_folder
 
         source = open_folder(path, like, labelled, attributes)
     else:
-        name, content = read_only_file(path) if zipped else (path.name, None)
-        if path.exists() and _suffix(name) not in ("", *_SUFFIXES):
+        suffix, content = read_packed(path)
+        if suffix not in ("", *_SUFFIXES):
             raise HolderError(
-                f"{path}: the format {_suffix(name)} is not read. Give a TU or OGB folder, or a file that ends in one"
+                f"{path}: the format {suffix} is not read. Give a TU or OGB folder, or a file that ends in one"
                 f" of: {' '.join(_SUFFIXES)} .zip."
             )
-        content = read_bytes(path) if content is None else content
-        source = _open_file(path, _suffix(name), content, (smiles_column, usual_column), selection, labelled)
+        source = _open_file(path, suffix, content, (smiles_column, usual_column), selection, labelled)
     if not source.count:
         raise HolderError(f"{path} holds no {source.kind}: it is empty, or has only a header. Check how it was saved.")
     return source
-
-
-def _suffix(name: str) -> str:
-    return Path(name.lower().removesuffix(".gz").removesuffix(".gzip")).suffix
 
 
 def _open_file(

@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, takewhile, zip_longest
 from pathlib import Path
 
 from holder.data.user.readers.chemistry import is_smiles, molecular_graph, mostly_smiles
 from holder.data.user.readers.columns import distinct, find_column, folded
-from holder.data.user.readers.grid import EXTENSION, Grid, text_grid
+from holder.data.user.readers.grid import EXTENSION, Grid, delimited_rows
 from holder.data.user.readers.source import Row, Source
 from holder.support.errors import HolderError
 from holder.support.text import SAMPLE_LINES, content_lines, guess_separator, lines
@@ -47,7 +48,7 @@ def open_delimited(
     choices = "".join(s for s in separators if any(named(line, s) == 2 for line in above)) or separators
     levels = [max(named(line, separator) for separator in choices) for line in above]
     start = levels.index(max(levels)) if levels else 0
-    grid = text_grid(text, path, guess_separator(top[start:], choices))
+    grid = Grid(partial(delimited_rows, text, path, guess_separator(top[start:], choices)))
     return open_table(path, [grid], smiles_column, usual_column)
 
 

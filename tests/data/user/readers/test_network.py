@@ -177,7 +177,7 @@ WRITTEN = {
 @pytest.mark.parametrize("name", WRITTEN)
 def test_every_format_gives_the_graph_with_its_lone_node(read, name):
     assert_is(read(WRITTEN[name], name), KITE)
-    assert_is(read(f"```\n{WRITTEN[name]}\n```\n".replace("\n", " \r\n").encode("utf-16"), name.upper()), KITE)
+    assert_is(read(f"\n{WRITTEN[name]}\n\n".replace("\n", " \r\n").encode("utf-16"), name.upper()), KITE)
 
 
 def test_matrix_market_counts_from_one(read, tmp_path):

@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from holder.data.io import graph6
-from holder.data.io.archive import read_only_file
+from holder.data.io.archive import read_packed
 from holder.data.io.numbers import is_missing
 from holder.data.user.readers.columns import folded
 from holder.data.user.readers.network import formats, shapes
 from holder.data.user.readers.network.edge_list import Parsed, edges_of, parse_counted, parse_edge_list, split_lines
 from holder.data.user.readers.network.size import node_bounds
 from holder.support.errors import HolderError, check_choice
-from holder.support.text import content_lines, decode, read_bytes
+from holder.support.text import content_lines, decode
 
 _PARSERS = {
     "edgelist": parse_edge_list,
@@ -82,8 +82,7 @@ def read_network(
     path = Path(path).expanduser()
     if format is not None:
         check_choice("format", format, FORMATS)
-    name, content = read_only_file(path) if path.suffix.lower() == ".zip" else (path.name, read_bytes(path))
-    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    suffix, content = read_packed(path)
     if format is None and suffix in _OTHER_ENDINGS:
         raise HolderError(f"{path}: {suffix} is not read as a network. {_CONVERT}")
     text = decode(content, path)
