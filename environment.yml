@@ -23,7 +23,6 @@ dependencies:
   - jinja2>=3.1
   - rich>=13
   - typer>=0.18
-  - pooch>=1.8
   - make
   - pip
   - pip:

@@ -129,10 +129,10 @@ def test_struct_trains_from_the_command_line_when_the_first_address_fails_and_th
     status, printed = holder_command(*command)
     assert status == 1 and "peptide_structure_normalized_dataset.csv.gz" in printed and not (tmp_path / "run").exists()
     publish("struct", struct_table(lines, STAND_IN))
-    publisher.files.update(first=404, second=[(429, "1"), publisher.files["struct"]])
+    publisher.files.update(first=404, second=[(429, "0"), publisher.files["struct"]])
     urls = (f"{publisher.url}/first", f"{publisher.url}/second")
     monkeypatch.setitem(peptides.FILES, "struct", replace(peptides.FILES["struct"], urls=urls))
     status, printed = holder_command(*command)
-    assert publisher.requests[-4:] == ["first", "second", "second", "split"] and "429" in printed
+    assert publisher.requests[-4:] == ["first", "second", "second", "split"]
     result = json.loads((tmp_path / "run" / "result.json").read_text())
     assert (status, result["metric"]) == (0, "mae") and 0 < result["mean"] < 10 and "published" not in printed

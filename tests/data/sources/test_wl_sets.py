@@ -17,7 +17,7 @@ def edges(graph):
 
 
 def edges_of(code):
-    return frozenset(nx.from_graph6_bytes(code.encode()).to_directed().edges)
+    return frozenset(nx.from_graph6_bytes(code.encode()).to_directed(as_view=True).edges)
 
 
 def test_graph8c_has_312_pairs_that_1_wl_confuses(mirror):

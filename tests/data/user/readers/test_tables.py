@@ -188,9 +188,8 @@ def test_published_files_have_their_counts(mirror, name, targets, rows, unreadab
 
 
 def test_a_table_opens_without_torch_or_rdkit(saved):
-    script = (
-        "import sys; from holder.data.readers import network, rows; rows.read_rows(sys.argv[1]); print(*sys.modules)"
-    )
+    script = "import sys; from holder.data.user.readers import network, rows; rows.read_rows(sys.argv[1])"
+    script += "; print(*sys.modules)"
     root = Path(__file__).parents[4]
     loaded = subprocess.check_output([sys.executable, "-c", script, saved(CLEAN)], text=True, cwd=root).split()
     assert {"torch", "rdkit", "numpy"}.intersection(loaded) == {"numpy"}
