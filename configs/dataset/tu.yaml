@@ -2,6 +2,6 @@
 # Any dataset of the TU collection, by dataset.name.
 dataset: {source: tu}
 model: {head_layers: 2}
-protocol: {name: xu, split_seed: 0}
+protocol: {name: nested, split_seed: 0}
 trainer: {max_epochs: 500}
 batch_size: 64

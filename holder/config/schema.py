@@ -31,12 +31,14 @@ class DatasetConfig:
     split: str | None = None  # file: random, stratified, scaffold, column or file; kfold stands for protocol=nested
     split_column: str | None = None  # file: a column that holds train, val and test
     test_path: str | None = None  # file: a second file, which is the test set
+    repeats: str | None = None  # own data: group keeps them on one side, keep does not; null groups equal SMILES only
     max_unreadable: float | None = None  # file: the largest share of rows that may fail to parse
     chirality: str | None = None  # file: cip (R and S) or ogb; null is cip for dataset.path, ogb for a named table
     mixed_values: str | None = None  # file: drop or keep bounds and values in other units; null stops at them
     node_features: list[str] | None = None  # own PyG graphs: the attributes that are read; null is [x]
     edge_features: list[str] | None = None  # own PyG graphs: null is [edge_attr]
     options: dict[str, Any] = field(default_factory=dict)  # arguments of your class or factory
+    first_reader: bool = False  # file: read it as the first release did; set for the studies that it began
     family: str | None = None  # alignment: erdos_renyi or regular
     nodes: int | None = None  # alignment
     density: float | None = None  # alignment
@@ -168,6 +170,7 @@ class ProtocolConfig:
     split_seed: int | None = None  # null follows `seed`
     select: str = "best"  # holdout, nested: the epoch that is scored: best, last_best or last
     patience: int | None = None  # holdout, nested: stop after this many epochs without a better validation score
+    exclude_seen: bool = False  # score no graph that the model of `init_from` trained on; `init_from` turns it on
     search: str | None = None  # a sweep file, whose points are tried inside the run and chosen on validation
     trials: int | None = None  # how many of its points; null is its run_cap
     candidates: list[Any] = field(default_factory=list)  # those points; filled in from `search`

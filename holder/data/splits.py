@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from holder.data.dataset import PARTS, GraphDataset
+from holder.data.repeats import KEEP_HINT
 from holder.support.errors import HolderError
 
 _MIXED = -2  # the stratum of a unit with several classes; -1 is that of a missing label
@@ -51,7 +52,9 @@ def k_fold(dataset: GraphDataset, folds: int = 10, seed: int = 0) -> list[tuple[
     graphs = np.arange(len(dataset))
     unit_of, strata = _units(dataset, graphs)
     if len(strata) < folds:
-        raise HolderError(f"{_size(dataset, graphs, strata)}, too few for {folds} folds. Ask for fewer folds.")
+        raise HolderError(
+            f"{_size(dataset, graphs, strata)}, too few for {folds} folds. Ask for fewer folds.{_hint(dataset)}"
+        )
     stratify = np.unique(strata, return_counts=True)[1].max() >= folds and len(np.unique(strata)) > 1
     splitter = (StratifiedKFold if stratify else KFold)(folds, shuffle=True, random_state=seed)
     with warnings.catch_warnings():
@@ -74,7 +77,7 @@ def _random_parts(
     if sum(sizes) >= len(strata):
         raise HolderError(
             f"{_size(dataset, graphs, strata)}, too few to hold out {sum(sizes)} and train on the rest. "
-            "Give more data, or hold out less."
+            f"Give more data, or hold out less.{_hint(dataset)}"
         )
     rest, parts = np.arange(len(strata)), []
     for size in sizes:
@@ -138,6 +141,11 @@ def _size(dataset: GraphDataset, graphs: np.ndarray, strata: np.ndarray) -> str:
     return f"{dataset.name} has {len(graphs)} graphs to split{grouped}"
 
 
+def _hint(dataset: GraphDataset) -> str:
+    is_grouped = dataset.units is not None and len(dataset.units.unique()) < len(dataset)
+    return f" {KEEP_HINT}" if is_grouped else ""
+
+
 def _check_rankable(dataset: GraphDataset, parts: Sequence[Tensor], way_out: str) -> None:
     if not _is_ranked(dataset):
         return
@@ -146,5 +154,5 @@ def _check_rankable(dataset: GraphDataset, parts: Sequence[Tensor], way_out: str
         if len(part) and not np.isin([0, 1], classes[part.numpy()]).all():
             raise HolderError(
                 f"A part of {dataset.name}, with {len(part)} graphs, lacks one of the two classes, so it has no "
-                f"{dataset.task.metric.upper()}. {way_out}, or give more graphs of the rarer class."
+                f"{dataset.task.metric.upper()}. {way_out}, or give more graphs of the rarer class.{_hint(dataset)}"
             )

@@ -13,6 +13,7 @@ from torch import Tensor
 from holder.data.dataset import PARTS, GraphDataset
 from holder.data.io.numbers import evident_marks
 from holder.data.molecules import CHIRALITIES
+from holder.data.repeats import joined, repeat_groups
 from holder.data.store import GraphStore
 from holder.data.user.corpus import Corpus, encoded_corpus, read_corpus
 from holder.data.user.inputs import InputSpec
@@ -22,7 +23,7 @@ from holder.data.user.readers.columns import find_column, folded
 from holder.data.user.readers.rows import read_rows
 from holder.data.user.readers.source import Row, Selection, Source
 from holder.data.user.skipped import check_unreadable, listing, write_skipped
-from holder.data.user.splits import SplitPlan, leaking
+from holder.data.user.splits import SplitPlan, check_enough_left, leaking
 from holder.data.user.targets import LabelOptions, infer_targets
 from holder.support.errors import HolderError, check_choice
 
@@ -53,6 +54,7 @@ def load_file(
     smiles_column: str | None = None,
     task: str | None = None,
     split: str | None = None,
+    repeats: str | None = None,
     split_column: str | None = None,
     test_path: str | Path | None = None,
     fractions: Sequence[float] = (0.8, 0.1, 0.1),
@@ -71,7 +73,7 @@ def load_file(
     The rows that are not used are written to the CSV file `report`, if there are any, even when they are too many.
     Molecules get R and S as their chirality, unless `chirality` is "ogb".
     """
-    plan = SplitPlan.of(split, split_column, test_path is not None, fractions, seed)
+    plan = SplitPlan.of(split, split_column, test_path is not None, fractions, seed, repeats)
     options = LabelOptions(task, decimal, mixed_values)
     chirality = chirality or "cip"
     check_choice("chirality", chirality, CHIRALITIES)
@@ -98,6 +100,7 @@ def from_graphs(
     *,
     task: str | None = None,
     split: str | None = None,
+    repeats: str | None = None,
     fractions: Sequence[float] = (0.8, 0.1, 0.1),
     seed: int = 0,
     node_features: Sequence[str] | None = None,
@@ -113,7 +116,7 @@ def from_graphs(
     """
     from holder.data.user.readers.pyg import parts_of, pyg_source
 
-    plan = SplitPlan.of(split, None, False, fractions, seed)
+    plan = SplitPlan.of(split, None, False, fractions, seed, repeats)
     given = {name: part for name, part in (("val", val), ("test", test)) if part is not None}
     if given and (split is not None or isinstance(graphs, Mapping)):
         raise HolderError(
@@ -223,17 +226,19 @@ def _labelled(
     leave_out(np.flatnonzero(unlabelled & ~dropped), "The row has no label.", "Rows without any label are not used")
     kept = np.flatnonzero(~unlabelled)
     sides = plan.sides(first, [readable[graph] for graph in kept], positions[kept])
+    groups, noun = _groups(corpus, plan.repeats), corpus.spec.kind.removesuffix("s")
     if sides is not None:
-        leaks = leaking(sides, _at(corpus.units, kept))
-        reason = "The molecule is in a held-out part too."
-        leave_out(
-            kept[leaks], reason, "Rows that repeat a held-out molecule are not used, lest they give its label away"
-        )
+        leaks = leaking(sides, _at(groups, kept))
+        if plan.repeats == "group":
+            check_enough_left(sides, leaks)
+        summary = f"Rows that repeat a held-out {noun} are not used, lest they give its label away"
+        leave_out(kept[leaks], f"The {noun} is in a held-out part too.", summary)
         kept, sides = kept[~leaks], sides[~leaks]
     write_skipped(report, first.columns, every_row)
 
-    rows, units, y = [readable[graph] for graph in kept], _at(corpus.units, kept), torch.from_numpy(found.y[kept])
-    notes = [*found.notes, *notes, *_repeats(rows, units, found.y[kept])]
+    rows, units, y = [readable[graph] for graph in kept], _at(groups, kept), torch.from_numpy(found.y[kept])
+    copies = units if corpus.units is None else corpus.units[kept]  # a variant may well have another label
+    notes = [*found.notes, *notes, *_repeats(noun, units), *_conflicts(noun, rows, copies, found.y[kept])]
     own_metric = first.task is not None and inferred and first.task.metric == "ap"
     dataset = GraphDataset(
         name=Path(first.path.name.removesuffix(".gz")).stem or first.path.resolve().name,
@@ -245,6 +250,8 @@ def _labelled(
         notes=tuple(notes),
     )
     scaffolds = _at(corpus.scaffolds, kept)
+    if plan.repeats == "group" and scaffolds is not None and units is not None:
+        scaffolds = joined(scaffolds, units)  # a charge or a counter-ion can change the scaffold
     dataset = plan.apply(dataset, sides, scaffolds)
     spec = corpus.spec.trained_on(dataset.store.subset(dataset.split[PARTS[0]]) if dataset.split else dataset.store)
     return UserData(dataset, spec, first.columns, rows, [row for row in every_row if row.reason], scaffolds)
@@ -271,19 +278,29 @@ def _at(values: Tensor | None, kept: np.ndarray) -> Tensor | None:
     return None if values is None else values[kept]
 
 
-def _repeats(rows: list[Row], units: Tensor | None, y: np.ndarray) -> list[str]:
+def _groups(corpus: Corpus, repeats: str | None) -> Tensor | None:
+    assert corpus.store is not None
+    if repeats == "group":
+        return repeat_groups(corpus.store, corpus.spec.node_features)
+    return None if repeats == "keep" else corpus.units
+
+
+def _repeats(noun: str, units: Tensor | None) -> list[str]:
+    count = 0 if units is None else int((units.bincount() > 1).sum())
+    note = f"{noun.title()}s that occur more than once: {count:,}. Each stays on one side of any split."
+    return [note] if count else []
+
+
+def _conflicts(noun: str, rows: list[Row], copies: Tensor | None, y: np.ndarray) -> list[str]:
     members = defaultdict(list)
-    for graph, unit in enumerate([] if units is None else units.tolist()):
+    for graph, unit in enumerate([] if copies is None else copies.tolist()):
         members[unit].append(graph)
     repeated = [graphs for graphs in members.values() if len(graphs) > 1]
     conflicts = [graphs for graphs in repeated if (np.fmin.reduce(y[graphs]) < np.fmax.reduce(y[graphs])).any()]
-    notes = []
-    if repeated:
-        notes.append(f"Molecules that occur more than once: {len(repeated):,}. Each stays on one side of any split.")
-    if conflicts:
-        shown = "; ".join(" and ".join(str(rows[graph].line) for graph in graphs[:5]) for graphs in conflicts[:20])
-        notes.append(
-            f"Molecules with conflicting labels: {len(conflicts):,}, at {rows[0].counted}s {shown}"
-            f"{'; …' if len(conflicts) > 20 else ''}. All of their rows are used."
-        )
-    return notes
+    if not conflicts:
+        return []
+    shown = "; ".join(" and ".join(str(rows[graph].line) for graph in graphs[:5]) for graphs in conflicts[:20])
+    return [
+        f"{noun.title()}s with conflicting labels: {len(conflicts):,}, at {rows[0].counted}s {shown}"
+        f"{'; …' if len(conflicts) > 20 else ''}. All of their rows are used."
+    ]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from holder.data.dataset import PARTS, GraphDataset
+from holder.data.repeats import KEEP_HINT
 from holder.data.splits import check_fractions, holdout, split_off
 from holder.data.user.readers.columns import find_column
 from holder.data.user.readers.source import PART_NAMES, Row, Source
@@ -24,13 +25,22 @@ class SplitPlan:
     column: str | None
     fractions: tuple[float, ...]
     seed: int
+    repeats: str | None  # as dataset.repeats
 
     @classmethod
     def of(
-        cls, method: str | None, column: str | None, second_file: bool, fractions: Sequence[float], seed: int
+        cls,
+        method: str | None,
+        column: str | None,
+        second_file: bool,
+        fractions: Sequence[float],
+        seed: int,
+        repeats: str | None,
     ) -> "SplitPlan":
         if method is not None:
             check_choice("split", method, SPLITS)
+        if repeats is not None:
+            check_choice("dataset.repeats", repeats, ("group", "keep"))
         method = method or ("column" if column is not None else "file" if second_file else None)
         for name, key, given in (("column", "split_column", column is not None), ("file", "test_path", second_file)):
             if method == name and not given:
@@ -38,7 +48,7 @@ class SplitPlan:
             if method != name and given:
                 raise HolderError(f"dataset.{key} is set, and the split is {method}. Keep one of them.")
         check_fractions(fractions)
-        return cls(method, column, tuple(fractions), seed)
+        return cls(method, column, tuple(fractions), seed, repeats)
 
     def for_source(self, source: Source) -> "SplitPlan":
         if self.method == "scaffold" and (source.kind != "molecules" or source.features is not None):
@@ -136,12 +146,21 @@ def scaffold_fold(dataset: GraphDataset, folds: int, fold: int, inner: float | N
 
 
 def leaking(sides: np.ndarray, units: Tensor | None) -> np.ndarray:
-    """Which graphs repeat a molecule of a later part. Leaving them out keeps the test part as the user gave it."""
+    """Which graphs repeat one of a later part. Leaving them out keeps the test part as the user gave it."""
     if units is None:
         return np.zeros(len(sides), bool)
     last = np.zeros(int(units.max()) + 1, np.int64)
     np.maximum.at(last, units.numpy(), sides)
-    return sides < last[units.numpy()]
+    return (sides >= 0) & (sides < last[units.numpy()])
+
+
+def check_enough_left(sides: np.ndarray, leaks: np.ndarray) -> None:
+    lost, rows = int(leaks[sides == 0].sum()), int((sides == 0).sum())
+    if lost > 0.9 * rows:
+        raise HolderError(
+            f"{lost:,} of the {rows:,} training rows repeat a held-out graph, so next to no training graph is left."
+            f" Hold out other graphs. {KEEP_HINT}"
+        )
 
 
 def _column_sides(rows: Sequence[Row], column: int, name: str) -> np.ndarray:
