@@ -25,6 +25,7 @@ def isolated(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         patch.setenv("HOLDER_DATA", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         for name in ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"):
             patch.setenv(name, f"http://127.0.0.1:{closed.getsockname()[1]}")
         for name in ("no_proxy", "NO_PROXY"):

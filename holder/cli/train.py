@@ -86,10 +86,10 @@ def _run_one(composed: Any) -> float:
     from omegaconf import OmegaConf
 
     from holder.config.compose import finish
-    from holder.config.identity import folder_name, sources_of
+    from holder.config.identity import folder_in, sources_of
     from holder.config.locations import user_folders
 
     config = finish(composed, user_folders(), HydraConfig.get().overrides.task)
     if config.run_dir is not None and not OmegaConf.is_interpolation(composed, "run_dir"):
-        config.run_dir = str(Path(config.run_dir) / folder_name(config, sources_of(config)))
+        config.run_dir = str(folder_in(Path(config.run_dir), config, sources_of(config)))
     return float(train_and_show(config)["validation"])

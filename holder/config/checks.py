@@ -103,6 +103,15 @@ def check(config: Config) -> None:
     _check_training(config, values)
 
 
+def check_stored(config: Config) -> None:
+    """What building a stored model relies on: its file may have been written by anyone."""
+    _check_ranges(dict(flatten(asdict(config))))
+    layer, aggregation = config.model.network or config.model.layer, config.aggregation.name
+    for section, name in (("model", layer), ("aggregation", aggregation)):
+        if getattr(config, section).options and not is_import_path(name):
+            raise HolderError(f"This model gives {section}.options to {name}, which takes none. Train it again.")
+
+
 def _check_ranges(values: dict[str, Any]) -> None:
     def require(keys: Iterable[str], holds: Any, wanted: str) -> None:
         for key in keys:

@@ -16,7 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from holder.config import search
 from holder.config.checks import check
-from holder.config.derived import derive, inherited
+from holder.config.derived import check_inherited, derive, inherited
 from holder.config.groups import check_group_choice, experiment_keys, with_experiments
 from holder.config.identity import user_classes
 from holder.config.locations import CONFIGS, options, user_folders
@@ -131,7 +131,8 @@ def finish(composed: DictConfig, folders: Sequence[Path] = (), arguments: Sequen
     )
     given = {argument.partition("=")[0].lstrip("+") for argument in arguments} | experiment_keys(arguments, folders)
     if config.init_from is not None:
-        config = updated(config, inherited(config, given))
+        typed, config = config, updated(config, inherited(config, given))
+        check_inherited(config, typed)
     derive(config, given)
     if user_classes(config):
         roots = [*map(Path, config.python_path), Path(), *folders, *(folder.parent for folder in folders)]

@@ -1,24 +1,24 @@
 """Settings that follow from others. `given` holds the keys and groups that the user set, which always win."""
 
 import json
-import re
 import zipfile
 from collections.abc import Collection
-from dataclasses import asdict
+from dataclasses import replace
 from datetime import timedelta
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from holder.config.checks import replaced_by_user_model
+from holder.config.identity import model_classes
 from holder.config.locations import read_yaml
 from holder.config.overrides import flatten, literal
 from holder.config.schema import DEFAULTS, Config
+from holder.config.trust import needing_consent
 from holder.config.user_classes import is_import_path, short_name
 from holder.support.errors import HolderError
 
 _ARCHITECTURE = ("model", "aggregation", "blank_method", "combine", "encoding", "esan")
-_PYG_CLASS = re.compile(r"torch_geometric\.nn(\.(conv|models|aggr)(\.\w+)?)?[.:][A-Z]\w*")
 
 
 def derive(config: Config, given: Collection[str]) -> None:
@@ -51,7 +51,6 @@ def inherited(config: Config, given: Collection[str]) -> dict[str, Any]:
     stored = DEFAULTS | _stored_settings(path)
     if "model" in given and stored["model.name"] not in (config.model.name, short_name(config.model.layer)):
         raise HolderError(f"init_from holds model={stored['model.name']}, not {config.model.name}. Leave out model=.")
-    ours = dict(flatten(asdict(config)))
     settings = {
         key: value
         for key, value in stored.items()
@@ -59,12 +58,21 @@ def inherited(config: Config, given: Collection[str]) -> dict[str, Any]:
     }
     if "aggregation" in given:
         settings = {key: value for key, value in settings.items() if not key.startswith(("aggregation", "blank"))}
-    for key in ("model.network", "model.layer", "model.readout", "aggregation.name"):
-        is_foreign = is_import_path(settings.get(key)) and not _PYG_CLASS.fullmatch(settings[key])
-        if path.is_file() and is_foreign and settings[key] != ours[key]:
-            typed = {"model.network": "model", "aggregation.name": "aggregation"}.get(key, key)
-            raise HolderError(f"{path} names the class {settings[key]}. To import it, add {typed}={settings[key]}.")
     return settings
+
+
+def check_inherited(config: Config, typed: Config) -> None:
+    """Refuse a class that comes from `init_from` alone and needs consent. `typed` is the config before it."""
+    path, model = Path(str(config.init_from)), config.model
+    keys = {"model": model.network, "model.layer": model.layer, "model.readout": model.readout}
+    keys["aggregation"] = config.aggregation.name
+    roots = _stored_settings(path).get("python_path", [])
+    foreign = set(needing_consent(replace(config, python_path=roots), keys.values())) - set(model_classes(typed))
+    for key, name in keys.items():
+        if name in foreign:
+            raise HolderError(
+                f"{path} names the class {name}, and building that can run any code. If you trust it, add {key}={name}."
+            )
 
 
 def _stored_settings(path: Path) -> dict[str, Any]:

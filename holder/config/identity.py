@@ -8,7 +8,7 @@ of the identity. Since a key added later has the old behaviour as its default, o
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ _INCIDENTAL = (
     *("trainer.accelerator", "trainer.devices", "trainer.strategy", "trainer.enable_progress_bar"),
     *("trainer.detect_anomaly", "trainer.profiler", "trainer.num_nodes", "share_trees", "replay", "init_from"),
 )
+FILES = ("dataset.path", "dataset.test_path", "init_from")  # the sources that are no class
 
 
 def settings_of(config: Config) -> dict[str, Any]:
@@ -48,6 +49,14 @@ def sources_of(config: Config) -> dict[str, str]:
         sources["init_from"] = _content_hash("init_from", Path(config.init_from), "fits/*/model.ckpt")
     sources |= {name: source_hash(name, config.python_path) for name in user_classes(config)}
     return {key: value for key, value in sources.items() if value}
+
+
+def as_released(sources: Mapping[str, str], roots: Sequence[str]) -> dict[str, str]:
+    """The same sources as earlier releases knew them, by the whole text of each class's module."""
+    return {
+        name: digest if name in FILES else source_hash(name, roots, verbatim=True) or ""
+        for name, digest in sources.items()
+    }
 
 
 def model_classes(config: Config) -> list[str]:
@@ -78,6 +87,12 @@ def folder_name(config: Config, sources: Mapping[str, str]) -> str:
     dataset = config.dataset
     data = dataset.name or (Path(dataset.path).name.partition(".")[0] if dataset.path else dataset.source)
     return f"{slug(config.model.name, data)}-{key_of(settings_of(config), sources)}"
+
+
+def folder_in(parent: Path, config: Config, sources: Mapping[str, str]) -> Path:
+    """The trial's own folder. One that an earlier release began keeps its name."""
+    released = parent / folder_name(config, as_released(sources, config.python_path))
+    return released if released.exists() else parent / folder_name(config, sources)
 
 
 def slug(*words: object) -> str:

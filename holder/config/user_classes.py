@@ -1,7 +1,6 @@
 """Classes that live outside holder: finding their source, hashing it, and importing them."""
 
 import ast
-import hashlib
 import inspect
 import pkgutil
 import re
@@ -12,12 +11,12 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
+from holder.support.code_hash import object_hash, short_hash, syntax_of
 from holder.support.errors import HolderError
-from holder.support.live_code import live_hash
 
 _VERSIONED = ("holder", "torch", "torch_geometric", "pytorch_lightning")  # a record names their versions
 _handed_over: dict[str, Any] = {}  # classes and functions that came from Python, by the names that configs give them
-_live_hashes: dict[str, str] = {}  # taken then, since training may change the variables that they read
+_object_hashes: dict[tuple[str, bool], str] = {}  # taken then, since training may change the variables that they read
 
 
 def is_import_path(name: str | None) -> bool:
@@ -39,19 +38,23 @@ def path_of(target: Any) -> str:
             f"Give a class or a named function, not a {kind}: each fold builds its own. Set its arguments as "
             "options={…}."
         )
-    _handed_over[path], _live_hashes[path] = target, live_hash(target)
+    _handed_over[path] = target
+    _object_hashes.update({(path, verbatim): object_hash(target, verbatim=verbatim) for verbatim in (False, True)})
     return path
 
 
-def source_hash(path: str, roots: Sequence[str]) -> str | None:
-    """A hash of the module that defines `path`, and of the modules beside it that it imports."""
+def source_hash(path: str, roots: Sequence[str], *, verbatim: bool = False) -> str | None:
+    """A hash of the code of the module that defines `path`, and of the modules beside it that it imports.
+
+    With `verbatim`, comments and docstrings count too, as in the hashes that earlier releases stored.
+    """
     module = _module_of(path)
     top = module.partition(".")[0]
     if top in _VERSIONED:
         return None
     first = _source(module, [*roots, *sys.path])
     if path in _handed_over and first is None:
-        return _live_hashes[path]
+        return _object_hashes[path, verbatim]
     if first is None:
         raise _not_found(path, f"there is no module {module}")
     home = [str(first.parents[module.count(".") + (first.name == "__init__.py")])]
@@ -64,18 +67,18 @@ def source_hash(path: str, roots: Sequence[str]) -> str | None:
             if ours and imported not in files and (file := _source(imported, home)):
                 files[imported] = file
                 waiting.append(imported)
-    text = "\0".join(files[name].read_text(encoding="utf-8", errors="replace") for name in sorted(files))
+    text = "\0".join(
+        file.read_text(encoding="utf-8", errors="replace") if verbatim else ascii(syntax_of(_parsed(file)))
+        for _, file in sorted(files.items())
+    )
     if "<locals>" in getattr(_handed_over.get(path), "__qualname__", ""):  # it may have captured variables
-        text += _live_hashes[path]
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+        text += _object_hashes[path, verbatim]
+    return short_hash(text)
 
 
-def source_text(path: str, roots: Sequence[str]) -> str:
-    """The source of the module in `path`, which is not run."""
-    file = _source(_module_of(path), [*roots, *sys.path])
-    if file is None:
-        raise _not_found(path, f"there is no module {_module_of(path)}")
-    return file.read_text(encoding="utf-8", errors="replace")
+def is_unchanged(path: str, roots: Sequence[str], stored: str | None) -> bool:
+    """Whether the class is the one whose hash was stored."""
+    return any(source_hash(path, roots, verbatim=verbatim) == (stored or None) for verbatim in (False, True))
 
 
 def import_object(path: str, roots: Sequence[str] = ()) -> Any:
@@ -87,7 +90,8 @@ def import_object(path: str, roots: Sequence[str] = ()) -> Any:
         return _handed_over[path]
     if not is_import_path(path):
         raise _not_found(path, "write it as module.name or module:name")
-    sys.path.extend(root for root in (*roots, str(Path.cwd())) if root not in sys.path)
+    if _module_of(path).partition(".")[0] not in _VERSIONED:  # a library's optional imports would look there too
+        sys.path.extend(root for root in (*roots, str(Path.cwd())) if root not in sys.path)
     try:
         if _source(_module_of(path), sys.path):
             import_module(_module_of(path))
@@ -141,13 +145,16 @@ def _source(module: str, search: Sequence[str]) -> Path | None:
     return Path(spec.origin) if spec and spec.origin and spec.origin.endswith(".py") else None
 
 
-def _imports(module: str, file: Path) -> Iterator[str]:
+def _parsed(file: Path) -> ast.Module:
     try:
-        tree = ast.parse(file.read_bytes())
+        return ast.parse(file.read_bytes())
     except SyntaxError as error:
         raise HolderError(f"{file} has a syntax error on line {error.lineno}: {error.msg}.") from None
+
+
+def _imports(module: str, file: Path) -> Iterator[str]:
     package = module.split(".") if file.name == "__init__.py" else module.split(".")[:-1]
-    for node in ast.walk(tree):
+    for node in ast.walk(_parsed(file)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

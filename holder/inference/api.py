@@ -110,7 +110,7 @@ class Model:
 def load(path: str | Path, *more: str | Path, trust: Collection[Any] = ()) -> Model:
     """The model in a run folder or an export. Folds, and the models of `more` paths, act as an ensemble.
 
-    An export of your own layer or model loads only if `trust` holds its class, or its import path.
+    `trust` holds the classes, or their import paths, that may be built. Your own runs need none.
     """
     folder = Path(path).expanduser().absolute()
     return Model(load_models(path, *more, trust=trust), folder if folder.is_dir() and not more else None)

@@ -1,8 +1,9 @@
 """Trained models, built from a run folder or an export, and written as an export."""
 
 import json
+import sys
 import zipfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,13 @@ from torch import nn
 import holder
 from holder.config.identity import model_classes
 from holder.config.schema import Config
-from holder.config.user_classes import source_hash
+from holder.config.trust import safe_to_build, trusted_paths
+from holder.config.user_classes import is_unchanged, source_hash
 from holder.data.user.inputs import InputSpec
-from holder.inference.trust import allowed_paths, check_allowed
 from holder.nn.aggr import SortAggregation
 from holder.runs.checkpoints import checkpoint_bytes
 from holder.runs.records import FORMAT
 from holder.runs.stored import MANIFEST, StoredModel, portable, read_models
-from holder.support.console import say
 from holder.support.errors import HolderError
 from holder.support.files import atomic_path
 from holder.training.build.data_spec import DataSpec
@@ -65,16 +65,12 @@ class Trained:
 def load_models(*paths: str | Path, trust: Collection[Any] = ()) -> Trained:
     """The models of finished runs or of exports. Those of several paths must read and predict the same things.
 
-    `trust` holds the user's classes, or their import paths, that an export may name.
+    `trust` holds the user's classes, or their import paths, that the stored models may name.
     """
-    allowed = allowed_paths(trust)
+    trusted = trusted_paths(trust)
     members: list[Member] = []
     for path in dict.fromkeys(Path(path).expanduser().resolve() for path in paths):
-        stored = read_models(path)
-        if not path.is_dir():
-            for model in stored:
-                check_allowed(model.config, DataSpec.from_state(model.data_spec), allowed, path)
-        found = [_member(model) for model in stored]
+        found = [_member(stored) for stored in [_checked(model, trusted, path) for model in read_models(path)]]
         if members and (difference := _difference(members[0].data_spec, found[0].data_spec)):
             raise HolderError(f"{path} and {paths[0]} cannot form an ensemble: their {difference} differ.")
         members += found
@@ -94,14 +90,30 @@ def write_export(trained: Trained, path: Path) -> None:
             archive.writestr(zipfile.ZipInfo(f"models/{number}.pt"), checkpoint_bytes(saved))
 
 
+def _checked(stored: StoredModel, trusted: Collection[str], origin: Path) -> StoredModel:
+    """The model, if its classes may be built and are those that it was trained with. Nothing is imported for this."""
+    task = DataSpec.from_state(stored.data_spec).task
+    config = safe_to_build(stored.config, [task.objective, task.kind], trusted, origin)
+    roots = [*sys.path, *config.python_path, str(Path.cwd())]  # in the order in which they are imported
+    try:
+        hashes = {name: source_hash(name, roots) for name in model_classes(config)}
+    except HolderError as error:
+        raise HolderError(f"This model needs a class from outside holder. {error}") from None
+    for name in hashes:
+        if not is_unchanged(name, roots, stored.sources.get(name)):
+            raise HolderError(
+                f"The code of {name} has changed since {origin} was trained, so the weights may mean something else "
+                "now. Restore it, with the modules of yours that it imports, or train again."
+            )
+    return replace(stored, config=config, sources={name: digest for name, digest in hashes.items() if digest})
+
+
 def _member(stored: StoredModel) -> Member:
-    config, sources, path = stored.config, stored.sources, stored.path
+    config, path = stored.config, stored.path
     data_spec = DataSpec.from_state(stored.data_spec)
     if data_spec.inputs is None:
         inputs = InputSpec.of_features(data_spec.node_features, data_spec.edge_features)
         data_spec = replace(data_spec, inputs=inputs)
-    names = model_classes(config)
-    changed = _changed_classes(names, sources, config.python_path)
     if data_spec.task.objective is not None:
         objective_class(data_spec.task.objective, config.python_path)  # makes its module known
     with torch.random.fork_rng(devices=[]):
@@ -109,24 +121,14 @@ def _member(stored: StoredModel) -> Member:
     try:
         model.load_state_dict(stored.state_dict)
     except RuntimeError:
-        cause = f"the source of {changed} has changed" if changed else "its config was edited, or holder has changed"
         raise HolderError(
-            f"The weights in {path} do not fit their model: {cause} since training. Restore that, or train again."
+            f"The weights in {path} do not fit their model: its config was edited, or holder has changed since "
+            "training. Restore that, or train again."
         ) from None
     for module in model.modules():
         if isinstance(module, SortAggregation):
             module.oversize = "stretch"
-    if changed:
-        say(f"Warning: the source of {changed} has changed since {path} was trained, so its predictions may have too.")
-    return Member(config, data_spec, model.eval(), {name: sources[name] for name in names if name in sources})
-
-
-def _changed_classes(names: Sequence[str], sources: dict[str, str], roots: Sequence[str]) -> str:
-    try:
-        hashes = {name: source_hash(name, [*roots, str(Path.cwd())]) for name in names}
-    except HolderError as error:
-        raise HolderError(f"This model needs a class from outside holder. {error}") from None
-    return " and ".join(name for name, now in hashes.items() if now != sources.get(name))
+    return Member(config, data_spec, model.eval(), stored.sources)
 
 
 def _difference(first: DataSpec, other: DataSpec) -> str | None:

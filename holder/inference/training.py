@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from holder.config.compose import GROUPS, compose
+from holder.config.identity import user_classes
 from holder.config.overrides import flatten, to_overrides
 from holder.config.schema import DEFAULTS, Config
 from holder.config.user_classes import path_of
@@ -75,11 +76,11 @@ def _run(config: Config, data: LoadedData | None) -> Model:
         if not config.trainer.fast_dev_run:
             config.run_dir = str(RunFolder.of(config).path)
             run_experiment(config, data=data, watch=watch)
-            return load(config.run_dir)
+            return load(config.run_dir, trust=user_classes(config))
         with tempfile.TemporaryDirectory() as scratch:  # kept until the model is loaded from it
             config = replace(config, run_dir=scratch, trainer=replace(config.trainer, fast_dev_run=False))
             run_experiment(config, data=data, watch=watch)
-            return Model(load_models(scratch))
+            return Model(load_models(scratch, trust=user_classes(config)))
 
 
 def _settings(overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,10 +19,12 @@ from pathlib import Path
 from typing import Any
 
 from holder.config.compose import from_dict
-from holder.config.identity import differences, folder_name, settings_of, sources_of
+from holder.config.identity import as_released, differences, folder_in, settings_of, sources_of
 from holder.config.locations import as_yaml, read_yaml
 from holder.config.overrides import literal
 from holder.config.schema import DEFAULTS, Config
+from holder.config.trust import mark_as_own
+from holder.runs.fits import fits_of
 from holder.runs.records import FORMAT, Record, read_record, read_result, read_versioned
 from holder.support.destinations import check_not_input
 from holder.support.errors import HolderError
@@ -45,7 +47,7 @@ class RunFolder:
     def of(cls, config: Config) -> "RunFolder":
         """The folder of this experiment, whether or not it exists. One that holds anything else is refused."""
         sources = sources_of(config)
-        folder = cls(config.run_dir or Path("outputs") / folder_name(config, sources))
+        folder = cls(config.run_dir or folder_in(Path("outputs"), config, sources))
         if folder.path.is_file():
             raise HolderError(f"{folder.path} is a file. {_ELSEWHERE}")
         names = [path.name for path in folder.path.glob("[!.]*")]
@@ -53,9 +55,8 @@ class RunFolder:
             stored = read_record(folder.path / "run.json")
             changed = {} if folder.grows_to(config) else differences(stored["settings"], settings_of(config))
             changes = [f"{key} is {literal(old)} there and {literal(new)} here" for key, (old, new) in changed.items()]
-            changes = changes or [
-                f"the contents of {key} have changed" for key in differences(stored["sources"], sources)
-            ]
+            if not changes and stored["sources"] != as_released(sources, config.python_path):
+                changes = [f"the contents of {key} have changed" for key in differences(stored["sources"], sources)]
             if changes:
                 raise HolderError(f"{folder.path} holds a different experiment: {'; '.join(changes[:4])}. {_ELSEWHERE}")
             if "config.yaml" in names:
@@ -82,6 +83,9 @@ class RunFolder:
             if not begun:
                 identity = {"settings": settings_of(config), "sources": sources_of(config), "data_hash": data_hash}
                 write_json(self.path / "run.json", {"format": FORMAT, **identity, "reader": READER_VERSION})
+        for fit in fits_of(config).values():
+            if fit.fold == 0:  # a search's candidates may name other classes and options
+                mark_as_own(fit.config(config))
         return notes
 
     def grows_to(self, config: Config) -> bool:

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from holder.config.identity import differences, key_of
+from holder.config.identity import FILES, differences, key_of
 from holder.config.lines import label
 from holder.config.locations import read_yaml
-from holder.config.user_classes import source_hash
+from holder.config.user_classes import is_unchanged
 from holder.runs.records import Record, read_record, read_versioned
 from holder.studies.compare.comparison import references
 from holder.studies.compare.entries import Entry, mismatch, model_of
@@ -140,7 +140,7 @@ def _stale(record: Record, roots: Sequence[str]) -> Iterator[str]:
     """A remark for each class of the user's whose source is still there, and has changed since the run."""
     for name, then in record["sources"].items():
         with suppress(HolderError):
-            if not name.startswith("dataset.") and source_hash(name, [*roots, str(Path.cwd())]) != then:
+            if name not in FILES and not is_unchanged(name, [*roots, str(Path.cwd())], then):
                 yield f"made with another version of {name}"
 
 

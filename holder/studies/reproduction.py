@@ -96,7 +96,10 @@ class Reproduction:
                 self.choices[cell.name] = choice | {"on_gpu": where}
         choices = earlier | self.choices
         plans = [_plan_for(study, cell, **choices.get(cell.name, {"overrides": {}})) for cell in cells]
-        self.plans = level(study, plans)
+        self.plans = [
+            replace(entry, trials=[self.folder.as_stored(trial, python_path(study)) for trial in entry.trials])
+            for entry in level(study, plans)
+        ]
         check_shared_splits(study, self.plans)
         self.trials: dict[str, Trial] = {
             label: trial

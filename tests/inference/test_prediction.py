@@ -246,7 +246,7 @@ class Bounded(SumAggregation):
 """
 
 
-def test_a_model_with_an_outside_class_and_an_encoding(data, tmp_path, monkeypatch, capsys):
+def test_a_model_with_an_outside_class_and_an_encoding(data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     (tmp_path / "bounded_sum.py").write_text(OUTSIDE)
@@ -255,17 +255,14 @@ def test_a_model_with_an_outside_class_and_an_encoding(data, tmp_path, monkeypat
     cli("export", run, "--out", "model.zip")
     assert tmp_path.name.encode() not in (tmp_path / "model.zip").read_bytes()
     test = [row for row in table(run / "predictions.csv") if row["split"] == "test"]
-    found = holder.load("model.zip").predict_table([*(row["smiles"] for row in test), "C" * 40])
+    trust = ["bounded_sum.Bounded"]
+    found = holder.load("model.zip", trust=trust).predict_table([*(row["smiles"] for row in test), "C" * 40])
     np.testing.assert_allclose(found["probability_call=Active"][:-1], numbers(test, "probability_call=Active"), 1e-5)
     assert found["error"].iloc[-1].startswith("The graph is too large")
-    assert "has changed" not in capsys.readouterr().err
 
-    (tmp_path / "bounded_sum.py").write_text(OUTSIDE + "# edited\n")
-    holder.load("model.zip")
-    assert "the source of bounded_sum.Bounded has changed" in capsys.readouterr().err
     (tmp_path / "bounded_sum.py").unlink()
     with pytest.raises(HolderError, match=r"needs a class from outside holder.*bounded_sum"):
-        holder.load("model.zip")
+        holder.load("model.zip", trust=trust)
 
 
 def paths(labels):

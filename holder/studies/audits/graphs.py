@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 
 from holder.config.registry import SOURCES
 from holder.config.schema import Config, EncodingConfig
-from holder.config.user_classes import is_import_path
+from holder.config.trust import require_consent
 from holder.data.dataset import GraphDataset
 from holder.data.encodings import with_encoding
 from holder.data.molecules import ATOM_FEATURES
@@ -77,14 +77,13 @@ def graphs_of(runs: Runs, request: Request) -> Graphs:
     path, first = runs.paths[0], runs.members[0]
     config, data_spec, model = first.config, first.data_spec, first.model
     data, stored = request.data, config.dataset
-    # Loading a class's dataset or task would import it, and --trust covers only what the model itself needs.
-    imports = stored.source not in SOURCES or (is_import_path(stored.task) and stored.task != data_spec.task.objective)
-    loadable = path.is_dir() or not (imports or (stored.source == "file" and stored.name is None))
+    loadable = path.is_dir() or (stored.source in SOURCES and (stored.source != "file" or stored.name is not None))
     if data is None and not loadable:
         raise HolderError(f"{path} is an export, which holds no graphs. Name some with --data.")
     if data is None and stored.source == "memory":
         raise HolderError(f"{path} was trained by holder.fit, which stores no graphs. Name some with --data.")
     if data is None or (loadable and _is_own(data, config) and not request.targets and request.smiles_column is None):
+        require_consent(config, [stored.source], request.trust, path)
         return replace(_loaded(load_data(config)), read_by_run=True)
     found = open_graphs(request, data_spec.inputs)
     dataset = found.dataset

@@ -7,10 +7,11 @@ study.json          each cell's overrides
 
 import itertools
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from holder.config.identity import key_of
+from holder.config.identity import as_released, key_of
 from holder.runs.records import FORMAT, Record, read_result, read_versioned
 from holder.studies.spec.trials import Trial
 from holder.support.destinations import STUDY_FILES, check_not_stored
@@ -18,6 +19,7 @@ from holder.support.errors import HolderError
 from holder.support.files import is_locked, locked, write_json
 
 FAILURE = "failure.txt"
+_PARTS = ("records", "trials")
 # A study would overwrite these, or mix its files with a run's.
 _WRITTEN = ("run.json", *STUDY_FILES, *(f"paper/{name}" for name in STUDY_FILES))
 
@@ -33,6 +35,13 @@ class StudyFolder:
 
     def record_path(self, trial: Trial) -> Path:
         return self.path / "records" / f"{trial.name}.json"
+
+    def as_stored(self, trial: Trial, roots: Sequence[str]) -> Trial:
+        """The trial, under the identity that an earlier release gave it if that began it here."""
+        own_roots = trial.config.python_path if trial.config else []
+        released = replace(trial, sources=as_released(trial.sources, [*own_roots, *roots]))
+        begun = released != trial and any(any(self.path.glob(f"{part}/*-{released.key}*")) for part in _PARTS)
+        return released if begun else trial
 
     def records(self) -> dict[str, Record]:
         """Every record, by the key of its trial."""

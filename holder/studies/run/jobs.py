@@ -70,7 +70,7 @@ def run_trial(out: str, fields: dict[str, Any], roots: list[str], fits: list[str
             trial.config.run_dir, trial.config.jobs = str(directory), 1
             if (record := run_experiment(trial.config, only=fits, report=report)) is not None:
                 check_unchanged(trial, roots)
-                write_json(path, record)
+                write_json(path, record | {"sources": trial.sources})  # they may be those of an earlier release
     except Exception as error:
         write_text(directory / FAILURE, f"{error}\n")
         raise

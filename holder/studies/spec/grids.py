@@ -58,7 +58,7 @@ def level(study: Study, plans: Sequence[Plan]) -> list[Plan]:
             if twin is not plan:
                 lines = zip((twin.cell.row, twin.cell.column), (plan.cell.row, plan.cell.column), strict=True)
                 name = "/".join(theirs for theirs, ours in lines if theirs != ours)
-                plan = replace(plan, cell=replace(plan.cell, same_as=name), trials=twin.trials)
+                plan = replace(plan, cell=replace(plan.cell, same_as=name), trials=_as_own(twin.trials, plan))
         levelled.append(plan)
     budgets = {
         max(len(config.protocol.candidates), 1): plan.cell.name
@@ -83,6 +83,12 @@ def _objection(study: Study, settings: dict[str, Any]) -> MeaninglessError | Non
     except HolderError:
         pass  # planning the cell reports it, with the cell's name
     return None
+
+
+def _as_own(trials: Sequence[Trial], plan: Plan) -> list[Trial]:
+    """A twin's trials with the plan's own python_path: the twin's overrides may come from someone else's folder."""
+    roots = plan.trials[0].config.python_path if plan.trials[0].config else []
+    return [replace(trial, config=trial.config and replace(trial.config, python_path=roots)) for trial in trials]
 
 
 def _experiment(trial: Trial) -> str:

@@ -1,28 +1,52 @@
-"""A hash of a class or function that no file defines by itself: one from a notebook, a script or another function."""
+"""What a piece of code does, apart from its comments, docstrings and layout."""
 
+import ast
 import dis
 import hashlib
 import inspect
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from tokenize import TokenError
 from types import CodeType, FunctionType
 from typing import Any
 
 
-def live_hash(target: Any) -> str:
-    """It covers the bytecode, the variables that it reads, and so on through the code of the same module."""
+def short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def syntax_of(node: Any) -> Any:
+    """A syntax tree as plain lists. Unlike `ast.dump`, it leaves out the empty fields that each new Python adds."""
+    if isinstance(node, list):
+        return [syntax_of(item) for item in node if not _does_nothing(item)]
+    if not isinstance(node, ast.AST):
+        return node
+    fields = [(name, syntax_of(value)) for name, value in sorted(ast.iter_fields(node))]
+    return [type(node).__name__, *(field for field in fields if field[1] not in (None, []))]
+
+
+def object_hash(target: Any, *, verbatim: bool = False) -> str:
+    """For a class or function that no file defines by itself: one from a notebook, a script or another function.
+
+    It covers the code, the variables that it reads, and so on through the code of the same module. A pickle's hash
+    would not do: cloudpickle gives each class a random id, and stores line numbers and the name of the notebook's cell.
+    `verbatim` gives the hash that earlier releases stored.
+    """
     seen: set[int] = set()
 
     def describe(value: Any) -> Any:
         if isinstance(value, CodeType):
-            return value.co_code, value.co_names, [*map(describe, value.co_consts)]
+            source = None if verbatim else _source_of(value)
+            return source or (value.co_code, value.co_names, [*map(describe, value.co_consts)])
         if isinstance(value, set | frozenset):
             return sorted(map(repr, value))
         if isinstance(value, staticmethod | classmethod | property):
             return describe(value.fget if isinstance(value, property) else value.__func__)
         if inspect.ismodule(value):
             return value.__name__
+        if not verbatim and hasattr(type(value), "tolist"):  # an array's repr leaves out digits and rows
+            return value.tolist()
         if not isinstance(value, type | FunctionType) or value.__module__ != target.__module__ or id(value) in seen:
             return repr(value)
         seen.add(id(value))
@@ -33,7 +57,20 @@ def live_hash(target: Any) -> str:
         parts = function.__code__, function.__defaults__, function.__kwdefaults__, *_variables(function)
         return [*map(describe, parts)]
 
-    return hashlib.sha256(re.sub(r" at 0x[0-9a-f]+", "", repr(describe(target))).encode()).hexdigest()[:16]
+    return short_hash(re.sub(r" at 0x[0-9a-f]+", "", repr(describe(target))))
+
+
+def _does_nothing(node: Any) -> bool:
+    return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+
+
+def _source_of(code: CodeType) -> Any:
+    """None where Python keeps no source, as for `python -c`."""
+    try:
+        text = inspect.getsource(code)
+        return syntax_of(ast.parse(f"if True:\n{text}" if text[0].isspace() else text))
+    except (OSError, SyntaxError, TokenError):
+        return None
 
 
 def _is_bookkeeping(name: str, member: Any) -> bool:
