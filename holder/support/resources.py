@@ -2,6 +2,7 @@
 
 import math
 import os
+import resource
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
@@ -49,8 +50,11 @@ def _bound_cores() -> int:
 
 
 def available_memory() -> int:
-    """Bytes that can still be allocated, within a container's or a Slurm job's limit if there is one."""
+    """Bytes that can still be allocated, within the limits of a container, a Slurm job and `ulimit`."""
     available = [int(psutil.virtual_memory().available)]
+    for kind, field in ((resource.RLIMIT_AS, "vms"), (resource.RLIMIT_DATA, "data")):  # ulimit -v and -d
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            available.append(limit - getattr(psutil.Process().memory_info(), field, 0))
     for group in _cgroups("memory"):
         for limit_file, use_file, prefix in _MEMORY_FILES:
             with suppress(OSError, ValueError):  # the other version's files, or "max"

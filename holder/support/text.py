@@ -6,15 +6,17 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO
 
 from charset_normalizer import from_bytes
 
 from holder.support.errors import HolderError
+from holder.support.resources import require_memory
 
 MAX_BYTES = 1 << 30
 SAMPLE_LINES = 200  # enough to tell a file's separator
 
+_COPIES = 4  # of a file's contents, while they become text
+_SMALL = 1 << 20  # bytes that are not worth a look at the free memory
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _QUOTED = re.compile(r'"[^"]*"')
@@ -23,8 +25,10 @@ _QUOTED = re.compile(r'"[^"]*"')
 def read_bytes(path: Path) -> bytes:
     """The contents of a file, unpacked if it is gzipped. More than MAX_BYTES are refused."""
     try:
-        with path.open("rb") as file:
-            content = read_limited(file, path, MAX_BYTES)
+        check_size(path.stat().st_size, path, MAX_BYTES)
+        with path.open("rb") as file:  # a pipe has no size
+            content = file.read() if path.is_file() else file.read(MAX_BYTES + 1)
+        check_limit(len(content), path, MAX_BYTES)
     except FileNotFoundError:
         raise HolderError(f"There is no file {path}. Check the path; a relative one starts at {Path.cwd()}.") from None
     except OSError as error:
@@ -34,21 +38,21 @@ def read_bytes(path: Path) -> bytes:
 
 def gunzipped(content: bytes, name: object, limit: int) -> bytes:
     try:
-        return read_limited(gzip.GzipFile(fileobj=io.BytesIO(content)), name, limit)
+        size = gzip.GzipFile(fileobj=io.BytesIO(content)).seek(limit + 1)  # it stops at the end, and keeps nothing
+        check_size(size, name, limit)
+        return gzip.GzipFile(fileobj=io.BytesIO(content)).read(size)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise HolderError(f"{name} is a damaged gzip file ({error}). Copy or pack it again.") from None
 
 
-def read_limited(stream: IO[bytes] | gzip.GzipFile, name: object, limit: int) -> bytes:
-    """All of a stream. It stops with an error as soon as there are more than `limit` bytes."""
-    content = io.BytesIO()
-    while chunk := stream.read(1 << 22):
-        content.write(chunk)
-        check_size(content.tell(), name, limit)
-    return content.getvalue()
-
-
 def check_size(size: int, name: object, limit: int) -> None:
+    """Refuse contents past the limit, or that the memory cannot hold while they are decoded."""
+    check_limit(size, name, limit)
+    if size > _SMALL:
+        require_memory(_COPIES * size, f"Reading {name}", "Split it into parts.")
+
+
+def check_limit(size: int, name: object, limit: int) -> None:
     if size > limit:
         raise HolderError(
             f"{name} unpacks to more than the limit for one file, {limit / 2**30:.3g} GiB. Split it into parts."

@@ -1,6 +1,7 @@
 """Limits, read from folders that are laid out as Slurm lays out its cgroups."""
 
 import os
+import resource
 from types import SimpleNamespace
 
 import pytest
@@ -48,3 +49,10 @@ def test_slurms_share_of_the_cores_holds_where_it_binds_none(cgroups, monkeypatc
     del os.environ["OMP_NUM_THREADS"]
     resources.limit_threads()
     assert os.environ["OMP_NUM_THREADS"] == "2"
+
+
+@pytest.mark.parametrize(("kind", "free"), [(resource.RLIMIT_AS, 1 * GB), (resource.RLIMIT_DATA, 3 * GB)])
+def test_ulimit_bounds_the_memory(cgroups, monkeypatch, kind, free):
+    monkeypatch.setattr(resource, "getrlimit", lambda asked: (4 * GB if asked == kind else resource.RLIM_INFINITY, -1))
+    monkeypatch.setattr(resources.psutil.Process, "memory_info", lambda _: SimpleNamespace(vms=3 * GB, data=1 * GB))
+    assert resources.available_memory() == free

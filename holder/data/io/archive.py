@@ -8,7 +8,7 @@ import zlib
 from pathlib import Path
 
 from holder.support.errors import HolderError
-from holder.support.text import MAX_BYTES, check_size, gunzipped, read_bytes, read_limited
+from holder.support.text import MAX_BYTES, check_size, gunzipped, read_bytes
 
 MAX_FILE_BYTES = 2 * 10**9  # of one file, unpacked
 MAX_FILES = 100_000
@@ -62,8 +62,8 @@ class Archive:
         try:
             if self._zipped:
                 with zipfile.ZipFile(self.path) as zipped, zipped.open(member) as stream:
-                    check_size(zipped.getinfo(member).file_size, place, limit)
-                    content = read_limited(stream, place, limit)
+                    check_size(size := zipped.getinfo(member).file_size, place, limit)
+                    content = stream.read(size + 1)
             else:
                 check_size((self.path / member).stat().st_size, place, limit)
                 content = (self.path / member).read_bytes()

@@ -1,4 +1,4 @@
-"""Delimited text, workbooks and Parquet as numbered rows of cells, before anything is known about a header."""
+"""Delimited text and workbooks as numbered rows of cells, before anything is known about a header."""
 
 import csv
 import io
@@ -7,7 +7,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -63,16 +63,14 @@ def delimited_rows(text: str, path: Path, separator: str) -> Iterator[NumberedCe
 def workbook_grids(path: Path, data: bytes) -> list[Grid]:
     """The visible sheets. A formula gives its saved result, or its own text if it was never computed."""
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > texts.MAX_BYTES:
-                raise HolderError(f"{path} unpacks to more than {texts.MAX_BYTES / 2**30:g} GiB. Save it as CSV.")
+        _measure_workbook(data, path)
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
             sheets = _sheets(data, path, results=False)
             if any(cell.startswith("=") for rows in sheets.values() for _, cells in rows for cell in cells):
                 sheets = {
                     name: _computed(sheets[name], rows) for name, rows in _sheets(data, path, results=True).items()
                 }
-    except HolderError:
+    except (HolderError, MemoryError):
         raise
     except Exception as error:  # openpyxl passes on whatever zipfile and its XML parser raise
         raise HolderError(
@@ -82,47 +80,24 @@ def workbook_grids(path: Path, data: bytes) -> list[Grid]:
     return [Grid(rows.__iter__, name, "row") for name, rows in filled.items()]
 
 
-def parquet_table(path: Path, content: bytes) -> Any:
-    """The file as a PyArrow table."""
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    try:
-        file = parquet.ParquetFile(pa.BufferReader(content))
-        about = file.metadata
-        size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-        texts.check_size(size, path, texts.MAX_BYTES)
-        if about.num_rows * about.num_columns > MAX_CELLS:
-            raise HolderError(f"{path} has more than {MAX_CELLS:,} cells. Save only the columns that are needed.")
-        return file.read(use_threads=False)
-    except (pa.ArrowException, OSError) as error:
-        raise HolderError(f"{path} is not a readable Parquet file ({str(error).strip()}). Save it again.") from None
+def check_cells(count: int, path: Path) -> None:
+    if count > MAX_CELLS:
+        raise HolderError(f"{path} has more than {MAX_CELLS:,} cells. Save only the columns that are needed, or CSV.")
 
 
-def parquet_grid(table: Any) -> Grid:
-    """Rows are counted from 1, below the names."""
-    import pyarrow as pa
-
-    def cells(column: Any) -> list[str]:
-        try:
-            values = column.cast(pa.string()).to_pylist()  # a float32 keeps its shortest spelling
-        except pa.ArrowException:  # lists and other nested values
-            values = column.to_pylist()
-        return ["" if value is None else str(value) for value in values]
-
-    def rows() -> Iterator[NumberedCells]:
-        yield 0, table.column_names
-        batches = (zip(*map(cells, batch.columns), strict=True) for batch in table.to_batches(1000))
-        yield from enumerate(map(list, chain.from_iterable(batches)), 1)
-
-    return Grid(rows, counted="row", has_names=True)
+def _measure_workbook(data: bytes, path: Path) -> None:
+    """Refuse one that is too large at once: openpyxl would take minutes to reach the limit."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        texts.check_size(sum(member.file_size for member in archive.infolist()), path, texts.MAX_BYTES)
+        sheets = (archive.read(name) for name in archive.namelist() if "worksheets/" in name)
+        check_cells(sum(sheet.count(b"<c ") + sheet.count(b"<c>") for sheet in sheets), path)
 
 
 def _sheets(data: bytes, path: Path, *, results: bool) -> dict[str, list[NumberedCells]]:
     from openpyxl import load_workbook
 
     sheets: dict[str, list[NumberedCells]] = {}
-    size = 0
+    size = characters = checked = 0
     for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=results).worksheets:
         if sheet.sheet_state != "visible":
             continue
@@ -130,9 +105,12 @@ def _sheets(data: bytes, path: Path, *, results: bool) -> dict[str, list[Numbere
         rows = sheets[sheet.title] = []
         for number, cells in enumerate(sheet.iter_rows(), 1):
             size += len(cells) or 1
-            if size > MAX_CELLS:
-                raise HolderError(f"{path} has more than {MAX_CELLS:,} cells. Save the table as CSV.")
+            check_cells(size, path)
             rows.append((number, [_cell_text(cell) for cell in cells]))
+            characters += sum(map(len, rows[-1][1]))  # a text that many cells share is stored once
+            if characters > checked:
+                texts.check_size(characters, path, texts.MAX_BYTES)
+                checked = characters + texts.MAX_BYTES // 100
     return sheets
 
 

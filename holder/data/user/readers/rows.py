@@ -6,7 +6,7 @@ from pathlib import Path
 from holder.data.io import graph6
 from holder.data.io.archive import Archive, ending_of, read_packed
 from holder.data.user.readers.columns import folded
-from holder.data.user.readers.grid import parquet_grid, parquet_table, workbook_grids
+from holder.data.user.readers.grid import workbook_grids
 from holder.data.user.readers.jsonl import open_jsonl, open_objects
 from holder.data.user.readers.sdf import open_sdf
 from holder.data.user.readers.source import Graph, Layout, Row, Selection, Source, both_directions
@@ -74,6 +74,8 @@ def _open_file(
     if suffix in _WORKBOOKS:
         return open_table(path, workbook_grids(path, content), *smiles_columns)
     if suffix in _PARQUET:
+        from holder.data.user.readers.parquet import parquet_grid, parquet_table
+
         table = parquet_table(path, content)
         nested = {folded(column.name) for column in table.schema if column.type.num_fields}
         if nested & {"edges", "edgeindex"} and not any("smiles" in folded(name) for name in table.column_names):

@@ -6,10 +6,14 @@ from pathlib import Path
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 import torch
+from openpyxl.xml.constants import SHEET_MAIN_NS
+from pyarrow import parquet
 
 from holder.data.user.dataset import load_file
+from holder.data.user.readers import grid
 from holder.data.user.readers.rows import read_rows
 from holder.support import text
 from holder.support.errors import HolderError
@@ -103,6 +107,52 @@ def test_a_workbook_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch
         archive.writestr("xl/sharedStrings.xml", " " * 20_000)
     with pytest.raises(HolderError, match="unpacks to more than"):
         read_rows(tmp_path / "big.xlsx")
+
+
+def test_a_workbook_is_measured_by_its_cells_and_not_by_its_file(tmp_path, monkeypatch):
+    book = openpyxl.Workbook()
+    for _ in range(100):
+        book.active.append([0])
+    book.save(tmp_path / "numbers.xlsx")
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+    listed = f'<Override PartName="/xl/texts.xml" ContentType="{kind}"/></Types>'
+    with zipfile.ZipFile(tmp_path / "numbers.xlsx") as old, zipfile.ZipFile(tmp_path / "a.xlsx", "w") as new:
+        for name in old.namelist():  # each cell now points to the one text
+            new.writestr(name, old.read(name).decode().replace('t="n"', 't="s"').replace("</Types>", listed))
+        new.writestr("xl/texts.xml", f'<sst xmlns="{SHEET_MAIN_NS}"><si><t>{"C" * 2000}</t></si></sst>')
+    assert len(read_rows(tmp_path / "a.xlsx")) == 100
+    monkeypatch.setattr(text, "MAX_BYTES", 100_000)
+    with pytest.raises(HolderError, match="unpacks to more than"):
+        read_rows(tmp_path / "a.xlsx")
+    monkeypatch.setattr(grid, "MAX_CELLS", 99)
+    monkeypatch.delattr(openpyxl, "load_workbook")
+    with pytest.raises(HolderError, match="more than 99 cells"):
+        read_rows(tmp_path / "a.xlsx")
+
+
+LONG = ["C" * 2000] * 100
+
+
+@pytest.mark.parametrize(
+    ("column", "options"),
+    [
+        (pa.array(LONG), {}),
+        (pa.array(LONG).dictionary_encode(), {}),
+        (pa.array(LONG), {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}),
+        (pa.array(LONG, pa.binary(2000)), {}),
+        (pa.array([[{"text": one}] for one in LONG]), {"row_group_size": 30}),
+        (pa.array([[("key", one)] for one in LONG], pa.map_(pa.string(), pa.string())), {}),
+        (pa.array([[0] * 250] * 100), {}),
+    ],
+    ids=["repeats", "categories", "prefixes", "fixed length", "nested", "map", "runs of numbers"],
+)
+def test_a_parquet_file_is_measured_as_it_is_decoded(tmp_path, monkeypatch, column, options):
+    parquet.write_table(pa.table({"smiles": ["CCO"] * 100, "more": column}), tmp_path / "a.parquet", **options)
+    monkeypatch.setattr(text, "MAX_BYTES", 300_000)
+    assert len(read_rows(tmp_path / "a.parquet")) == 100
+    monkeypatch.setattr(text, "MAX_BYTES", 100_000)
+    with pytest.raises(HolderError, match="unpacks to more than"):
+        read_rows(tmp_path / "a.parquet")
 
 
 def test_every_row_comes_back_in_order_with_its_line_and_cells(saved):

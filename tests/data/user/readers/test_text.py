@@ -34,3 +34,11 @@ def test_files_that_cannot_be_read_say_why(tmp_path):
     for name, message in (("cut.gz", "damaged gzip"), ("absent", "There is no file"), ("", "cannot be read")):
         with pytest.raises(HolderError, match=message):
             text.read_text(tmp_path / name)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_file_that_the_memory_cannot_hold_is_refused(tmp_path, monkeypatch, pack):
+    monkeypatch.setattr("holder.support.resources.available_memory", lambda: 10_000_000)
+    (tmp_path / "big.gz").write_bytes(pack(b"C" * 3_000_000))
+    with pytest.raises(HolderError, match=r"Reading .*big\.gz needs about .* of memory"):
+        text.read_text(tmp_path / "big.gz")
