@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from holder.data.user.readers.chemistry import MolBlock, molecular_graph
@@ -10,6 +11,7 @@ from holder.data.user.readers.source import Repeated, Row, Source
 from holder.support.text import lines
 
 _PROPERTY = re.compile(r">.*?<(.*)>")
+_FIELD_NUMBER = re.compile(r">.*?\b(DT\d+)\b")
 _COUNTS = re.compile(r"[ \d]{6}.*[vV][23]000\s*$")
 
 
@@ -69,10 +71,13 @@ def _molecule(record: list[str]) -> tuple[str, MolBlock]:
 
 
 def _properties(record: list[str]) -> list[tuple[str, str]]:
+    """A header gives a <name>, a field's number such as DT12, or neither. A value may start with > too."""
     found: list[tuple[str, list[str]]] = []
-    for line in record[1:]:
-        if match := _PROPERTY.match(line):
+    for above, line in pairwise(record):
+        if match := _PROPERTY.match(line) or _FIELD_NUMBER.match(line):
             found.append((match[1].strip(), []))
+        elif line.startswith(">") and not above.strip() and found and found[-1][1]:
+            found.append(("", []))
         elif found and line.strip():
             found[-1][1].append(line.rstrip())
     return [(name, "\n".join(value)) for name, value in found]

@@ -44,6 +44,14 @@ def test_an_sdf_gives_the_graphs_of_its_smiles(saved, content):
     assert torch.equal(data.dataset.store.x, torch.cat([smiles_store([s]).graph(0).x for s in ("CCO", "c1ccccc1")]))
 
 
+@pytest.mark.parametrize(
+    ("header", "column"), [("> DT12", "DT12"), (">  7  DT3  (X-1)", "DT3"), ("> (X-1)", "column 3")]
+)
+def test_an_sdf_header_without_a_name_starts_a_property_too(saved, header, column):
+    source = read_rows(saved(record("CCO", y="> 1.5").replace("$$$$", f"{header}\n88\n\n$$$$"), "a.sdf"))
+    assert (source.columns, next(iter(source)).cells) == (("title", "y", column), ("", "> 1.5", "88"))
+
+
 def test_a_bad_sdf_record_keeps_its_cells_and_line(saved):
     parts = [record("CC", y=1).replace("  1  2  1", "  1 99  1"), record("", y=2), SDF.replace("$$$$\n", "", 1)]
     rows = list(read_rows(saved("".join(parts), "a.sdf")))

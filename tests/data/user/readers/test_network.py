@@ -77,7 +77,7 @@ def test_a_node_written_as_a_float_is_the_same_node(read):
 
 
 def test_whatever_is_left_out_or_in_doubt_is_said(read):
-    notes = " ".join(read("who whom\na b\nb a\nb b\nc\n#tag a\nA. NA\n").notes)
+    notes = " ".join(read("who whom\na b\nb a\nb b\nc\n#tag a\nA. NA\n", format="edgelist").notes)
     for said in (
         "If it is a header",
         "itself were left out: 1",
@@ -265,9 +265,9 @@ def test_a_name_that_was_cut_inside_its_brackets_gets_a_note(read):
     assert "'a (0' was read as a whole cell" in read("a (0, 1)\nb (0, 1)\nc (2, 3)\n").notes[0]
 
 
-def test_an_adjacency_list_says_when_commas_may_have_cut_its_names(read):
-    cut = read("Ng, A. Li, B.\nLi, B. Oz, C.\nOz, C.\n", "a.adjlist")
-    assert "'A. Li' was read as one node" in cut.notes[0]
+def test_an_adjacency_list_is_refused_when_commas_may_have_cut_its_names(read):
+    with pytest.raises(HolderError, match=r"'A\. Li' may be one node"):
+        read("Ng, A. Li, B.\nLi, B. Oz, C.\nOz, C.\n", "a.adjlist")
     quoted = read('"Ng, A." "Li, B." "Oz, C."\n"Li, B."\n"Oz, C."\n', "a.adjlist")
     assert quoted.names == ["Ng, A.", "Li, B.", "Oz, C."] and not quoted.notes
 
@@ -309,3 +309,61 @@ def test_an_adjacency_list_says_when_commas_may_have_cut_its_names(read):
 def test_an_ambiguous_or_foreign_file_is_refused_with_the_way_out(read, content, options, message):
     with pytest.raises(HolderError, match=message):
         read(content, **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"format": "edgelist"}, {"columns": "1,2"}])
+def test_each_side_of_a_bipartite_konect_file_has_its_own_numbers(read, options):
+    network = read("% bip positive\n% 3 2 2\n1 1 5\n1 2 1\n2 1 3\n", "out.loans", **options)
+    assert network.names == ["left 1", "right 1", "right 2", "left 2"]
+    assert network.edges.T.tolist() == [[0, 1], [0, 2], [1, 3]]
+    assert read("% bip unweighted\nu1 v1\nu1 v2\n", **options).names == ["u1", "v1", "v2"]
+    assert read("% sym unweighted\n1 2\n2 3\n", **options).names == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize(
+    "content", ["x y, z\ny x, z\nz x, y\n", "x\ty, z\ny\tz\n", "x y, z\ny z\nz\n", "x y;z\ny x;z\n"]
+)
+def test_an_adjacency_list_with_two_separators_is_refused(read, content):
+    with pytest.raises(HolderError, match="may be one node, or hold a second separator"):
+        read(content, "a.adjlist")
+
+
+def test_an_adjacency_list_may_have_names_that_contain_each_other(read):
+    assert read("York,New York\nNew York,Leeds\n", "a.adjlist").names == ["York", "New York", "Leeds"]
+    assert read('"New York",York\n', "a.adjlist").names == ["New York", "York"]
+
+
+def test_a_first_line_that_stands_apart_needs_the_users_word(read):
+    content = listing("{},{}", "who,whom\n")
+    with pytest.raises(HolderError, match=r"Line 1 may be a header, or an edge.*with #.*--format edgelist"):
+        read(content)
+    assert (
+        named_edges(read(f"#{content}")) == named_edges(read(content, columns="who,whom")) == set(map(frozenset, EDGES))
+    )
+    assert len(read(content, format="edgelist").names) == 6
+
+
+@pytest.mark.parametrize("columns", [None, "node1,node2", "1,2"])
+def test_a_header_may_start_with_a_hash(read, columns):
+    content = listing("{0}\t{1}\t9.{0}\t9.{1}\t0.4", "# exported\n#node1\tnode2\tnode1_id\tnode2_id\tscore\n")
+    assert named_edges(read(content, columns=columns)) == set(map(frozenset, EDGES))
+
+
+def test_a_comment_with_the_words_of_a_header_is_no_header(read):
+    assert named_edges(read(listing("{} {} 2", "# links from to\n"))) == set(map(frozenset, EDGES))
+    assert read("# 1 2\n3 4\n4 5\n", columns="1,2").names == ["3", "4", "5"]
+
+
+def test_a_gml_key_may_start_with_an_underscore(read):
+    nodes = 'node [ id 0 label "_a _b" _pos "1, 2" ] node [ id 1 label "c" ]'
+    content = f'graph [ _tool "x"\n{nodes} edge [ source 0 target 1 ] ]'
+    assert named_edges(read(content, "a.gml")) == {frozenset(("_a _b", "c"))}
+
+
+def test_nodes_are_named_as_yed_shows_them(read):
+    label = "<y:GenericNode><y:NodeLabel>{}<y:LabelModel/></y:NodeLabel></y:GenericNode>"
+    node = '<node id="n{}"><data key="d6">' + label + "</data></node>"
+    start = '<graphml xmlns="http://graphml.graphdrawing.org/xmlns" xmlns:y="http://www.yworks.com/xml/graphml"><graph>'
+    for labels, names in ((["up", "down"], ["up", "down"]), (["same", "same"], ["n0", "n1"])):
+        nodes = "".join(node.format(*numbered) for numbered in enumerate(labels))
+        assert read(f'{start}{nodes}<edge source="n0" target="n1"/></graph></graphml>', "a.graphml").names == names

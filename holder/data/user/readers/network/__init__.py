@@ -14,7 +14,7 @@ from holder.data.io import graph6
 from holder.data.io.archive import read_packed
 from holder.data.io.numbers import is_missing
 from holder.data.user.readers.columns import folded
-from holder.data.user.readers.network import formats, shapes
+from holder.data.user.readers.network import edge_list, formats, shapes
 from holder.data.user.readers.network.edge_list import Parsed, edges_of, parse_counted, parse_edge_list, split_lines
 from holder.data.user.readers.network.size import node_bounds
 from holder.support.errors import HolderError, check_choice
@@ -37,6 +37,7 @@ FORMATS = tuple(_PARSERS)
 # How each format begins, after any comments. The last few are not read, and must not be taken for edge lists.
 _BEGINNINGS = {
     "mtx": r"(?i)%+MatrixMarket",
+    "edgelist": edge_list.BIPARTITE,
     "graphml": r"<\?xml|<graphml",
     "graph6": graph6.HEADER,
     "gml": r"((Creator|Version)\s.*\s+)*graph\s*\[",
@@ -97,13 +98,16 @@ def read_network(
         for bound in node_bounds(text, format, parse):
             check_nodes(bound)
     network = _simple_graph(*parse(text))
+    for note in network.notes:
+        if isinstance(note, edge_list.Doubt):
+            raise HolderError(f"{path}: {note}")
     if not network.names:
         raise HolderError(f"{path} holds no nodes. Write one edge a line, such as `a b`.")
     return network
 
 
 def _evident_format(text: str, path: Path) -> str | None:
-    start = "".join(f"{line}\n" for _, line in content_lines(text[:20_000]))
+    start = edge_list.beginning(text)
     name = next((name for name, beginning in _BEGINNINGS.items() if re.match(beginning, start)), None)
     if name is not None and name not in FORMATS:
         raise HolderError(f"{path} is in the format {name}, which is not read. {_CONVERT}")
@@ -113,7 +117,7 @@ def _evident_format(text: str, path: Path) -> str | None:
 def _parse_unnamed(text: str, path: Path) -> Parsed:
     """Rows of names or numbers: an edge list, unless they show that they are something else."""
     notes: list[str] = []
-    rows = split_lines(text, path, notes)
+    rows = split_lines(edge_list.with_header(text), path, notes)
     if matrix := formats.evident_matrix(rows, notes):
         return matrix
     spaced = not any(re.search(r"[,;\t]", line) for _, line in islice(content_lines(text), 1))

@@ -3,35 +3,62 @@
 import csv
 import re
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
+from string import digits
 
 from holder.data.user.readers.columns import folded
-from holder.data.user.readers.network import shapes
+from holder.data.user.readers.network import headers, shapes
 from holder.data.user.readers.network.shapes import NUMBER, WEIGHT, NumberedWords, as_number
 from holder.data.user.readers.network.tuples import notes_on_brackets, quote_tuples
 from holder.data.user.readers.source import MAX_NODES
 from holder.support.errors import HolderError
-from holder.support.text import SAMPLE_LINES, guess_separator, lines
+from holder.support.text import SAMPLE_LINES, content_lines, guess_separator, lines
 
 Parsed = tuple[list[list[str]], list[str]]  # each item is a node or the two ends of an edge; and notes
+
+BIPARTITE = r"(%.*\n)*%\s*bip\b"  # KONECT's header
 
 _COMMENT = re.compile(r"#|%|//|sep=.$")
 _NO_NAME = re.compile(r"#N/A|#[A-Z/0]+[!?]")  # a spreadsheet's errors
 _QUOTED = re.compile(r'"[^"]*"')
 _END_COMMENT = re.compile(r'("[^"]*")|\s#\s.*')  # what is quoted stays
-_TITLE_ROWS = 20
 _TOTALS = ("total", "total:", "totals", "grandtotal")
-_ENDS = (
-    re.compile(r"(source|src|from|start|head|bait|origin|parent)(node|vertex)?(id|name)?|node(from|source)"),
-    re.compile(r"(target|tgt|dst|dest|destination|to|end|tail|prey|child)(node|vertex)?(id|name)?|node(to|target)"),
-)
+
+
+class Doubt(str):
+    """A note on a second reading. It refuses a whole file, but not a part from which nodes are counted."""
 
 
 def parse_edge_list(text: str, path: Path, columns: Sequence[str] | None = None) -> Parsed:
     """The two ends of each edge (one name for a node that stands alone on its line), and notes for the user."""
     notes: list[str] = []
-    return edges_of(split_lines(text, path, notes), path, notes, chosen=columns)
+    edges, notes = edges_of(split_lines(with_header(text, columns), path, notes), path, notes, chosen=columns)
+    if re.match(BIPARTITE, beginning(text)) and {ends[0] for ends in edges} & {ends[-1] for ends in edges}:
+        edges = [[f"{side} {name}" for side, name in zip(("left", "right"), ends, strict=False)] for ends in edges]
+        notes.append("Under `% bip` each side has its own numbers, so nodes are named `left 1`, `right 1` and so on.")
+    return edges, notes
+
+
+def beginning(text: str) -> str:
+    """The first lines, stripped, less those that are blank or start with #."""
+    return "".join(f"{line}\n" for _, line in content_lines(text[:20_000]))
+
+
+def with_header(text: str, chosen: Sequence[str] | None = None) -> str:
+    """The text, less the # before a header such as STRING's: the last comment, if it names the nodes' columns."""
+    found = re.match(r"(?:[ \t]*(?:#.*)?\n)*?[ \t]*(#)(.*)\n\s*([^#\s].*)", text[:20_000])
+    if found is None or any(line.count('"') % 2 for line in found.group(2, 3)):
+        return text
+    separator = _separator([found[3]])
+    names, first = _cells(found[2], separator), _cells(found[3], separator)
+    wanted = {folded(word) for word in chosen or () if not word.strip().isdecimal()}
+    if wanted:
+        is_header = wanted <= set(map(folded, names)) - set(map(folded, first))
+        is_header &= separator != " " or len(names) == len(first)
+    else:  # between spaces, words such as `from` and `to` may be part of a sentence
+        named = headers.end_columns(headers.bare_words(names), [first])
+        is_header = bool(named) and separator != " " and len(names) >= len(first) > 2
+    return text[: found.start(1)] + text[found.end(1) :] if is_header else text
 
 
 def parse_counted(text: str, path: Path) -> Parsed:
@@ -67,7 +94,7 @@ def edges_of(
     """Read rows as edges between the `chosen` columns. With `guess`, the user has not said that they are edges."""
     if guess:
         shapes.refuse_metis(rows, path)
-    header = _find_header(rows) if chosen is None else _chosen_header(rows, chosen, path)
+    header = headers.find_header(rows) if chosen is None else headers.chosen_header(rows, chosen, path)
     columns = [0, 1] if chosen is None or header is not None else [int(word) - 1 for word in chosen]
     if header is not None:
         position, columns = header
@@ -75,7 +102,11 @@ def edges_of(
         if chosen is None and any(WEIGHT.fullmatch(names[column]) for column in columns):
             raise HolderError(f"{path}, line {number}: name the two columns of nodes with --columns U,V.")
         rows, width = rows[position + 1 :], len(names)
-        if guess and columns == [0, 1] and not _end_columns(_words(names), [cells for _, cells in rows]):
+        if (
+            guess
+            and columns == [0, 1]
+            and not headers.end_columns(headers.bare_words(names), [cells for _, cells in rows])
+        ):
             columns = shapes.ends_beside_ids(rows, names, path)
         above = ", and the text above it was passed over" if position else ""
         notes.append(f"Line {number} is the header{above}: edges join {names[columns[0]]!r} and {names[columns[1]]!r}.")
@@ -106,11 +137,19 @@ def edges_of(
     _check_lone_names(edges, rows, path)
     if alone := [number for (number, _), ends in zip(rows, edges, strict=True) if len(ends) == 1]:
         notes.append(f"Lines with one name declare a node and no edge: {len(alone):,}, the first is line {alone[0]}.")
-    if header is None and len(edges) > 1 and not NUMBER.fullmatch(edges[0][0]) and _stands_apart(edges[0], edges[1:]):
-        notes.append(
-            f"Line {rows[0][0]} was read as an edge between {edges[0][0]!r} and {edges[0][1]!r}, which occur nowhere"
-            " else. If it is a header, start it with #."
+    if (
+        header is None
+        and len(edges) > 1
+        and not NUMBER.fullmatch(edges[0][0])
+        and headers.stands_apart(edges[0], edges[1:])
+    ):
+        doubt = (
+            f"Line {rows[0][0]} may be a header, or an edge between {edges[0][0]!r} and {edges[0][-1]!r}, which occur"
+            " nowhere else. If it is a header, start it with #."
         )
+        stems = {name.rstrip(digits) for ends in edges[1:] for name in ends}  # `n7` is no header over `n8` and `n9`
+        unlike = guess and edges[0][0].rstrip(digits) not in stems
+        notes.append(Doubt(f"{doubt} {shapes.AS_EDGES}") if unlike else f"{doubt} It was read as an edge.")
     return edges, notes
 
 
@@ -171,83 +210,6 @@ def _separator(content: list[str]) -> str:
         not name or " " in name for line in bare if "\t" in line for name in map(str.strip, line.split("\t"))
     )
     return " " if spaces_divide and not tabs_matter else "\t"
-
-
-def _find_header(rows: list[NumberedWords]) -> tuple[int, list[int]] | None:
-    """The header's position and the columns of the two ends. Its names must not be those of nodes further down."""
-    for position, (_, cells) in enumerate(islice(rows, _TITLE_ROWS)):
-        if len(cells) < 2:
-            continue
-        below = [row for _, row in rows[position + 1 :]]
-        if cells[:3] == ["", "0", "1"]:  # pandas, with its index and no names
-            return position, [1, 2]
-        named = _end_columns(_words(cells), below)
-        if named and _stands_apart([cells[column] for column in named], below):
-            return position, named
-        if all(NUMBER.fullmatch(cell) for cell in cells):
-            break
-    if len(rows) > 1 and len(first := rows[0][1]) > 1 and not any(NUMBER.fullmatch(cell) for cell in first):
-        below = [row for _, row in rows[1:]]
-        over_numbers = any(all(i < len(row) and NUMBER.fullmatch(row[i]) for row in below) for i in range(len(first)))
-        if over_numbers and _stands_apart(first, below):
-            return 0, [0, 1] if first[0] else [1, min(2, len(first) - 1)]  # pandas writes a nameless index first
-    return None
-
-
-def _chosen_header(rows: list[NumberedWords], chosen: Sequence[str], path: Path) -> tuple[int, list[int]] | None:
-    """The position of the header, if there is one, and the columns that the user has named or numbered."""
-    words = [folded(word) for word in chosen]
-    if len(set(words)) != 2 or len(words) != 2 or "" in words:
-        raise HolderError(f"--columns takes two different columns, as in source,target or 2,3, not {','.join(chosen)}.")
-    numbered = all(word.isdecimal() for word in words)
-    if numbered and min(columns := [int(word) - 1 for word in words]) >= 0:
-        header = _find_header(rows)
-        if rows and max(columns) >= len(rows[header[0] if header else 0][1]):
-            raise HolderError(f"{path} has no column {max(columns) + 1}. Check --columns, which counts from 1.")
-        return header and (header[0], columns)
-    for position, (_, cells) in enumerate(islice(rows, _TITLE_ROWS)):
-        names = list(map(folded, cells))
-        # pandas names its columns 0 and 1. Under such a header these are no nodes, or the line may be an edge.
-        if set(words) <= set(names) and not (numbered and not _stands_apart(words, [row[:2] for _, row in rows[1:]])):
-            return position, [names.index(word) for word in words]
-    first = " | ".join(rows[0][1])[:80] if rows else ""
-    raise HolderError(
-        f"{path} has no header with {chosen[0]!r} and {chosen[1]!r}; it begins with {first!r}. Give --columns the names"
-        " in its header, or numbers counted from 1."
-    )
-
-
-def _words(cells: list[str]) -> list[str]:
-    return [re.sub(r"[\W_]", "", cell).casefold() for cell in cells]
-
-
-def _end_columns(words: list[str], below: list[list[str]]) -> list[int]:
-    """The two columns whose names say that they hold the ends of the edges, if there are such."""
-    named = [next((i for i, word in enumerate(words) if end.fullmatch(word)), -1) for end in _ENDS]
-    if min(named) >= 0:
-        return named
-    # Nodes may have such names too, but then no third word stands beside them.
-    letters = next((pair for pair in ("uv", "ij") if set(pair) <= set(words)), "")
-    if letters and len(words) > 2 and not any(word.isdecimal() for word in words):
-        return [words.index(letter) for letter in letters]
-    return _twin_columns(words, below)
-
-
-def _twin_columns(words: list[str], below: list[list[str]]) -> list[int]:
-    """Two columns named like `protein1` and `protein2`, unless the nodes have such names themselves."""
-    for column, word in enumerate(words):
-        stem, twin = word[:-1], {"1": "2", "a": "b", "u": "v", "i": "j"}.get(word[-1:])
-        if twin is None or stem + twin not in words or not stem.isalpha() or len(stem) < 2:
-            continue
-        if not any(
-            re.sub(r"[\W_]", "", cell).casefold().startswith(stem) for row in below[:SAMPLE_LINES] for cell in row
-        ):
-            return [column, words.index(stem + twin)]
-    return []
-
-
-def _stands_apart(names: Sequence[str], below: list[list[str]]) -> bool:
-    return set(filter(None, names)).isdisjoint(cell for row in below for cell in row)
 
 
 def _check_plain(rows: list[NumberedWords], path: Path) -> int:

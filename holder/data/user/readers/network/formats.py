@@ -19,7 +19,10 @@ from holder.support.errors import HolderError
 from holder.support.text import content_lines, lines
 
 _DIRECTED = "The graph is directed, and its directions are not used."
+_DRAWN = "NodeLabel"  # the text that yEd shows on a node
 _BEFORE_COLON = re.compile(rf'^(\s*(?:"[^"]*"|{TUPLE}|[^\s,;:]+)) *:(?!\S)')
+_SEPARATORS = re.compile(r"[\s,;]+")
+_GML_UNDERSCORE = re.compile(r'("[^"]*"|#.*)|\b_')  # where it begins a key
 _COMMA = re.compile(rf'("[^"]*"|(?<![^\s,]){TUPLE})|,')  # one inside quotes or a tuple belongs to the name
 
 
@@ -33,14 +36,24 @@ def parse_adjacency_list(text: str, path: Path) -> Parsed:
     items = []
     for node, *neighbours in rows:
         items += [[node], *([node, neighbour] for neighbour in neighbours)]
-    # In `Ng, A. Li, B.` the commas seem to divide the names. The pieces between them then have no lines of their own.
-    heads = {row[0] for row in rows}
-    if pieces := [name for row in rows for name in row[1:-1] if " " in name and name not in heads]:
-        notes.append(
-            f"{pieces[0]!r} was read as one node, which has no line of its own. If it is part of two names that hold"
-            " commas, quote each name."
-        )
+    _check_one_separator(rows, text, path)
     return items, notes
+
+
+def _check_one_separator(rows: list[list[str]], text: str, path: Path) -> None:
+    """In `a b, c` either `a b` is a name, or both the space and the comma divide names."""
+    heads, neighbours = {row[0] for row in rows}, {name for row in rows for name in row[1:]}
+    if any(_SEPARATORS.search(name) for name in heads & neighbours):
+        return  # such a name is used as a whole in both places
+    names, first_words = heads | neighbours, {_SEPARATORS.split(head)[0] for head in heads}
+    for name in sorted(names):
+        first, *others = _SEPARATORS.split(name)
+        holds_node = first in names or any(word in names or word in first_words for word in others)
+        if others and holds_node and f'"{name}"' not in text:
+            raise HolderError(
+                f"{path}: {name[:80]!r} may be one node, or hold a second separator. Use one separator throughout, and"
+                " quote each name that holds a space, a comma or a semicolon."
+            )
 
 
 def parse_matrix(text: str, path: Path) -> Parsed:
@@ -127,7 +140,8 @@ def parse_matrix_market(text: str, path: Path) -> Parsed:
 def parse_gml(text: str, path: Path) -> Parsed:
     import networkx as nx
 
-    # Unless it is told of a multigraph, NetworkX refuses an edge that is listed twice.
+    # NetworkX refuses a key such as `_pos`, and unless it is told of a multigraph, an edge that is listed twice.
+    text = _GML_UNDERSCORE.sub(lambda found: found[1] or "key_", text)
     with _refusing(path, "GML"):
         graph = nx.parse_gml(re.sub(r"(?m)^\s*graph\s*\[", r"\g<0> multigraph 1 ", text, count=1), label="id")
     nodes = [(as_name(node), attributes) for node, attributes in graph.nodes(data=True)]
@@ -180,12 +194,14 @@ def parse_graphml(text: str, path: Path) -> Parsed:
     if root.tag.rpartition("}")[2] != "graphml" or len(graphs) != 1 or root.find(".//{*}hyperedge") is not None:
         raise HolderError(f"{path} must be GraphML with exactly one <graph> and no hyperedges. Export it again.")
     keys = {key.get("id"): key.get("attr.name", "") for key in root.iterfind("{*}key")}
-    nodes = [
-        (node.get("id", "").strip(), {keys.get(data.get("key"), ""): data.text for data in node.iterfind("{*}data")})
-        for node in root.iterfind(".//{*}node")
-    ]
+    nodes = [(node.get("id", "").strip(), _graphml_attributes(node, keys)) for node in root.iterfind(".//{*}node")]
     edges = ([edge.get(end, "").strip() for end in ("source", "target")] for edge in root.iterfind(".//{*}edge"))
     return _named(nodes, edges, graphs[0].get("edgedefault") == "directed", path)
+
+
+def _graphml_attributes(node: ElementTree.Element, keys: Mapping[str | None, str]) -> dict[str, str | None]:
+    attributes = {keys.get(data.get("key"), ""): data.text for data in node.iterfind("{*}data")}
+    return attributes | {_DRAWN: node.findtext("{*}data//{*}NodeLabel")}
 
 
 def _named(
@@ -196,8 +212,8 @@ def _named(
     if "" in ids or len(set(ids)) < len(ids):
         raise HolderError(f"{path}: each node needs an id of its own. Export it again.")
     names = dict(zip(ids, ids, strict=True))
-    if nodes and all(re.fullmatch(r"n?\d+", id_) for id_ in ids):
-        for key in (key for key in nodes[0][1] if key.casefold() in ("name", "label")):
+    if nodes and all(re.fullmatch(r"n?\d+(::n\d+)*", id_) for id_ in ids):
+        for key in (key for key in nodes[0][1] if key.casefold() in ("name", "label") or key == _DRAWN):
             values = [as_name(attributes.get(key)) for _, attributes in nodes]
             if all(values) and len(set(values)) == len(values):
                 names = dict(zip(ids, values, strict=True))

@@ -11,7 +11,7 @@ NUMBER = re.compile(r"[+\-−]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE
 WEIGHT = re.compile(r"weights?|score|strength", re.IGNORECASE)
 
 _ID = re.compile(r"(edge|link|row)?[\W_]*(id|index|idx|no|nr|number)\W*|edge|unnamed.*", re.IGNORECASE)
-_AS_EDGES = "If each line is an edge between its first two names, add --format edgelist."
+AS_EDGES = "If each line is an edge between its first two names, add --format edgelist."
 
 
 def as_number(cell: str) -> float | None:
@@ -61,7 +61,7 @@ def refuse_metis(rows: list[NumberedWords], path: Path) -> None:
     if all(_is_count(cell) and 1 <= int(cell) <= size for row in table for cell in row):
         raise HolderError(
             f"{path} looks like a METIS graph: the counts of nodes and edges, and then each node's neighbours. That"
-            f" format is not read. Save it as an edge list, GraphML or GML. {_AS_EDGES}"
+            f" format is not read. Save it as an edge list, GraphML or GML. {AS_EDGES}"
         )
 
 
@@ -77,7 +77,7 @@ def check_numbered_header(rows: list[NumberedWords], path: Path, notes: list[str
         f"{','.join(first)[:80]} may be an edge, or the header that pandas writes. If it is a header, start it with #"
     )
     if not spaced:
-        raise HolderError(f"{path}, line {number}: {doubt} or add --columns 0,1. {_AS_EDGES}")
+        raise HolderError(f"{path}, line {number}: {doubt} or add --columns 0,1. {AS_EDGES}")
     notes.append(f"Line {number} was read as an edge. {doubt}.")
 
 
@@ -89,7 +89,7 @@ def refuse_ambiguous(rows: list[NumberedWords], path: Path) -> None:
     if _are_adjacency_rows(table):
         raise HolderError(
             f"{path}: no node begins two lines, so each line may list a node and all its neighbours. If so, add"
-            f" --format adjlist. {_AS_EDGES}"
+            f" --format adjlist. {AS_EDGES}"
         )
     if _signs_of_ids(table) >= 2:
         raise _ids_or_nodes(path, "2,3", "1,2")
