@@ -195,12 +195,18 @@ def _distinct_edges(ends: np.ndarray, nodes: int, edges: Columns | None, notes: 
         notes.append(f"Lines that repeat an edge: {repeats:,}. The edge counts once.")
     if loops := int((pairs // nodes == pairs % nodes).sum()):
         notes.append(f"Edges from a node to itself: {loops:,}. They are kept.")
-    if one_way := int((~np.isin(pairs % nodes * nodes + pairs // nodes, pairs, assume_unique=True)).sum()):
-        notes.append(
-            f"Edges listed in one direction only: {one_way:,}. Messages pass only from their first node to their "
-            "second. List both directions for an undirected edge."
-        )
+    notes += one_way_notes(pairs, nodes)
     return kept
+
+
+def one_way_notes(pairs: np.ndarray, nodes: int) -> list[str]:
+    """A note on the edges that have no reverse. `pairs` holds source · nodes + target, once for each edge."""
+    if not (one_way := int((~np.isin(pairs % nodes * nodes + pairs // nodes, pairs, assume_unique=True)).sum())):
+        return []
+    return [
+        f"Edges listed in one direction only: {one_way:,}. Messages pass only from their first node to their "
+        "second. List both directions for an undirected edge."
+    ]
 
 
 def _targets(files: TUFiles, count: int, notes: list[str]) -> tuple[Tensor, Task]:

@@ -124,6 +124,13 @@ def test_a_class_gets_a_root_for_its_options_and_gives_its_splits():
     assert sizes(from_factory(lambda: {"test": GRAPHS[:5], "valid": GRAPHS[5:8], "train": GRAPHS[8:]})) == [12, 3, 5]
 
 
+def test_edges_in_one_direction_get_a_note():
+    both = [graph(number, edge_index=torch.tensor([[0, 1], [1, 0]])) for number in range(20)]
+    assert "one direction" not in " ".join(from_graphs(both).dataset.notes)
+    both[3].edge_index, both[4].edge_index = torch.tensor([[0, 0], [1, 1]]), torch.tensor([[1, 1], [0, 1]])
+    assert "in one direction only: 2." in " ".join(from_graphs(both).dataset.notes)
+
+
 def test_random_graphs_are_the_same_each_time_and_leave_the_random_state():
     options, before = {"num_graphs": 30, "avg_num_nodes": 8, "task": "graph", "num_classes": 3}, torch.get_rng_state()
     first = from_factory(FakeDataset, options).dataset.store.digest()

@@ -1,6 +1,7 @@
 """PyG graphs as rows, with the chosen attributes as their features."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from torch_geometric.data import Batch, Data
 
 from holder.data.dataset import PARTS
 from holder.data.io.unpickle import unpickle_graphs
+from holder.data.sources.tu import one_way_notes
 from holder.data.user.readers.source import MAX_NODES, PART_NAMES, Attribute, Graph, Row, Selection, Source
 from holder.support.errors import HolderError
 from holder.support.resources import require_memory
@@ -71,7 +73,7 @@ def pyg_source(
         len(rows),
         rows.__iter__,
         partial(pyg_graph, selection=selection),
-        tuple(_notes(selection, graphs)) if labelled else (),
+        (*(_notes(selection, graphs) if labelled else ()), *_direction_notes(graphs)),
         split=split,
         selection=selection,
     )
@@ -230,6 +232,17 @@ def _notes(selection: Selection, graphs: Sequence[Data]) -> Iterable[str]:
             f"These attributes of the graphs are not used: {', '.join(unused)}. To use one, list it in"
             " dataset.node_features or dataset.edge_features, as in [x,pos]."
         )
+
+
+def _direction_notes(graphs: Sequence[Data]) -> list[str]:
+    edges, nodes = [np.empty((2, 0), np.int64)], 1
+    for graph in graphs:
+        with suppress(HolderError):  # it is reported with its place when the graph is built
+            own = _edges(graph).clip(0, MAX_NODES)
+            edges.append(own + nodes)
+            nodes += int(own.max(initial=-1)) + 1
+    source, target = np.hstack(edges)
+    return one_way_notes(np.unique(source * nodes + target), nodes)
 
 
 def _with_labels(source: Source, rows: list[Row]) -> Source:

@@ -102,6 +102,7 @@ def test_whatever_is_left_out_or_in_doubt_is_said(read):
         ("source,target\n1,2\n,3\n", "line 3: an edge needs two"),
         ("a,b\n#DIV/0!,c\n", "line 2: an edge needs two"),
         ("source,target\na,\nb,\n", "no edge"),
+        (",,,kg\na,b,x,1\nb,c,y,2\n", "line 1"),
         ("target,weight\na,0.5\nb,2\n", "name the two columns"),
         ("0.5,0,1\n0.25,1,2\n", "looks like a weight"),
         ("source,target,w\na,b,1\nTotal,,1\n", "line 3"),

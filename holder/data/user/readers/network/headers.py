@@ -33,7 +33,7 @@ def find_header(rows: list[NumberedWords]) -> tuple[int, list[int]] | None:
     if len(rows) > 1 and len(first := rows[0][1]) > 1 and not any(NUMBER.fullmatch(cell) for cell in first):
         below = [row for _, row in rows[1:]]
         over_numbers = any(all(i < len(row) and NUMBER.fullmatch(row[i]) for row in below) for i in range(len(first)))
-        if over_numbers and stands_apart(first, below):
+        if over_numbers and any(first[:2]) and stands_apart(first, below):
             return 0, [0, 1] if first[0] else [1, min(2, len(first) - 1)]  # pandas writes a nameless index first
     return None
 
