@@ -9,10 +9,9 @@ import numpy as np
 from holder.config.paper import Study
 from holder.studies.compare.gains import Scores, above, above_zero, gains, rises_with
 from holder.studies.figures.captions import add_title
-from holder.studies.paper_table import save_beside_figure
 from holder.studies.results import Result, cut_notes, cuts_of, further_seeds
 from holder.studies.tables import Table
-from holder.support.plots import COLOURS, MARKERS, plain, saved_figure
+from holder.support.plots import COLOURS, MARKERS, is_for_paper, plain, saved_figure
 
 BASELINE = "GIN"
 NOT_RUN = "not run"
@@ -33,7 +32,7 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
         [[row, *_tests(scores, row, *kinds.values())] for row in rows],
         [*notes, "Only Sort's row tests the hypothesis. No p is adjusted."],
     )
-    save_beside_figure(table, out / "gains")
+    table.save(out / "gains")
 
     with saved_figure(out / "plot", (7.0, 5.0)) as figure:
         axes = figure.subplots()
@@ -51,8 +50,9 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
 
 
 def draw_distortion(study: Study, results: list[Result], out: Path) -> None:
-    """It reads the accuracies of the study `continuous` from the folder of that name beside `out`."""
-    scores = _accuracies(out.resolve().parent / "continuous" / "results.csv")
+    """It reads the accuracies of the study `continuous` from the folder of that name beside this study's."""
+    folder = out.parent if is_for_paper() else out  # a paper's figures are drawn one folder down
+    scores = _accuracies(folder.resolve().parent / "continuous" / "results.csv")
     distortion = {(r.row, r.column): math.inf if r.ours is None else r.ours for r in results if r.records}
     lines = []
     with saved_figure(out / "plot") as figure:
@@ -76,7 +76,7 @@ def draw_distortion(study: Study, results: list[Result], out: Path) -> None:
     title = f"Whether a model gains over {BASELINE} on those datasets where its distortion is lower"
     notes = cut_notes(cuts_of(results))
     notes.append("The gains are those of the study `continuous`. An infinite ratio has a rank, and is not drawn.")
-    save_beside_figure(Table(title, ["", "Spearman's correlation", "one-sided p"], lines, notes), out / "prediction")
+    Table(title, ["", "Spearman's correlation", "one-sided p"], lines, notes).save(out / "prediction")
 
 
 def _tests(scores: Scores, row: str, real: list[str], categories: list[str]) -> list[str]:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from holder.config.paper import Study
 from holder.studies.figures.captions import add_title
-from holder.studies.paper_table import save_beside_figure
 from holder.studies.results import Result, cut_notes, cuts_of
 from holder.studies.tables import Table
 from holder.support.files import write_csv
@@ -31,7 +30,7 @@ def draw(study: Study, results: list[Result], out: Path) -> None:
     if elsewhere:
         notes.append(f"Left out, as timed on another device than {REFERENCE}: {', '.join(elsewhere)}.")
     table = Table("Time of an epoch over GCN's", ["", f"ours, on {device}", "published, on an A40"], rows, notes)
-    save_beside_figure(table, out / "ratios")
+    table.save(out / "ratios")
     if not is_for_paper():
         table.show()
     with saved_figure(out / "plot") as figure:

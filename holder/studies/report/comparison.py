@@ -12,7 +12,6 @@ from holder.runs.scores import sign
 from holder.studies.compare.comparison import Test, against_baseline, effects
 from holder.studies.compare.entries import Entry, scores_of
 from holder.studies.figures.comparison import draw_cost, draw_heat_map, metric_label
-from holder.studies.paper_table import PaperRow, PaperTable
 from holder.studies.report.paper import FOLDER, paper_folder
 from holder.studies.results import cut_notes, cuts_among
 from holder.studies.tables import Table
@@ -21,7 +20,8 @@ from holder.support.files import write_csv
 LEVEL = 0.05
 MAX_SHOWN = 30  # of a larger grid, the terminal shows the effects alone
 _TEST_HEADER = ("difference", "95% interval", "p", "Holm p", "verdict")
-_PAPER_HEADER = ("Δ", "95% interval", "Holm p")
+_NOT_IN_A_PAPER = ("parameters", "s/epoch", "p")  # the cost is left to the figure
+_EFFECT_COLUMNS = ("model", "setting", "value", "against", "cells")
 _TEST_COLUMNS = ("pairs", "difference", "low", "high", "p", "p_holm")
 _EFFECTS = ("effects.md", "effects.tex", "effects.csv")
 FILES = (
@@ -64,6 +64,7 @@ def write_comparison(
     tests, found = against_baseline(entries, baseline), effects(entries)
     had_effects = (out / "comparison.csv").exists() and (out / "effects.csv").exists()
     table = _comparison(title, entries, tests, style, notes)
+    effect_table = _effects(title, entries, found, style)
     table.save(out / "comparison")
     by_entry = {id(test.pairs[0][0]): test for test in tests}
     columns = ("row", "column", "metric", "mean", "std", "runs", "parameters", "seconds_per_epoch", "scale", "baseline")
@@ -73,24 +74,20 @@ def write_comparison(
     draw_cost(title, entries, out / "cost")
     if paper:
         with paper_folder(out) as folder:
-            _paper_comparison(title, entries, tests, style, notes).save(folder / "comparison.tex")
+            table.without(*_NOT_IN_A_PAPER).save(folder / "comparison")
             draw_heat_map(title, entries, style.text, folder / "heatmap")
             draw_cost(title, entries, folder / "cost")
             if found:
-                _paper_effects(title, entries, found, style).save(folder / "effects.tex")
+                effect_table.without(*_NOT_IN_A_PAPER).save(folder / "effects")
     if not found:
         for name in _EFFECTS if had_effects else ():
             (out / name).unlink(missing_ok=True)
         return table
-    names = ("model", "setting", "value", "against", "cells")
-    rows = [[*key, str(len(test.pairs)), *_texts(test, style)] for key, test in found.items()]
-    effect_notes = _effect_notes(entries, found)
-    effect_table = Table(f"{title}; the effect of each setting", [*names, *_TEST_HEADER], rows, effect_notes)
     effect_table.save(out / "effects")
     numbers = ([*key, len(test.pairs), *_test_numbers(test)] for key, test in found.items())
-    write_csv(out / "effects.csv", (*names, *_TEST_COLUMNS), numbers)
+    write_csv(out / "effects.csv", (*_EFFECT_COLUMNS, *_TEST_COLUMNS), numbers)
     if len(entries) > MAX_SHOWN:
-        return replace(effect_table, notes=[*effect_notes, "comparison.md tests each cell against the baseline."])
+        return replace(effect_table, notes=[*effect_table.notes, "comparison.md tests each cell against the baseline."])
     return replace(table, after=[effect_table])
 
 
@@ -129,53 +126,11 @@ def _comparison(title: str, entries: Sequence[Entry], tests: list[Test], style: 
     return Table(title, header, rows, [*cut, *_circumstances(entries, tests), *notes, *_method(tests)])
 
 
-def _paper_comparison(
-    title: str, entries: Sequence[Entry], tests: list[Test], style: Style, notes: Sequence[str]
-) -> PaperTable:
-    """Each score with its test. The cost is left to the figure."""
-    by_entry = {id(test.pairs[0][0]): test for test in tests}
-    bases = {id(test.pairs[0][1]) for test in tests}
-    columns = list(dict.fromkeys(entry.column for entry in entries))
-    scales = cuts_among(entry.scale for entry in entries)
-    metrics, lines = dict.fromkeys(map(metric_label, entries)), []
-    for column in columns:
-        group = [entry for entry in entries if entry.column == column]
-        if len(columns) > 1:
-            lines.append(PaperRow(f"{column}, {metric_label(group[0])}" if len(metrics) > 1 else column))
-        for entry in group:
-            role = "baseline" if id(entry) in bases else "duplicate" if entry.same_as else ""
-            outcome = _paper_texts(by_entry[id(entry)], style) if id(entry) in by_entry else ["", role, ""]
-            cut = f"({scales.index(entry.scale) + 1})" if entry.scale in scales else ""
-            lines.append(PaperRow(entry.row, [_score(entry, style).replace(" ", ""), *outcome], [cut, "", "", ""]))
-    runs = sorted({len(entry.values) for entry in entries})
-    counted = f"{runs[0]} to {runs[-1]}" if len(runs) > 1 else str(runs[0])
-    told = [f"Mean ± standard deviation; runs a cell: {counted}.", "Δ is the difference from the baseline."]
-    told += cut_notes(scales, numbered=True)
-    told += dict.fromkeys(f"No test: {test.obstacle}." for test in tests if test.paired is None)
-    told += [*_circumstances(entries, tests), *notes, *_method(tests)]
-    return PaperTable(title, [" or ".join(metrics), *_PAPER_HEADER], lines, told)
-
-
-def _paper_effects(title: str, entries: Sequence[Entry], found: Mapping[Any, Test], style: Style) -> PaperTable:
-    lines = []
-    for model in dict.fromkeys(key[0] for key in found):
-        lines.append(PaperRow(model))
-        for (own, setting, value, against), test in found.items():
-            if own == model:
-                lines.append(PaperRow(f"{setting}: {value} against {against}", _paper_texts(test, style)))
-    return PaperTable(f"{title}; the effect of each setting", _PAPER_HEADER, lines, _effect_notes(entries, found))
-
-
-def _paper_texts(test: Test, style: Style) -> list[str]:
-    difference, interval, _, adjusted, _ = _texts(test, style)
-    ends = interval.replace("+", "").split(" to ")
-    return [difference, f"[{','.join(ends)}]" if interval else "", adjusted or "no test"]
-
-
-def _effect_notes(entries: Sequence[Entry], found: Mapping[Any, Test]) -> list[str]:
+def _effects(title: str, entries: Sequence[Entry], found: Mapping[Any, Test], style: Style) -> Table:
+    rows = [[*key, str(len(test.pairs)), *_texts(test, style)] for key, test in found.items()]
     averaged = "Each line is the mean over the pairs of cells that differ in that setting alone."
-    cut = cut_notes(cuts_among(entry.scale for entry in entries))
-    return [averaged, *cut, *_method([*found.values()])]
+    notes = [averaged, *cut_notes(cuts_among(entry.scale for entry in entries)), *_method([*found.values()])]
+    return Table(f"{title}; the effect of each setting", [*_EFFECT_COLUMNS, *_TEST_HEADER], rows, notes)
 
 
 def _score(entry: Entry, style: Style) -> str:

@@ -16,7 +16,7 @@ FOLDER = "paper"
 @contextmanager
 def paper_folder(out: Path) -> Iterator[Path]:
     """Yield a folder to draw in, in the paper's style. Its .tex and .pdf files go to `out`/paper if all went well."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(prefix=".", dir=out) as scratch:
         with for_paper():
             yield Path(scratch)
         names = []

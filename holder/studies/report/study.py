@@ -8,7 +8,6 @@ from holder.config.paper import Study
 from holder.config.user_classes import import_object
 from holder.runs.records import code_hash, describe_protocol
 from holder.studies.compare.verdicts import ONE_SEED, RULE
-from holder.studies.paper_table import PaperRow, PaperTable
 from holder.studies.report.paper import paper_folder, warn_if_stale
 from holder.studies.report.study_comparison import compare_study
 from holder.studies.results import Result, cut_notes, cuts_of, further_seeds
@@ -24,10 +23,9 @@ _VERDICT_COLUMNS = (
 )
 DEFAULT_FIGURE = "holder.studies.figures.against_published:draw"
 # A verdict's superscript in a paper's table.
-_MARKS = {"agrees": "a", "better": "b", "worse": "w", "differs": "d", "inconclusive": "i"}
-_MARKS |= {
-    f"{ONE_SEED}{side}": mark for side, mark in (("within", "o"), ("better", "ob"), ("worse", "ow"), ("differs", "od"))
-}
+_MARKS = {"agrees": "ᵃ", "better": "ᵇ", "worse": "ʷ", "differs": "ᵈ", "inconclusive": "ⁱ", f"{ONE_SEED}within": "ᵒ"}
+_MARKS |= {ONE_SEED + side: "ᵒ" + _MARKS[side] for side in ("better", "worse", "differs")}
+_RAISED = str.maketrans("(0123456789)", "⁽⁰¹²³⁴⁵⁶⁷⁸⁹⁾")
 
 
 def write_report(study: Study, results: Sequence[Result], out: Path, *, paper: bool = False) -> Table:
@@ -42,7 +40,7 @@ def write_report(study: Study, results: Sequence[Result], out: Path, *, paper: b
     _draw(study, results, out)
     if paper:
         with paper_folder(out) as folder:
-            paper_table(study, results).save(folder / "table.tex")
+            result_table(study, results, paper=True).save(folder / "table")
             _draw(study, results, folder)
     else:
         warn_if_stale(out)
@@ -81,8 +79,11 @@ def _draw(study: Study, results: Sequence[Result], out: Path) -> None:
         raise HolderError(f"A record of {study.name} lacks {error}. Restore it, or use --rerun.") from error
 
 
-def result_table(study: Study, results: Sequence[Result]) -> Table:
-    """Each row of the study gives a line of ours, and one of published values where there are any."""
+def result_table(study: Study, results: Sequence[Result], *, paper: bool = False) -> Table:
+    """Each row of the study gives a line of ours, and one of published values where there are any.
+
+    For a `paper`, verdicts and cuts are superscripts, and the cost is left out.
+    """
     cells = {(result.row, result.column): result for result in results}
     scales = cuts_of(results)
     compared = any(result.cell.published for result in results)
@@ -92,47 +93,26 @@ def result_table(study: Study, results: Sequence[Result]) -> Table:
         quoted = all(result.cell.optional and not result.records for result in line if result)
         if not quoted:
             source = ["ours, rerun" if row in study.optional else "ours"] if compared else []
-            lines.append([row, *source, *(_ours(study, result, scales) if result else "" for result in line)])
+            lines.append([row, *source, *(_ours(study, result, scales, paper) if result else "" for result in line)])
         if any(result and result.cell.published for result in line):
             published = [_published(study, result) if result else "" for result in line]
             lines.append([row if quoted else "", "published, quoted" if quoted else "published", *published])
     records = [record for result in results for record in result.records]
     notes = _notes(study, results)
-    if records:
+    if paper:
+        notes = [*_key(results), *notes]
+    elif records:
         notes.append(_cost(records))
-    if other := [record for record in records if record["code"] != code_hash()]:
-        notes.append(_other_code(other, len(records)))
+        if other := [record for record in records if record["code"] != code_hash()]:
+            notes.append(_other_code(other, len(records)))
     return Table(study.title or study.name, [*(["", ""] if compared else [""]), *study.columns], lines, notes)
 
 
-def paper_table(study: Study, results: Sequence[Result]) -> PaperTable:
-    """The same numbers and notes, less the cost. Verdicts and cuts are superscripts."""
-    cells = {(result.row, result.column): result for result in results}
-    marks = _MARKS | {scale: f"({number})" for number, scale in enumerate(cuts_of(results), 1)}
-    lines = []
-    for row in dict.fromkeys(result.row for result in results):
-        line = [cells.get((row, column)) for column in study.columns]
-        published = [_published(study, result) if result else "" for result in line]
-        if any(published) and not any(result and result.records for result in line):
-            lines.append(PaperRow(f"{row} (published)", _tight(published)))
-            continue
-        ours = ["" if r is None else "–" if r.ours is None else number(study, r.ours, r.std) for r in line]
-        own_marks = [marks.get(r.verdict or r.scale, "") if r and r.records else "" for r in line]
-        lines.append(PaperRow(row, _tight(ours), own_marks))
-        if any(published):
-            lines.append(PaperRow("published", _tight(published), indented=True))
-    used = {result.verdict for result in results}
-    key = [f"{mark} = {verdict}" for verdict, mark in _MARKS.items() if verdict in used]
-    notes = [f"Superscripts: {'; '.join(key)}."] if key else []
-    if any(result.runs > 1 or (result.cell.published and result.cell.published.std) for result in results):
-        notes.insert(0, "Mean ± standard deviation.")
-    if any("–" in line.cells for line in lines):
-        notes.append("A dash marks a cell with no result of ours.")
-    return PaperTable(study.title or study.name, list(study.columns), lines, [*notes, *_notes(study, results)])
-
-
-def _tight(cells: Sequence[str]) -> list[str]:
-    return [cell.replace(" ", "") for cell in cells]
+def _key(results: Sequence[Result]) -> list[str]:
+    """What a paper's reader needs to read the cells."""
+    spread = any(result.runs > 1 or (result.cell.published and result.cell.published.std) for result in results)
+    marks = [f"{mark} {verdict}." for verdict, mark in _MARKS.items() if any(r.verdict == verdict for r in results)]
+    return ["Mean ± standard deviation.", *marks] if spread else marks
 
 
 def _is_judged(result: Result) -> bool:
@@ -183,11 +163,14 @@ def number(study: Study, mean: float, std: float | None = None) -> str:
     return text(mean) if std is None else f"{text(mean)} ± {text(std)}"
 
 
-def _ours(study: Study, result: Result, scales: list[str]) -> str:
+def _ours(study: Study, result: Result, scales: list[str], paper: bool) -> str:
     if not result.records:
         return result.scale if result.scale not in ("", "quoted") else "not run"
     mark = f"({scales.index(result.scale) + 1})" if result.scale in scales else result.verdict
-    mark += f" same as {result.cell.same_as}" if result.cell.same_as else ""
+    if paper:
+        mark = _MARKS.get(mark, mark.translate(_RAISED))
+    elif result.cell.same_as:
+        mark += f" same as {result.cell.same_as}"
     return f"{'none' if result.ours is None else number(study, result.ours, result.std)} {mark}".strip()
 
 

@@ -1,4 +1,4 @@
-"""What --paper writes compiles, and fits a column of 3.25 inches."""
+"""What --paper writes compiles, and fits a paper with columns of 3.25 inches."""
 
 import re
 import shutil
@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from holder.studies.paper_table import PaperRow, PaperTable
-from holder.support.latex import escape
+from holder.studies.tables import Table
 
 RESULTS = Path(__file__).parents[3] / "docs" / "results"
 PREAMBLE = r"""\documentclass[twocolumn]{article}
@@ -44,7 +43,9 @@ def test_a_reproduction_for_a_paper(tmp_path, holder_command, compile_folder):
     assert holder_command(*command, "--paper")[0] == 0
     assert sorted(path.name for path in (out / "paper").iterdir()) == ["plot.pdf", "table.tex"]
     table, figure = (out / "paper/table.tex").read_text(), (out / "paper/plot.pdf").read_bytes()
-    assert all(text in table for text in (r"\toprule", r"90.99$\pm$6.20", "Tolerance: 2 for MUTAG"))
+    assert all(
+        text in table for text in (r"\toprule", r"90.99 $\pm$ 6.20", r"\textsuperscript{i}", "Tolerance: 2 for MUTAG")
+    )
     assert b"/MediaBox [ 0 0 234 " in figure and b"/Type3" not in figure and b"/Subtype /Image" not in figure
     assert "still shows an earlier result" in holder_command(*command)[1]
     assert "Leave out --status" in holder_command("reproduce", "table3", "--status", "--paper", "--out", out)[1]
@@ -58,7 +59,7 @@ def test_a_studys_further_table_fits(study, table, tmp_path, holder_command, com
     for name in {"continuous", study}:  # the distortions are set against its accuracies
         shutil.copytree(RESULTS / name, tmp_path / name)
     assert holder_command("reproduce", study, "--render", "--paper", "--out", tmp_path / study)[0] == 0
-    assert r"\fontsize{8}" in (tmp_path / study / "paper" / f"{table}.tex").read_text()
+    assert (tmp_path / study / "paper" / f"{table}.tex").read_text() == (tmp_path / study / f"{table}.tex").read_text()
     compile_folder(tmp_path / study / "paper")
 
 
@@ -77,7 +78,10 @@ def test_a_comparison_for_a_paper(tmp_path, holder_command, compile_folder):
 
 def test_any_names_and_any_size_of_table_fit(tmp_path, compile_folder):
     names = [r"\input{x}_1 & 100% #$~^", "[first]", "*", "Hölder ε ≤ 中", "aggregation.options.some_long_name=True" * 2]
-    lines = [PaperRow(names[row % 5], ["-0.1234±0.0123"] * 7, ["ow"] * 7) for row in range(70)]
-    PaperTable(names[0], [*names, "a", "b"], lines, names).save(tmp_path / "paper" / "table.tex")
+    rows = [[names[row % 5], *["-0.1234 ± 0.0123 ᵒʷ"] * 7] for row in range(70)]
+    Table(names[0], ["", *names, "", "b"], rows, names).save(tmp_path / "paper" / "table")
+    alphabet = "".join(map(chr, [*range(1, 0x400), *range(0x1D00, 0x1DC0), *range(0x2000, 0x2300)]))
+    rows = [[alphabet[start : start + 60]] for start in range(0, len(alphabet), 60)]
+    Table("All letters", [""], rows).save(tmp_path / "paper" / "letters")
     assert compile_folder(tmp_path / "paper") > 1
-    assert escape("a_b 中") == r"a\_b {[}U+4E2D{]}"
+    assert r"a\_b {[}U+4E2D{]}" in Table("t", ["a_b 中"], []).latex()
