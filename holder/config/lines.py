@@ -1,4 +1,4 @@
-"""The rows and columns of a study, in the forms that people write them, and the grids that they span."""
+"""The rows and columns of a study, and the grids that they span."""
 
 import itertools
 import math
@@ -77,10 +77,8 @@ def read_lines(entries: Any, folders: Sequence[Path], *, grids: bool) -> list[Ta
     if not isinstance(entries, list | Mapping) or not entries:
         raise HolderError("Give a list, as in [sortmpnn, gin], or names with settings: {Sort: {model: sortmpnn}}.")
     if isinstance(entries, list):
-        named = [_unnamed(entry, folders) for entry in entries]
-    elif grids and all(_is_axis(key, value) for key, value in entries.items()):
-        named = [("", dict(entries))]
-    elif grids and all(is_section(str(key)) and _is_value(value) for key, value in entries.items()):
+        named = [(entry if _is_word(entry) else None, as_settings(entry, folders)) for entry in entries]
+    elif grids and all(_is_setting(key, value) for key, value in entries.items()):
         raise HolderError(f"{', '.join(entries)} are settings, and no names. Put them in a list, or under a name.")
     else:
         named = [(str(name), as_settings(part, folders)) for name, part in entries.items()]
@@ -132,30 +130,13 @@ def check_size(cells: int) -> None:
         raise HolderError(f"A study has up to {MAX_CELLS:,} cells, not {cells:,}. Shorten a list, or use `search`.")
 
 
-def _is_axis(key: Any, value: Any) -> bool:
-    """Whether this entry is like `model: [sortmpnn, gin]`, and not a name with a list of overrides."""
-    is_setting = key in (*_NAMED_BY_VALUE, "blank_method", "recipe", "batch_size") or is_import_path(str(key))
-    return is_setting and isinstance(value, list) and not any("=" in str(item) for item in value)
+def _is_word(entry: Any) -> bool:
+    return isinstance(entry, str) and "=" not in entry
 
 
-def _is_value(part: Any) -> bool:
-    return not isinstance(part, Mapping | list) and "=" not in str(part)
-
-
-def _unnamed(entry: Any, folders: Sequence[Path]) -> tuple[str | None, dict[str, Any]]:
-    """An item of a list, with its name if it has one: {name: Sort, model: sortmpnn} or {Sort: {model: sortmpnn}}."""
-    if isinstance(entry, str) and "=" not in entry:
-        return entry, as_settings(entry, folders)
-    if not isinstance(entry, Mapping):
-        return None, as_settings(entry, folders)
-    settings = dict(entry)
-    if len(settings) == 1:
-        ((key, value),) = settings.items()
-        if not is_section(str(key)) and isinstance(value, Mapping | list | str) and key not in ("name", "measure"):
-            return str(key), as_settings(value, folders)
-    name = settings.pop("name", None)
-    inner = [settings.pop(key, None) for key in ("settings", "overrides")]
-    return None if name is None else str(name), as_settings([settings, *filter(None, inner)], folders)
+def _is_setting(key: Any, value: Any) -> bool:
+    """Whether this entry is like `model: gin` or `model: [sortmpnn, gin]`, and not a name with its settings."""
+    return is_section(str(key)) and not isinstance(value, Mapping) and "=" not in str(value)
 
 
 def is_section(key: str) -> bool:

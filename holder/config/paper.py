@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from holder.config.lines import (
     TableLine,
@@ -18,9 +18,7 @@ from holder.config.lines import (
 from holder.config.locations import CONFIGS, find_file, read_yaml, user_folders
 from holder.support.errors import HolderError, check_choice, unknown
 
-# Other names that people give the keys.
-_ALIASES = {"models": "rows", "datasets": "columns", "name": "title", "seed": "seeds"}
-_ALIASES |= dict.fromkeys(("base", "common", "defaults", "overrides"), "settings")
+_ALIASES = {"models": "rows", "datasets": "columns"}
 _KINDS: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(("title", "scale", "figure", "config_dir", "goal"), (str, "text")),
     **dict.fromkeys(("notes", "optional", "fetch"), (list, "a list")),
@@ -80,7 +78,7 @@ class Study:
     fetch: list[str] = field(default_factory=list)  # module:function that caches data which no config names
     config_dir: str | None = None  # the user's config groups; by default `configs` beside the file, if it exists
     search: Any = None  # settings that each cell tries, and chooses among on validation: see studies/spec/searches.py
-    baseline: str | bool | None = None  # the row, column or cell that the others are tested against; false for no tests
+    baseline: str | Literal[False] | None = None  # the row, column or cell to test against; False for no tests
     tolerance: float | dict[str, float] | None = None  # of verdicts, for all or by column; by default the rounding
 
     @property
@@ -167,8 +165,7 @@ def _study(path: Path, content: dict[str, Any]) -> Study:
     check_size(len(rows) * len(columns))
     if clash := [key for key in axes if any(key in column.settings for column in columns.values())]:
         raise HolderError(f"{clash[0]!r} is in the grid and in `columns`. Keep it in one of them.")
-    seeds = _seeds(keys.get("seeds", [0]), counted="seed" not in content)
-    keys.update(rows=rows, columns=columns, settings=settings, seeds=seeds)
+    keys.update(rows=rows, columns=columns, settings=settings, seeds=_seeds(keys.get("seeds", [0])))
     study = Study(path, **keys)
     cells = {
         row: {column: own if own is None else as_settings(own, folders) for column, own in line.items()}
@@ -207,13 +204,13 @@ def _sorted_keys(content: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any
             raise unknown("key", written, known)
         if key not in known:
             loose[key] = value
-        elif value is not None or key == "baseline":
+        elif value is not None:
             kind, wanted = _KINDS.get(key, (object, ""))
             value = [value] if kind is list and isinstance(value, str) else value
             value = str(value) if kind is str and isinstance(value, int | float) else value
             if not isinstance(value, kind):
                 raise HolderError(f"`{written}` must be {wanted}, not {value!r}.")
-            keys[key] = list(map(str, value)) if kind is list else False if value is None else value
+            keys[key] = list(map(str, value)) if kind is list else value
     return keys, loose
 
 
@@ -223,10 +220,10 @@ def _measures(part: Any) -> bool:
     return any(map(_measures, part)) if isinstance(part, list) else "measure=" in str(part)
 
 
-def _seeds(seeds: Any, counted: bool) -> list[int]:
-    """`seeds: 3` is the first three, and `seed: 3` is that one."""
+def _seeds(seeds: Any) -> list[int]:
+    """`seeds: 3` is the first three."""
     if type(seeds) is int:
-        seeds = list(range(min(seeds, 1001))) if counted else [seeds]
+        seeds = list(range(min(seeds, 1001)))
     if not isinstance(seeds, list) or not seeds or not all(type(seed) is int and 0 <= seed < 2**32 for seed in seeds):
         raise HolderError("`seeds` must be a count, or a list of whole numbers from 0, such as [0, 1, 2].")
     if len(seeds) > 1000:
@@ -246,15 +243,9 @@ def _by_cell(study: Study, table: dict[Any, Any]) -> dict[str, dict[str, Any]]:
     return {str(row): {str(column): value for column, value in line.items()} for row, line in table.items()}
 
 
-def _baseline(study: Study) -> str | bool | None:
+def _baseline(study: Study) -> str | Literal[False] | None:
     if study.baseline is None or study.baseline is False:
         return study.baseline
-    name = next(iter(study.rows)) if study.baseline is True else str(study.baseline)
-    names = [*study.rows, *study.columns]
-    if name not in names and name not in [cell.name for cell in study.all_cells()]:
-        # A row may be named by its model too.
-        found = [row for row, line in study.rows.items() if name.lower() in (row.lower(), line.settings.get("model"))]
-        if len(found) != 1:
-            raise unknown("baseline", name, found or names)
-        name = found[0]
+    if (name := str(study.baseline)) not in [cell.name for cell in study.all_cells()]:
+        check_choice("baseline", name, [*study.rows, *study.columns])
     return name

@@ -20,10 +20,8 @@ def read(tmp_path):
         "models: [SortMPNN, GIN]\ndatasets: MUTAG",
         "rows: [model=sortmpnn, model=gin]\nsettings: dataset=mutag",
         "rows: [model=sortmpnn dataset=mutag, [model=gin, dataset=mutag]]",
-        "rows: [{model: sortmpnn}, {name: G, overrides: [model=gin]}]\ndataset: mutag",
-        "rows: [{Sort: {model: sortmpnn}}, {GIN: [model=gin]}]\nbase: {dataset: mutag}",
+        "rows: [{model: sortmpnn}, {model: gin}]\ndataset: mutag",
         "rows: {Sort: sortmpnn, GIN: model=gin}\ncolumns: {M: [dataset=mutag]}",
-        "rows: {model: [sortmpnn, gin]}\ncolumns: {dataset: [mutag]}",
         "rows: ['model=sortmpnn,gin']\ncolumns: [dataset=mutag]",
         "grid: {model: [sortmpnn, gin], dataset: [mutag]}",
         "settings: {model: [sortmpnn, gin], dataset: mutag}",
@@ -51,9 +49,9 @@ def test_lists_that_are_values_are_no_grid(read):
 
 
 def test_seeds_baselines_and_exponents_as_people_write_them(read):
-    assert read("rows: [gin]\nseeds: 3").seeds == [0, 1, 2] and read("rows: [gin]\nseed: 3").seeds == [3]
-    assert read("rows: {A: gcn, B: gin}\nbaseline: gin").baseline == "B"
-    assert read("rows: [gin]\nbaseline: null").baseline is False
+    assert read("rows: [gin]\nseeds: 3").seeds == [0, 1, 2]
+    assert read("rows: {A: gcn, B: gin}\nbaseline: B").baseline == "B"
+    assert read("rows: [gin]\nbaseline: false").baseline is False
     (cell,) = read("rows: {a: {aggregation.options.eps: 1e-3}}").all_cells()
     assert cell.settings == {"aggregation.options.eps": 0.001}
 
@@ -70,6 +68,8 @@ def test_seeds_baselines_and_exponents_as_people_write_them(read):
         ("rows: [sortmpn]", "Did you mean 'sortmpnn'"),
         ("rows: [gin, gin]", "'gin' is there twice"),
         ("rows: {model: gin, dataset: mutag}", "are settings, and no names"),
+        ("rows: {model: [sortmpnn, gin]}", "are settings, and no names"),
+        ("rows: [gin]\nbase: {dataset: mutag}", "Unknown key 'base'"),
         ("rows: [gin]\nmodels: [gcn]", "both give `rows`"),
         ("rows: [gin]\ncolums: [mutag]", "Did you mean 'columns'"),
         ("rows: [gin]\nseeds: [0, 0]", "seed is repeated"),

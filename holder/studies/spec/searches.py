@@ -2,7 +2,7 @@
 
 search: 8                                                   8 random points of DEFAULT_SPACE
 search: {optimizer.lr: [0.001, 0.003], model.depth: [2, 4]}    every point; with `trials: N`, N random ones
-search: my_sweep.yaml                                       a sweep file, or its `method` and `parameters` in place
+search: my_sweep.yaml                                       the points of a sweep file
 """
 
 from collections.abc import Collection, Mapping
@@ -22,7 +22,6 @@ DEFAULT_SPACE = {
     "model.dropout": [0, 0.1, 0.2],
     "model.depth": [2, 3, 4, 5],
 }
-_COUNT_KEYS = ("trials", "count", "budget", "run_cap")
 
 
 def with_search(study: Study, config: Config, pinned: Collection[str]) -> Config:
@@ -53,26 +52,24 @@ def sweep_of(study: Study) -> dict[str, Any]:
     if not isinstance(search, Mapping) or not search:
         raise HolderError("`search` must be a count, a sweep file, or settings with lists of values.")
     search = dict(search)
-    if file := search.pop("file", None) or search.pop("sweep", None):
+    method, count = "random" if "trials" in search else "grid", search.pop("trials", None)
+    if file := search.pop("file", None):
         beside = study.path.parent / str(file)
         stored = read_sweep(str(beside if beside.is_file() else file))[1]
+        method, count = stored["method"], stored.get("run_cap") if count is None else count
         # What a sweep file holds fixed names its own experiment, and is no part of the space.
-        space = {key: entry for key, entry in stored["parameters"].items() if not _names_experiment(key, entry)}
-        search = {"method": stored["method"], "parameters": space, "run_cap": stored.get("run_cap")} | search
-    counts = [count for key in _COUNT_KEYS if (count := search.pop(key, None)) is not None]
-    if counts and (type(counts[0]) is not int or counts[0] < 1):
-        raise HolderError(f"The search's `trials` must be a whole number above 0, not {counts[0]!r}.")
-    method = search.pop("method", "random" if counts else "grid")
-    written = search.pop("parameters", None) or search.pop("space", None) or {}
-    if not isinstance(written, Mapping):
-        raise HolderError("The search's `parameters` must map settings to lists of values.")
-    space = _space({**written, **search})
+        search = {
+            key: entry for key, entry in stored["parameters"].items() if not _names_experiment(key, entry)
+        } | search
+    if count is not None and (type(count) is not int or count < 1):
+        raise HolderError(f"The search's `trials` must be a whole number above 0, not {count!r}.")
+    space = _space(search)
     for key in space:
         if not key.startswith(SEARCHABLE):
             raise HolderError(f"A search cannot vary {key!r}. It can vary: {', '.join(SEARCHABLE)}.")
         if key in (study.settings or {}):
             raise HolderError(f"{key!r} is in `settings` and in `search`. Keep it in one of them.")
-    return {"method": method, "parameters": space or _space(DEFAULT_SPACE), "run_cap": counts[0] if counts else None}
+    return {"method": method, "parameters": space or _space(DEFAULT_SPACE), "run_cap": count}
 
 
 def _names_experiment(key: str, entry: Any) -> bool:
