@@ -84,7 +84,7 @@ gpu-check: $(READY) ## Test and time the kernels and models on a GPU, into one r
 	$(PYTHON) scripts/gpu_check.py $(ARGS)
 
 sweeps: $(READY) ## Generate configs/sweep/ from configs/paper/
-	$(PYTHON) -c 'from holder.studies.sweeps import write_sweeps; write_sweeps()'
+	$(PYTHON) scripts/make_sweeps.py
 
 results: $(READY) ## Draw docs/results/ again from its records
 	for records in docs/results/*/records; do \

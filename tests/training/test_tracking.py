@@ -11,10 +11,10 @@ from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
 from holder.config.compose import compose
 from holder.config.paper import read_study
 from holder.config.search import read_sweep
-from holder.studies.sweeps import study_sweep
 from holder.support.errors import HolderError
 from holder.training import tracking
 from holder.training.experiment import run_experiment
+from scripts.make_sweeps import study_sweep
 
 
 def records(path):
