@@ -3,6 +3,7 @@
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from typing import Annotated
 
@@ -11,6 +12,7 @@ import typer
 import holder
 from holder.support.console import say
 from holder.support.errors import HolderError
+from holder.support.sweep_trial import sweep_trial, under_agent
 
 COMMANDS = (
     *("train", "reproduce", "compare", "sweep", "data"),
@@ -44,6 +46,11 @@ def _root(version: Annotated[bool, typer.Option("--version", callback=_show_vers
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    with sweep_trial() if under_agent() else nullcontext():
+        _run(arguments)
+
+
+def _run(arguments: Sequence[str] | None) -> None:
     try:
         app(arguments, prog_name="holder")
     except SystemExit as ended:

@@ -1,18 +1,15 @@
 """wandb: one run for each trial, under the user's own wandb settings. It goes offline where it cannot be online."""
 
 import csv
-import netrc
 import os
 import shlex
-import signal
 import threading
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from filelock import Timeout
 
@@ -22,9 +19,9 @@ from holder.runs.records import Record, read_versioned
 from holder.support.console import say
 from holder.support.errors import HolderError
 from holder.support.files import locked, write_json
+from holder.support.sweep_trial import under_agent
 from holder.training.running_score import RunningScore
 
-CONNECT_SECONDS = 3
 AGENT_INIT_SECONDS = 600  # how long an agent's trial waits for the server, unless WANDB_INIT_TIMEOUT is set
 DEFAULT_PROJECT = "holder"
 # The names in a run's summary that a sweep file can ask for, with the keys of a record that they come from.
@@ -86,16 +83,11 @@ def tracked(
     A run that trains gives its `score`, and a measurement has none.
     """
     with ExitStack() as stack:
-        if logger.name != "wandb" or _user_mode() == "disabled" or not (_under_agent() or _claim(folder, stack)):
+        user = stack.enter_context(session()) if logger.name == "wandb" else None
+        if user is None or user.mode == "disabled" or not (under_agent() or _claim(folder, stack)):
             yield Tracker()
             return
-        import wandb
-
-        if _under_agent():
-            stack.enter_context(_unwinding_at_sigterm())
-        if "WANDB_SERVICE" not in os.environ:  # no session of the user's is open, and ours should not outlive the run
-            stack.callback(wandb.teardown)
-        run, status = _start_run(logger, name, settings, folder), _FAILED
+        run, status = _start_run(logger, user, name, settings, folder), _FAILED
         try:
             tracker = Tracker(run, score)
             for fit, row in _earlier_rows(folder) if score else []:
@@ -114,74 +106,44 @@ def announce(logger: LoggerConfig, folder: Path) -> None:
     if logger.name != "wandb":
         return
     _announced.append(folder)
-    if _user_mode() == "disabled":
-        say("wandb is disabled by your wandb settings, so nothing is logged to it.")
-    elif reason := _why_offline(logger):
-        _say_offline(reason, folder)
-
-
-def user_settings() -> Any:
-    """wandb's settings, from its files and the WANDB_ variables. `wandb.setup()` would also start its service."""
-    from wandb.sdk.wandb_setup import singleton
-
-    return singleton().settings
-
-
-@cache
-def offline_reason(seconds: float | None = None) -> str | None:
-    """Why wandb cannot be used online, or None if it can. The server is asked twice, and has `seconds` each time."""
-    if reason := _chosen_offline():
-        return reason
-    address = os.environ.get("WANDB_BASE_URL") or user_settings().base_url
-    if not _has_account(address):
-        return "there is no account (run `wandb login`)"
-    answered = any(_answers(address, seconds or CONNECT_SECONDS) for _ in range(2))
-    return None if answered else f"{address} does not answer"
-
-
-def _under_agent() -> bool:
-    return bool(os.environ.get("WANDB_SWEEP_ID"))
+    with session() as user:
+        if user.mode == "disabled":
+            say("wandb is disabled by your wandb settings, so nothing is logged to it.")
+        elif reason := _why_offline(logger):
+            _say_offline(reason, folder)
 
 
 @contextmanager
-def _unwinding_at_sigterm() -> Iterator[None]:
-    """An agent stops a trial with SIGTERM. Close the run, then end by that signal, which it counts as no failure."""
-    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
-        yield
-        return
-    terminated = False
+def session() -> Iterator[Any]:
+    """Yield the user's wandb settings. A service that we start ends with the block, or workers would inherit it."""
+    import wandb
 
-    def unwind(number: int, frame: object) -> None:
-        nonlocal terminated
-        if not terminated:
-            terminated = True
-            raise SystemExit(128 + number)
-
-    signal.signal(signal.SIGTERM, unwind)
+    is_ours = "WANDB_SERVICE" not in os.environ
     try:
-        yield
+        yield wandb.setup().settings
     finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        if terminated:
-            signal.raise_signal(signal.SIGTERM)
+        if is_ours:
+            wandb.teardown()
 
 
-def _user_mode() -> str:
-    return os.environ.get("WANDB_MODE") or user_settings().mode
+@cache
+def offline_reason() -> str | None:
+    """Why wandb cannot be used online, or None if it can."""
+    import wandb
 
-
-def _chosen_offline() -> str | None:
-    """The user's own setting that forbids uploads, if there is one."""
-    if (mode := _user_mode()) not in ("offline", "dryrun", "disabled"):
-        return None
-    return f"WANDB_MODE is {mode}" if os.environ.get("WANDB_MODE") else f"`wandb {mode}` was run"
+    with session() as user:
+        if user.mode in ("offline", "dryrun", "disabled"):
+            return f"your wandb settings choose the mode {user.mode}"
+        if under_agent():  # which has just reached the server, and would never get the result of an offline run
+            return None
+        try:
+            return None if wandb.run or wandb.login(prompt=False) else "there is no account (run `wandb login`)"
+        except wandb.Error as error:
+            return str(error).rstrip(".")
 
 
 def _why_offline(logger: LoggerConfig) -> str | None:
-    if logger.offline:
-        return "logger.offline is set"
-    # An agent has just reached the server, and its sweep would never get the result of an offline run.
-    return _chosen_offline() or (None if _under_agent() else offline_reason())
+    return "logger.offline is set" if logger.offline else offline_reason()
 
 
 def _files_root(folder: Path) -> str:
@@ -193,33 +155,6 @@ def _say_offline(reason: str, folder: Path) -> None:
     # A resumed run has a folder for each start, and the last one must go up last.
     search = f"find {shlex.quote(_files_root(folder))} -type d -name 'offline-run-*' -prune -print0"
     say(f"wandb is offline: {reason}. To upload later: {search} | sort -z | xargs -0 -n 1 wandb sync")
-
-
-def _has_account(address: str) -> bool:
-    settings = user_settings()
-    if os.environ.get("WANDB_API_KEY") or settings.api_key or settings.identity_token_file:
-        return True
-    path = Path(os.environ.get("NETRC") or "~/.netrc").expanduser()
-    try:  # `wandb login` writes the host with its port
-        return netrc.netrc(path).authenticators(urlsplit(address).netloc) is not None
-    except (OSError, netrc.NetrcParseError):
-        return False
-
-
-def _answers(address: str, seconds: float) -> bool:
-    import requests
-
-    answered = threading.Event()
-
-    def ask() -> None:  # in a thread, since a timeout does not cover the look-up of the host's name
-        with suppress(requests.RequestException):
-            requests.head(address, timeout=seconds)
-            answered.set()
-
-    thread = threading.Thread(target=ask, daemon=True)
-    thread.start()
-    thread.join(seconds + 1)
-    return answered.is_set()
 
 
 def _claim(folder: Path, stack: ExitStack) -> bool:
@@ -239,17 +174,17 @@ def _run_id(folder: Path) -> str:
     """The id that the user or an agent gave, or the folder's earlier one, or a new one. The folder keeps it."""
     path = folder / "wandb" / "holder.json"
     # One id cannot serve the many runs of a study or a multirun.
-    run_id = os.environ.get("WANDB_RUN_ID") if _under_agent() or _announced == [folder] else None
+    run_id = os.environ.get("WANDB_RUN_ID") if under_agent() or _announced == [folder] else None
     run_id = run_id or (read_versioned(path).get("run_id") if path.exists() else None) or _new_id()
     write_json(path, {"format": 1, "run_id": run_id})
     return run_id
 
 
-def _start_run(logger: LoggerConfig, name: str, settings: Mapping[str, Any], folder: Path) -> Any:
+def _start_run(logger: LoggerConfig, user: Any, name: str, settings: Mapping[str, Any], folder: Path) -> Any:
     """Call wandb.init. A `logger` key that is set comes first, then the user's wandb settings, then our default."""
     import wandb
 
-    user, run_id, agent = user_settings(), _run_id(folder), _under_agent()
+    run_id, agent = _run_id(folder), under_agent()
     # An agent has chosen the run and its project.
     project = logger.project or user.project or DEFAULT_PROJECT
     place: dict[str, Any] = {} if agent else {"id": run_id, "project": project}

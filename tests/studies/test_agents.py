@@ -18,16 +18,22 @@ from holder.studies.sweeps import for_agents
 from tests.test_docs import ROOT, blocks
 from tests.wandb_server import server as server
 
-# A trial that loads no torch.
+# A command of holder's that loads no torch.
 SCRIPT = """
 import os, pathlib, sys, time
-if "--act=wait" in sys.argv:
-    pathlib.Path("pid.tmp").write_text(str(os.getpid()))
-    os.rename("pid.tmp", "pid")
-    time.sleep(100)
-if "--act=die" in sys.argv:
-    os.kill(os.getpid(), 9)
-sys.exit("--act=fail" in sys.argv)
+from holder.cli.main import app, main
+
+@app.command()
+def trial(act: str = ""):
+    if act == "wait":
+        pathlib.Path("pid.tmp").write_text(str(os.getpid()))
+        os.rename("pid.tmp", "pid")
+        time.sleep(100)
+    if act == "die":
+        os.kill(os.getpid(), 9)
+    sys.exit(act == "fail")
+
+main(["trial", *sys.argv[1:]])
 """
 
 

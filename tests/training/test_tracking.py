@@ -1,6 +1,5 @@
 import json
 import shutil
-import socket
 from pathlib import Path
 
 import pytest
@@ -12,7 +11,6 @@ from holder.config.compose import compose
 from holder.config.paper import read_study
 from holder.config.search import read_sweep
 from holder.support.errors import HolderError
-from holder.training import tracking
 from holder.training.experiment import run_experiment
 from scripts.make_sweeps import study_sweep
 
@@ -89,15 +87,3 @@ def test_an_agent_logs_a_finished_measurement_and_repeats_it_only_with_rerun(tmp
         (logged,) = Path("outputs/mine/trials").glob("*/wandb")
         assert offline_run(logged)["summary"]["score"] == count
         shutil.rmtree(logged)
-
-
-def test_no_account_or_no_answer_means_offline(tmp_path, monkeypatch):
-    monkeypatch.delenv("WANDB_MODE")
-    monkeypatch.delenv("WANDB_API_KEY", raising=False)
-    monkeypatch.setenv("NETRC", str(tmp_path / "absent"))
-    monkeypatch.setattr(tracking, "CONNECT_SECONDS", 0.2)
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
-        assert "no account" in tracking.offline_reason.__wrapped__()
-        monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
-        assert tracking.offline_reason.__wrapped__().endswith(f"{silent.getsockname()[1]} does not answer")

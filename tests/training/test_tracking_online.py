@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -43,7 +44,7 @@ def test_after_wandb_offline_or_disabled_the_server_receives_nothing(server, tin
     assert status == 0 and printed.count(f"wandb is {mode}") == 1
     assert len(list(Path("run").glob("wandb/offline-run-*"))) == offline_runs
     status, printed = holder_command("sweep", "table3")
-    assert status == 1 and f"`wandb {mode}` was run" in printed
+    assert status == 1 and f"choose the mode {mode}" in printed
     server.new_command()
     assert server.requests == []
 
@@ -132,11 +133,15 @@ def test_an_interrupted_run_continues_its_wandb_run_with_each_epoch_once(server,
 def test_a_trial_that_its_agent_stops_closes_its_run_and_ends_by_the_signal(server):
     program = """
 import pathlib, signal
+from holder.cli.main import app, main
 from holder.config.schema import LoggerConfig
 from holder.training.tracking import tracked
-with tracked(LoggerConfig("wandb"), "trial", {}, pathlib.Path("run").absolute()) as tracker:
-    tracker.log("holdout", {"epoch": 1, "val_loss": 0.5})
-    signal.raise_signal(signal.SIGTERM)
+@app.command()
+def trial():
+    with tracked(LoggerConfig("wandb"), "trial", {}, pathlib.Path("run").absolute()) as tracker:
+        tracker.log("holdout", {"epoch": 1, "val_loss": 0.5})
+        signal.raise_signal(signal.SIGTERM)
+main(["trial"])
 """
     os.environ.update(WANDB_SWEEP_ID="sweep1", WANDB_RUN_ID="trial0", WANDB_PROJECT="p")
     assert subprocess.run([sys.executable, "-c", program]).returncode == -signal.SIGTERM
@@ -151,8 +156,7 @@ def test_of_two_runners_in_one_folder_the_first_logs(server, tmp_path):
 
 
 @pytest.mark.parametrize(("agent", "slow_replies"), [(False, 1), (True, 3)])
-def test_slow_replies_leave_a_run_online(server, monkeypatch, agent, slow_replies):
-    monkeypatch.setattr(tracking, "CONNECT_SECONDS", 0.5)
+def test_slow_replies_leave_a_run_online(server, agent, slow_replies):
     os.environ.update({"WANDB_SWEEP_ID": "sweep1", "WANDB_RUN_ID": "trial0", "WANDB_PROJECT": "p"} if agent else {})
     server.delays = [0.7] * slow_replies
     log_a_run()
@@ -163,12 +167,28 @@ def test_slow_replies_leave_a_run_online(server, monkeypatch, agent, slow_replie
 def test_a_refused_key_sends_a_run_offline_but_fails_an_agents_trial(server, capsys):
     server.status = 401
     log_a_run()
-    assert "wandb is offline: the run could not be started" in capsys.readouterr().err
+    assert "wandb is offline: Failed to authenticate" in capsys.readouterr().err
     assert len(list(Path("run").glob("wandb/offline-run-*"))) == 1
     server.new_command()
     os.environ.update(WANDB_SWEEP_ID="sweep1", WANDB_RUN_ID="trial0")
     with pytest.raises(HolderError, match="could not start the sweep's run"):
         log_a_run("trial")
+
+
+@pytest.mark.parametrize("lacking", ["key", "answer", "connection"])
+def test_a_node_with_no_key_or_no_network_logs_to_disk(server, capsys, lacking):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        if lacking == "key":
+            del os.environ["WANDB_API_KEY"]
+        else:
+            os.environ.update(WANDB_BASE_URL=f"http://127.0.0.1:{silent.getsockname()[1]}", WANDB_HTTP_TIMEOUT="1")
+        if lacking == "answer":
+            silent.listen()
+        with tracked(LoggerConfig("wandb"), "job", {}, Path("run").absolute()) as tracker:  # as a Slurm job does
+            tracker.finish(RECORD)
+    assert capsys.readouterr().err.count("wandb is offline") == 1 and not server.runs
+    assert len(list(Path("run").glob("wandb/offline-run-*/*.wandb"))) == 1
 
 
 def test_a_login_to_a_server_with_a_port_counts_as_an_account(server):
