@@ -79,7 +79,9 @@ def read_lines(entries: Any, folders: Sequence[Path], *, grids: bool) -> list[Ta
     if isinstance(entries, list):
         named = [(entry if _is_word(entry) else None, as_settings(entry, folders)) for entry in entries]
     elif grids and all(_is_setting(key, value) for key, value in entries.items()):
-        raise HolderError(f"{', '.join(entries)} are settings, and no names. Put them in a list, or under a name.")
+        if not all(isinstance(value, list) for value in entries.values()):
+            raise HolderError(f"{', '.join(entries)} are settings, and no names. Put them in a list, or under a name.")
+        named = [("", dict(entries))]
     else:
         named = [(str(name), as_settings(part, folders)) for name, part in entries.items()]
     lines = []
