@@ -3,14 +3,12 @@
     python scripts/gpu_check.py [--device cpu] [--quick] [--only HEADING] [--out FILE.md]
 
 It installs nothing and needs no data or network. `--device cpu --quick` rehearses it on Triton's interpreter, with
-a tape for each CUDA graph. The exit status is 1 if a part fails. Speed depends on the machine, so a missed target is
-reported and is not a failure.
+a tape for each CUDA graph. The exit status is 1 if a part fails. Speed depends on the machine, so it is only reported.
 """
 
 import argparse
 import os
 import platform
-import re
 import subprocess
 import sys
 import tempfile
@@ -35,15 +33,20 @@ def parts(device: str, quick: bool) -> dict[str, list[str]]:
     tests = [*pytest, "tests/kernels/triton_cases.py"]
     if device != "cpu" and util.find_spec("xdist"):  # most of the time goes to the compiler
         tests += ["-p", "xdist", "-n", str(min(12, os.cpu_count() or 1))]
-    options = ["--device", device, *(["--quick"] if quick else [])]
+
+    def benchmark(name: str) -> list[str]:
+        return ["-m", "benchmarks", name, "--no-save", "--device", device, *(["--quick"] if quick else [])]
+
     return {
         "Kernel tests": tests,
         "Replay tests": [*pytest, "tests/training/replay/test_replayer.py"],
         WHOLE_RUNS: [*pytest, "tests/training/replay/test_choice.py"],
-        "Replayed steps against their targets": ["scripts/bench_replay.py", *options],
-        "The Sort step against its targets": ["scripts/bench_sort_step.py", *options],
-        "Layers": ["scripts/bench.py", *options, "--threads", "1"],
-        "Training steps": ["scripts/bench_steps.py", *options],
+        "Replayed steps": benchmark("replay"),
+        "The Sort step": benchmark("sort_step"),
+        "Layers": benchmark("layers"),
+        "Readouts": benchmark("readouts"),
+        "Growth": benchmark("growth"),
+        "Training steps": benchmark("steps"),
     }
 
 
@@ -63,7 +66,7 @@ def run_part(arguments: list[str], environment: dict[str, str]) -> tuple[bool, s
     if done.returncode:
         return False, f"```\n{done.stdout}{done.stderr}```"
     text = done.stdout.strip()
-    return True, text.splitlines()[-1] if "pytest" in arguments else re.sub(r"(?m)^#+ .*\n+", "", text)
+    return True, text.splitlines()[-1] if "pytest" in arguments else text
 
 
 def describe(device: str) -> str:

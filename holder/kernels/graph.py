@@ -41,6 +41,11 @@ class PreparedGraph:
         edges = torch.stack([source, self.index])
         return edges if self.order is None else torch.empty_like(edges).index_copy_(1, self.order, edges)
 
+    @property
+    def batch(self) -> Tensor:
+        """The group of each row, where the elements are the rows: PyG's `batch`, if this is a batch's nodes."""
+        return self.index if self.source is None else self.index.scatter(0, self.source, self.index)
+
     def to(self, device: torch.device | str) -> "PreparedGraph":
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         moved: dict[str, Any] = {name: v.to(device) for name, v in values.items() if isinstance(v, Tensor)}

@@ -91,7 +91,7 @@ class MultisetConv(FusedMessagePassing):
     def can_fuse(self) -> bool:
         """Whether a fast path may compute this layer from its parameters, without calling it or its parts."""
         unusual = self.is_observed or self._unbuilt is not None or self.flow != "source_to_target"
-        return not (unusual or has_hooks(self, self.aggregation, self.combine))
+        return not (unusual or has_hooks(self) or has_hooks(self.aggregation) or has_hooks(self.combine))
 
     def forward(
         self,

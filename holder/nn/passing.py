@@ -1,5 +1,6 @@
 """A PyG MessagePassing that makes one message for each edge only while something looks at the messages."""
 
+from operator import attrgetter
 from typing import Any, NoReturn, TypeGuard
 
 import torch
@@ -13,6 +14,8 @@ from holder.support.errors import HolderError, check_choice
 
 FLOWS = ("source_to_target", "target_to_source")
 STEPS = ("propagate", "message", "aggregate", "update")
+_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+_OWN_HOOKS, _GLOBAL_HOOKS = attrgetter(*_HOOKS), attrgetter(*(f"_global{name}" for name in _HOOKS))
 
 Size = tuple[int | None, int | None] | None
 
@@ -81,21 +84,13 @@ class FusedMessagePassing(MessagePassing):
     def __prepare_scriptable__(self) -> NoReturn:
         raise HolderError(f"{type(self).__name__} does not support TorchScript. Use torch.export or torch.compile.")
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "inspector" not in state:  # pickled by a version in which the layers were plain modules
-            FusedMessagePassing.__init__(self)
-        Module.__setstate__(self, state)
-
     def __repr__(self) -> str:
         return Module.__repr__(self)  # with the parts, which PyG's leaves out
 
 
-def has_hooks(*modules: Module) -> bool:
-    """Whether a call of any of these modules would run one of torch's hooks, global ones included."""
-    for name in ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"):
-        if getattr(torch.nn.modules.module, "_global" + name) or any(getattr(module, name) for module in modules):
-            return True
-    return False
+def has_hooks(module: Module) -> bool:
+    """Whether a call of this module would run one of torch's hooks, global ones included."""
+    return any(_OWN_HOOKS(module)) or any(_GLOBAL_HOOKS(torch.nn.modules.module))
 
 
 def along(flow: str, pair: tuple) -> tuple[Any, Any]:

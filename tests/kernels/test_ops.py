@@ -3,10 +3,11 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from holder.kernels import ops, reference
+from holder.kernels import ops
 from holder.kernels.graph import PreparedGraph
 from holder.kernels.tables import size_blocks
 from holder.support.errors import HolderError
+from tests import padded
 
 
 @pytest.fixture(params=["numba", "torch"], autouse=True)
@@ -34,13 +35,13 @@ def make_case(op, graph, channels, dtype=torch.float32, ties=False, edge=True, r
     elements = draw(graph.num_sources, channels), draw(len(graph.index), channels) if edge else None
     if op == "padded":
         room += graph.max_size
-        return ops.sorted_sum, reference.sorted_sum, (*elements, draw(room, channels), draw(channels), None, room)
+        return ops.sorted_sum, padded.sorted_sum, (*elements, draw(room, channels), draw(channels), None, room)
     if op == "blocks":
         blocks = size_blocks(graph)
         weights = draw(len(blocks.rank), channels)
-        return ops.sorted_sum, reference.sorted_sum, (*elements, weights, draw(channels), blocks.offsets)
+        return ops.sorted_sum, padded.sorted_sum, (*elements, weights, draw(channels), blocks.offsets)
     t = (torch.randint(-1, 6, (channels,)) / 4 if ties else torch.rand(channels)).to(dtype).requires_grad_()
-    return ops.adaptive_relu, reference.adaptive_relu, (*elements, draw(5, channels), draw(channels), t, op == "mean")
+    return ops.adaptive_relu, padded.adaptive_relu, (*elements, draw(5, channels), draw(channels), t, op == "mean")
 
 
 def value_and_gradients(function, graph, args, **options):

@@ -6,18 +6,15 @@ from hypothesis import strategies as st
 from torch_geometric.nn import GCNConv
 
 from holder.kernels import products
-from holder.kernels.products import blocks, choice, linear, linear_sum, onednn, tiles
+from holder.kernels.products import linear, linear_sum, suits_tiles, tiles
 from holder.nn import Baseline
 
-LIBRARIES = [blocks, tiles, *([onednn] if onednn.is_available() else [])]
-PEPTIDES = 30_000, 165, 165, torch.float32
 
-
-@pytest.fixture(params=LIBRARIES, ids=lambda library: library.__name__.rpartition(".")[2])
-def library(request, monkeypatch):
-    """Send every product to one library, in several parts."""
-    monkeypatch.setattr(products, "library_for", lambda *_: request.param)
-    monkeypatch.setattr(blocks, "block_rows", lambda columns: 7)
+@pytest.fixture
+def tiled(monkeypatch):
+    """Send every product to the tiles, in several parts."""
+    monkeypatch.setattr(products, "_is_amd", lambda: True)
+    monkeypatch.setattr(products, "_is_large", lambda *_: True)
     monkeypatch.setattr(tiles, "_parts", lambda rows, work: 1 + rows // 100)
     torch.manual_seed(0)
 
@@ -35,7 +32,7 @@ def assert_same(out, expected, inputs):
     frozen=st.integers(0, 3),
     biased=st.booleans(),
 )
-def test_products_and_gradients_equal_torchs(library, rows, widths, frozen, biased):
+def test_products_and_gradients_equal_torchs(tiled, rows, widths, frozen, biased):
     a, b, out = widths
     shapes = [(rows, a + b), (out, a + b), (out,)]
     both, weight, bias = (torch.randn(shape, requires_grad=i != frozen) for i, shape in enumerate(shapes))
@@ -45,7 +42,7 @@ def test_products_and_gradients_equal_torchs(library, rows, widths, frozen, bias
     assert_same(linear_sum(x, weight[:, :a], y, weight[:, a:]), both @ weight.T, [both, weight])
 
 
-def test_second_derivatives_equal_torchs(library):
+def test_second_derivatives_equal_torchs(tiled):
     inputs = [torch.randn(shape, requires_grad=True) for shape in [(20, 17), (16, 17), (16,)]]
 
     def penalty_gradients(function):
@@ -55,50 +52,43 @@ def test_second_derivatives_equal_torchs(library):
     torch.testing.assert_close(penalty_gradients(linear), penalty_gradients(F.linear), atol=1e-3, rtol=1e-3)
 
 
-def test_autocast_still_lowers_the_products(library):
+def test_autocast_still_lowers_the_products(tiled):
     x, weight = torch.randn(20, 16), torch.randn(16, 16)
     with torch.autocast("cpu"):
         assert linear(x, weight).dtype == linear_sum(x, weight, x, weight).dtype == torch.bfloat16
 
 
-def test_shapes_that_do_not_fit_get_torchs_error(library):
+def test_shapes_that_do_not_fit_get_torchs_error(tiled):
     x, weight = torch.randn(20, 16), torch.randn(16, 16)
     for call in (lambda: linear(x[:, 1:], weight), lambda: linear_sum(x[1:], weight, x, weight)):
         with pytest.raises(RuntimeError):
             call()
 
 
-def test_baselines_get_the_same_products(library):
+def test_baselines_get_the_same_products(tiled):
     conv, stock = Baseline("gcn", 16, 16, 1).layers[0].conv.conv, GCNConv(16, 16)
     stock.load_state_dict(conv.state_dict())
     x = torch.randn(20, 16, requires_grad=True)
     assert_same(conv.lin(x), stock.lin(x), [x])
 
 
-def test_the_choice_follows_the_processor():
-    intel = {"avx2": True, "fma3": True, "avx512_f": True, "sse4a": False}
-    assert choice.preferred_on(intel) == choice.preferred_on({"architecture": "arm64"}) == "blocks"
-    assert choice.preferred_on(intel | {"sse4a": True}) == "onednn"
-    assert choice.preferred_on(intel | {"sse4a": True, "avx512_f": False}) == "tiles"
+@pytest.mark.parametrize(("sse4a", "avx2", "avx512"), [(1, 1, 0), (1, 1, 1), (0, 1, 1), (1, 0, 0)])
+def test_the_tiles_serve_every_amd_processor_with_avx2(monkeypatch, sse4a, avx2, avx512):
+    features = {"sse4a": sse4a, "avx2": avx2, "fma3": avx2, "avx512_f": avx512}
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features, raising=False)
+    assert products._is_amd.__wrapped__() == bool(sse4a and avx2)
 
 
 def test_the_choice_follows_the_shapes(monkeypatch):
-    monkeypatch.setattr(choice, "preferred_here", lambda: "tiles")
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
-    assert choice.library_for(*PEPTIDES) is tiles
-    assert choice.library_for(2000, 64, 64, torch.float32) is None
-    assert choice.library_for(30_000, 165, 165, torch.float64) is blocks
-    assert choice.library_for(30_000, 1024, 1024, torch.float32) is blocks
+    monkeypatch.setattr(products, "_is_amd", lambda: True)
 
+    def chosen(rows, width, dtype=torch.float32):
+        return suits_tiles(torch.empty(rows, width, dtype=dtype), torch.empty(width, width, dtype=dtype))
 
-def test_a_torch_without_the_private_operator_uses_its_own_products(monkeypatch):
-    monkeypatch.setattr(choice, "preferred_here", lambda: "onednn")
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
-    assert choice.library_for(*PEPTIDES) is (onednn if onednn.is_available() else blocks)
-    monkeypatch.setattr(torch.ops, "mkldnn", object())
-    assert choice.library_for(*PEPTIDES) is blocks
+    assert chosen(30_000, 165)
+    assert not (chosen(2000, 64) or chosen(30_000, 165, torch.float64) or chosen(3000, 1024))
 
 
 def test_a_torch_that_cannot_name_the_processor_uses_its_own_products(monkeypatch):
     monkeypatch.delattr(torch.cpu, "get_capabilities", raising=False)
-    assert choice.preferred_here.__wrapped__() == "blocks"
+    assert not products._is_amd.__wrapped__()

@@ -12,12 +12,13 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from holder.kernels import dispatch, ops, pytorch, reference
+from holder.kernels import dispatch, ops, pytorch
 from holder.kernels import triton as backend
 from holder.kernels.graph import PreparedGraph
 from holder.kernels.tables import size_blocks
 from holder.kernels.triton import tiles
 from holder.support.errors import HolderError
+from tests import padded
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 DEVICE = "cpu" if INTERPRETED else "cuda"
@@ -51,7 +52,7 @@ def first_use(monkeypatch):
 
 
 def problem(operator, sizes, channels=3, *, edges=True, readout=False, ties=True, dtype=torch.float32, seed=0):
-    """(name in `ops` and `reference`, graph, tensors, options). With `ties`, values are few, exact, and often zero."""
+    """(name in `ops` and `padded`, graph, tensors, options). With `ties`, values are few, exact, and often zero."""
     generator = torch.Generator().manual_seed(seed)
 
     def normal(*shape):
@@ -89,7 +90,7 @@ def evaluate(module, name, graph, tensors, options):
 
 def assert_equals_oracle(name, graph, tensors, options):
     found = evaluate(ops, name, graph, tensors, options)
-    expected = evaluate(reference, name, graph, [None if x is None else x.double() for x in tensors], options)
+    expected = evaluate(padded, name, graph, [None if x is None else x.double() for x in tensors], options)
     assert [x.dtype for x in found] == [torch.float32, *(x.dtype for x in tensors if x is not None)]
     for ours, exact in zip(found, expected, strict=True):
         tolerance = 2e-5 if ours.dtype == torch.float32 else 2 * torch.finfo(ours.dtype).eps

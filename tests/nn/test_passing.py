@@ -121,14 +121,6 @@ def test_a_lazy_layer_keeps_its_dtype_and_refuses_another_width_than_was_loaded(
         conv(torch.ones(6, 2), EDGES)
 
 
-def test_a_layer_that_was_pickled_as_a_plain_module_still_runs():
-    conv, x = AdaptConv(3, 4), torch.randn(6, 3)
-    own = {"in_channels", "out_channels", "source_channels", "target_channels", "edge_dim", "edge_linear"}
-    old = AdaptConv.__new__(AdaptConv)
-    old.__setstate__({name: vars(conv)[name] for name in own | set(vars(torch.nn.Module()))})
-    close(old(x, EDGES), conv(x, EDGES))
-
-
 @pytest.mark.parametrize("kind", MODELS)
 def test_a_whole_model_is_explained(kind):
     edges = torch.cat([EDGES + 6 * copy for copy in range(200)], dim=1)  # large enough for the fast paths

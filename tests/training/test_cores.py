@@ -1,4 +1,4 @@
-"""When OpenMP's spare team is kept. scripts/bench_shared.py measures what it gains."""
+"""When OpenMP's spare team is kept. benchmarks/cores.py measures what it gains."""
 
 import os
 import sys

@@ -16,7 +16,6 @@ from torch import Tensor
 
 from holder.kernels.numba.lanes import WIDTH, floats, get, put
 from holder.kernels.numba.runtime import aligned_zeros, inlined, kernel, run_chunks
-from holder.kernels.products import blocks
 from holder.kernels.products.tile import ROWS, tile
 
 HALF = WIDTH // 2  # a last panel with no more new columns than this takes half the work
@@ -25,10 +24,11 @@ THREAD_WORK = 2**23  # rows × inputs × outputs: enough that waking a thread is
 
 
 def products(inputs: Sequence[Tensor], weights: Sequence[Tensor], bias: Tensor | None) -> Tensor:
-    """For one or two terms."""
+    """bias + Σ input·weightᵀ, for one or two terms."""
     rows, outputs = len(inputs[0]), len(weights[0])
-    if outputs < WIDTH:
-        return blocks.products(inputs, weights, bias)
+    if outputs < WIDTH:  # the gradient of a narrow input
+        (x,), (weight,) = inputs, weights
+        return F.linear(x, weight, bias)
     first, *rest = map(_array, inputs)
     (second,) = rest or [first[:, :0].copy()]
     joined = np.concatenate([weight.numpy(force=True) for weight in weights], axis=1)
@@ -44,7 +44,7 @@ def products(inputs: Sequence[Tensor], weights: Sequence[Tensor], bias: Tensor |
 
 
 def parameter_gradients(grad: Tensor, x: Tensor, biased: bool) -> tuple[Tensor, Tensor | None]:
-    """For a `grad` of at least WIDTH columns."""
+    """gradᵀ·x, and the sum of grad's rows if `biased`. `grad` has at least WIDTH columns."""
     (rows, outputs), inputs = grad.shape, max(x.size(1), ROWS)
     tall = _array(x if x.size(1) == inputs else F.pad(x, (0, inputs - x.size(1)))), _array(grad)
     assert outputs >= WIDTH and len(x) == rows

@@ -60,8 +60,7 @@ class Wiring:
     def batch(self) -> Tensor:
         """[nodes]: the number of each node's graph."""
         assert self.nodes is not None
-        index, node = self.nodes.index, self.nodes.source
-        return index if node is None else index.scatter(0, node, index)
+        return self.nodes.batch
 
 
 @dataclass(frozen=True)
@@ -113,8 +112,6 @@ class Update(nn.Module):
 
 class Layer(nn.Module):
     """A convolution and its `Update`. `edge_dim` is the width of the edge features that the next layer gets."""
-
-    reads_batch = False  # for a layer that was pickled without the attribute
 
     def __init__(
         self,

@@ -40,8 +40,6 @@ class LayerStack(nn.Module):
         virtual_node: add a state of the whole graph to each layer's input (see `VirtualNode`).
     """
 
-    reads_batch = False  # for a model that was pickled without the attribute
-
     def __init__(
         self,
         in_channels: int,
@@ -106,11 +104,6 @@ class LayerStack(nn.Module):
             self.out_channels = self.readout.out_channels
         self.carries_blank = self._check_blanks()
         self.virtual_node = self._make_virtual_node(dropout) if virtual_node else None
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if not hasattr(self, "virtual_node"):  # pickled by a version that had none
-            self.virtual_node = None
 
     def reset_parameters(self) -> None:
         """Draw all weights again, and forget the norms' statistics."""

@@ -4,18 +4,8 @@ A block offers its job to one function here, which returns the result or None. O
 code, so deleting these calls changes results only by rounding and by which dropout masks are drawn.
 """
 
-from holder.nn.fast.attention import attend_by_size
 from holder.nn.fast.models import run_esan, run_stack
 from holder.nn.fast.rows import finish_rows, sum_embeddings, sum_groups
 from holder.nn.fast.trees import run_trees, why_not_shared
 
-__all__ = [
-    "attend_by_size",
-    "finish_rows",
-    "run_esan",
-    "run_stack",
-    "run_trees",
-    "sum_embeddings",
-    "sum_groups",
-    "why_not_shared",
-]
+__all__ = ["finish_rows", "run_esan", "run_stack", "run_trees", "sum_embeddings", "sum_groups", "why_not_shared"]

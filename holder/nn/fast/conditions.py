@@ -9,6 +9,7 @@ from torch_geometric import nn as pyg
 
 from holder.kernels.dispatch import backend_name
 from holder.kernels.fallback import use_reference
+from holder.nn.passing import has_hooks
 
 FUSE_FROM = 2**13  # entries; below this, torch's own operations cost less than a call of the kernel
 
@@ -42,19 +43,11 @@ def is_built_in(module: nn.Module) -> bool:
 
 def is_watched(module: nn.Module) -> bool:
     """Whether the module has hooks or an edge mask, so that its own `forward` must run."""
-    hooks = module._forward_hooks or module._forward_pre_hooks or module._backward_hooks or module._backward_pre_hooks
-    return bool(hooks) or (isinstance(module, pyg.MessagePassing) and _is_watched_by_pyg(module))
+    return has_hooks(module) or (isinstance(module, pyg.MessagePassing) and _is_watched_by_pyg(module))
 
 
 def _is_watched_by_pyg(conv: pyg.MessagePassing) -> bool:
     return bool(conv.explain) or conv.flow != "source_to_target" or any(_PYG_HOOKS(conv))
-
-
-def all_are_watched() -> bool:
-    """Whether a hook is registered for all modules."""
-    shared = nn.modules.module
-    forward = shared._global_forward_hooks or shared._global_forward_pre_hooks
-    return bool(forward or shared._global_backward_hooks or shared._global_backward_pre_hooks)
 
 
 def inside(module: nn.Module) -> Iterator[nn.Module]:
@@ -71,8 +64,6 @@ def why_rows_differ(layers: nn.Module, training: bool | None = None) -> str | No
 
     The answer is for the modules' present mode, unless `training` is given.
     """
-    if all_are_watched():
-        return "a hook must see every node"
     for module in inside(layers):
         if isinstance(module, nn.Dropout):
             if module.p > 0 and (module.training if training is None else training):

@@ -7,7 +7,7 @@ from torch_geometric.nn import MeanAggregation, SumAggregation
 
 from holder.kernels.graph import PreparedGraph
 from holder.kernels.sums import group_sums
-from holder.nn.fast.conditions import all_are_watched, is_built_in, is_watched, suits_numba
+from holder.nn.fast.conditions import is_built_in, is_watched, suits_numba
 from holder.nn.norm import BatchNorm
 from holder.support.errors import HolderError
 
@@ -22,7 +22,7 @@ def finish_rows(
     """residual + dropout(activation(norm(y))). The dropout mask is a hash of a few numbers from torch's generator."""
     if not suits_numba(y, y.numel()) or (residual is not None and residual.dtype != y.dtype):
         return None
-    if all_are_watched() or (dropout is not None and (not is_built_in(dropout) or is_watched(dropout))):
+    if dropout is not None and (not is_built_in(dropout) or is_watched(dropout)):
         return None
     from holder.kernels.numba.row_ops import FinishRows
 
@@ -54,7 +54,7 @@ def sum_groups(aggregation: nn.Module, x: Tensor, groups: PreparedGraph) -> Tens
     kind = type(aggregation)
     if groups.source is None or kind not in (SumAggregation, MeanAggregation) or not suits_numba(x, x.numel()):
         return None
-    if is_watched(aggregation) or all_are_watched():
+    if is_watched(aggregation):
         return None
     sums = group_sums(groups, x)
     return sums if kind is SumAggregation else sums / groups.ptr.diff().clamp(min=1).unsqueeze(1)

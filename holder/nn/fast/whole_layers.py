@@ -14,7 +14,7 @@ from holder.nn.aggr import AdaptiveReLUAggregation, SortAggregation
 from holder.nn.combine import LinearCombination, LTSum
 from holder.nn.conv import MultisetConv
 from holder.nn.fast import conditions
-from holder.nn.fast.conditions import all_are_watched, inside, is_built_in, is_watched, suits_numba
+from holder.nn.fast.conditions import inside, is_built_in, is_watched, suits_numba
 from holder.nn.fast.rows import active_rate
 
 MIN_ENTRIES = 2**11  # nodes × width; a smaller job is not worth loading these kernels
@@ -32,7 +32,7 @@ def fit_whole(layers: Any, x: Tensor, graph: Tensor | PreparedGraph, with_blank:
         return False
     from holder.kernels.numba.sort_layer import MAX_DEGREE, WIDTH
 
-    if width % WIDTH or all_are_watched() or (with_blank and graph.max_size > MAX_DEGREE):
+    if width % WIDTH or (with_blank and graph.max_size > MAX_DEGREE):
         return False
     if not all(_fits(layer, x, graph, with_blank) and layer.out_channels == width for layer in layers):
         return False

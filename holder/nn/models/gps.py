@@ -1,26 +1,12 @@
 """The GPS graph transformer (Rampášek et al. 2022), on PyG's layer."""
 
-from typing import Any
-
 from torch import Tensor, nn
 from torch_geometric.nn import GINConv, GINEConv, GPSConv
 
 from holder.nn.blocks.layer import BaselineConv
-from holder.nn.fast import attend_by_size
 from holder.nn.init import reset_children
 from holder.nn.norm import BatchNorm
 from holder.support.errors import HolderError
-
-
-class _Attention(nn.MultiheadAttention):
-    """Self-attention, as `GPSConv` calls it on a padded batch."""
-
-    def forward(self, x: Tensor, *_: Tensor, key_padding_mask: Tensor, **__: Any) -> tuple[Tensor, None]:  # type: ignore[override]
-        result = attend_by_size(self._attend, x, key_padding_mask)
-        return self._attend(x, key_padding_mask) if result is None else result, None
-
-    def _attend(self, x: Tensor, padding: Tensor) -> Tensor:
-        return super().forward(x, x, x, key_padding_mask=padding, need_weights=False)[0]
 
 
 class GPS(BaselineConv):
@@ -39,7 +25,6 @@ class GPS(BaselineConv):
         self.projection = nn.Identity() if in_channels == width else nn.Linear(in_channels, width)
         mlp = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
         self.conv = GPSConv(width, GINConv(mlp) if edge_dim is None else GINEConv(mlp, edge_dim=edge_dim), heads=heads)
-        self.conv.attn.__class__ = _Attention  # a new module would draw other weights from the same seed
         for norm in (self.conv.norm1, self.conv.norm2, self.conv.norm3):
             norm.module = BatchNorm(width)  # ours takes a batch of one node, and sees the rows of all ranks
 

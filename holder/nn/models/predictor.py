@@ -20,8 +20,6 @@ class GraphPredictor(nn.Module):
     "auto" does so where it is exact and faster, and True refuses a model for which it would not be exact.
     """
 
-    share_trees: bool | str = "auto"  # for a model that was pickled without the attribute
-
     def __init__(
         self,
         backbone: nn.Module,

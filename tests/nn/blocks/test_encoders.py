@@ -6,7 +6,7 @@ from torch import nn
 
 from holder.nn import CategoricalEncoder, Head, LapPEEncoder, make_encoder
 from holder.support.errors import HolderError
-from scripts.tape import as_on_a_gpu
+from tests.tape import as_on_a_gpu
 
 
 @given(cardinalities=st.lists(st.integers(1, 300), min_size=1, max_size=4), rows=st.sampled_from([0, 1, 7, 2000]))

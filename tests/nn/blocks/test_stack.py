@@ -1,6 +1,5 @@
 """What looks beyond a node's neighbours, and the states between the layers."""
 
-import pickle
 from functools import partial
 
 import pytest
@@ -24,15 +23,6 @@ def test_int32_edges_give_a_baseline_the_same_gradients(x):
     model = Baseline("gin", 3, 4, 2).double()
     x.requires_grad_()
     torch.testing.assert_close(*(torch.autograd.grad(model(x, edges).sum(), x) for edges in (EDGES.int(), EDGES)))
-
-
-def test_a_model_that_was_pickled_before_virtual_nodes_still_runs(x):
-    model = AdaptMPNN(3, 4, 2).double()
-    expected = model(x, EDGES, BATCH)
-    for module in model.modules():
-        for name in ("virtual_node", "reads_batch"):
-            vars(module).pop(name, None)
-    torch.testing.assert_close(pickle.loads(pickle.dumps(model))(x, EDGES, BATCH), expected)
 
 
 class Centred(BaselineConv):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from holder import nn
 from holder.nn.combine import COMBINES
 from holder.nn.fast import models
-from scripts.tape import as_on_a_gpu
+from tests.tape import as_on_a_gpu
 
 
 @given(

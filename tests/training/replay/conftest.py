@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from holder.training.replay.cuda import CudaRecorder
-from scripts.tape import as_on_a_gpu, tape_recorder
+from tests.tape import as_on_a_gpu, tape_recorder
 
 
 @pytest.fixture

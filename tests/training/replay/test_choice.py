@@ -6,6 +6,7 @@ import json
 import pytest
 import torch
 
+from benchmarks.workloads import molecules
 from holder.config.compose import compose
 from holder.config.identity import settings_of
 from holder.support.errors import HolderError
@@ -13,8 +14,7 @@ from holder.training.experiment import run_experiment
 from holder.training.loop import callbacks
 from holder.training.replay import choice, shapes
 from holder.training.replay.replayer import Replayer
-from scripts.step_models import molecules
-from scripts.tape import tape_recorder
+from tests.tape import tape_recorder
 
 SMALL = ["protocol=holdout", "model.width=8", "model.depth=2", "model.norm=batch", "batch_size=12", "model.dropout=0"]
 SCHEDULE = ["schedule.name=step", "schedule.every=1", "optimizer.lr=0.003", "+optimizer.options.eps=0.001"]

@@ -3,20 +3,20 @@ import sys
 
 import torch
 
+from benchmarks.replay import ReplayableGCN
+from benchmarks.workloads import WORKLOADS, StockGCN
 from holder.training.build.models import apply_model
 from scripts import gpu_check
-from scripts.bench_replay import ReplayableGCN
-from scripts.step_models import WORKLOADS, StockGCN
 
 
-def test_the_check_check_setups_its_timings_of_replayed_steps(tmp_path):
+def test_the_check_rehearses_its_timings_of_replayed_steps(tmp_path):
     parts, report = gpu_check.parts("cpu", quick=True), tmp_path / "report.md"
     assert all((gpu_check.ROOT / word).exists() for part in parts.values() for word in part if word.endswith(".py"))
-    options = ["--device", "cpu", "--quick", "--only", "Replayed steps against their targets", "--out", report]
+    options = ["--device", "cpu", "--quick", "--only", "Replayed steps", "--out", report]
     done = subprocess.run([sys.executable, gpu_check.__file__, *options], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     text = report.read_text()
-    assert "nothing here was measured on a GPU" in text and text.count("not judged") == 3
+    assert "nothing here was measured on a GPU" in text and "| ms |" not in text
     assert "| PyG GCN 6×235 | replayed |" in text and text.count("| replayed |") == 7
 
 

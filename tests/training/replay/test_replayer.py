@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch_geometric.data import Data
 
+from benchmarks.workloads import molecules, predict
 from holder import nn
 from holder.data.store import GraphStore
 from holder.training.replay.errors import Mismatch, Unsuitable
@@ -16,8 +17,7 @@ from holder.training.replay.replayer import ROUGH_TOLERANCE, TOLERANCE, Replayer
 from holder.training.replay.shapes import Shapes
 from holder.training.replay.step import Step
 from holder.training.replay.tables import Tables
-from scripts.step_models import molecules, predict
-from scripts.tape import Tape
+from tests.tape import Tape
 
 GRAPHS, BATCH, WIDTH = torch.arange(14), 4, 8
 STACK = {"norm": "batch", "edge_dim": WIDTH}

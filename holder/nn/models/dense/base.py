@@ -24,10 +24,7 @@ def graph_index(batch: Tensor | PreparedGraph | None, x: Tensor, batch_size: int
         return torch.zeros(len(x), dtype=torch.long, device=x.device), 1
     check_batch(batch, x)
     if isinstance(batch, PreparedGraph):
-        index = batch.index
-        if batch.source is not None:
-            index = torch.empty_like(index).index_copy_(0, batch.source, index)
-        return index, batch.num_groups
+        return batch.batch, batch.num_groups
     if batch_size is None:
         batch_size = int(batch.max()) + 1 if len(batch) else 0
     return batch, batch_size

@@ -1,17 +1,13 @@
-"""Time ordinary and replayed training steps against PyG's stock layers, and count the operations of each.
-
-    python scripts/bench_replay.py [--device cpu] [--quick] [--only NCI1]
+"""Ordinary and replayed training steps against PyG's stock layers, with the operations of each.
 
 The graphs are generated, with the sizes of NCI1, peptides-func and ZINC. Our steps cut their own batches; the stock
-peer's are collated beforehand. On the CPU a tape stands in for the CUDA graph: the counts hold, and the times do not.
+peer's are collated beforehand. On the CPU a tape stands in for the CUDA graph: only the counts are given.
 """
 
-import argparse
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -21,8 +17,8 @@ from torch_geometric import nn as pyg
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import add_self_loops
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
+from benchmarks.timing import Options, Row, median_seconds
+from benchmarks.workloads import WORKLOADS, StockGCN, Workload, training_step
 from holder.kernels.graph import PreparedGraph
 from holder.nn import ESAN
 from holder.nn.norm import BatchNorm
@@ -32,11 +28,8 @@ from holder.training.replay.replayer import ROUGH_TOLERANCE, TOLERANCE, Replayer
 from holder.training.replay.shapes import Shapes
 from holder.training.replay.step import Step, matmul_precision
 from holder.training.replay.tables import Tables
-from scripts.bench_steps import median_seconds, training_step
-from scripts.step_models import WORKLOADS, StockGCN, Workload
-from scripts.tape import Tape, as_on_a_gpu, tape_recorder
+from tests.tape import as_on_a_gpu, count_operations, tape_recorder
 
-TARGETS = {"NCI1": 1.0, "peptides-func": 0.5, "ZINC": 1.0}  # of the replayed Sort step in float32, over the peer's
 Train = Callable[[int], object]  # takes a step on the batch of that number
 
 
@@ -108,17 +101,9 @@ class Bench:
         return step
 
 
-def count_operations(step: Callable[[], object]) -> int:
-    """How many operations a step dispatches that compute or move data. An aggregation's kernels count as one."""
-    step()  # the optimiser makes its state
-    tape = Tape()
-    tape.record(step)
-    return len(tape.calls)
-
-
-def measure(workload: Workload, device: torch.device, quick: bool) -> tuple[list[str], str]:
-    """The table rows of one workload, and the verdict on its target."""
-    bench = Bench(workload, device, quick)
+def compare(workload: Workload, options: Options) -> Iterator[Row]:
+    device = options.device
+    bench = Bench(workload, device, options.quick or device.type == "cpu")  # the counts do not depend on the sizes
     eager = {(workload.peer_name, "ordinary"): bench.stock()}
     eager |= {(name, "ordinary"): bench.ordinary(build()) for name, build in workload.models.items()}
     ways = {key: (train, count_operations(lambda train=train: train(0))) for key, train in eager.items()}  # type: ignore[misc]
@@ -133,38 +118,17 @@ def measure(workload: Workload, device: torch.device, quick: bool) -> tuple[list
     def run(train: Train) -> Callable[[], object]:  # as in training, the host does not wait between steps
         return lambda: [train(number) for number in range(len(bench.batches))]
 
-    seconds = median_seconds({key: run(train) for key, (train, _) in ways.items()}, device, 0 if quick else 5)
-    ratios = {key: value / seconds[workload.peer_name, "ordinary"] for key, value in seconds.items()}
-    rows = [
-        f"| {workload.name} | {' | '.join(key)} | {ways[key][1]} | {1e3 * seconds[key] / len(bench.batches):,.2f} "
-        f"| {ratios[key]:.2f} |"
-        for key in sorted(ways, key=lambda key: [workload.peer_name, *workload.models].index(key[0]))
-    ]
-    sort, target = next(iter(workload.models)), TARGETS[workload.name]
-    ratio = ratios[sort, "replayed"]
-    verdict = "not judged" if quick or device.type != "cuda" else "met" if ratio <= target else "missed"
-    return rows, f"- {sort}, replayed, ÷ {workload.peer_name}: {ratio:.2f} (target {target:.2f}: {verdict})"
+    runs = {key: run(train) for key, (train, _) in ways.items()}
+    seconds = median_seconds(runs, options, 5) if device.type == "cuda" else {}
+    for key in sorted(ways, key=lambda key: [workload.peer_name, *workload.models].index(key[0])):
+        row = {"Sized like": workload.name, "Model": key[0], "Step": key[1], "Operations": ways[key][1]}
+        if seconds:
+            row["ms"] = 1e3 * seconds[key] / len(bench.batches)
+            row["÷ PyG"] = seconds[key] / seconds[workload.peer_name, "ordinary"]
+        yield row
 
 
-def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--device", type=torch.device, default="cuda:0")
-    parser.add_argument("--quick", action="store_true", help="batches of two graphs, and three rounds")
-    parser.add_argument("--only", choices=list(WORKLOADS))
-    options = parser.parse_args(arguments)
-    torch.set_num_threads(1)
-    device, verdicts = options.device, []
-    machine = torch.cuda.get_device_name(device) if device.type == "cuda" else "a CPU, whose times say nothing of a GPU"
-    size = "two" if options.quick else "the recipes' sizes"
-    print(f"Steps on generated graphs, in batches of {size}; on {machine}.\n")
-    print("| Sized like | Model | Step | Operations | ms | ÷ PyG |\n|---|---|---|--:|--:|--:|")
-    with nullcontext() if device.type == "cuda" else as_on_a_gpu():
-        for name in [options.only] if options.only else WORKLOADS:
-            rows, verdict = measure(WORKLOADS[name], device, options.quick)
-            verdicts.append(verdict)
-            print("\n".join(rows), flush=True)
-    print("", *verdicts, sep="\n")
-
-
-if __name__ == "__main__":
-    main()
+def measure(options: Options) -> Iterator[Row]:
+    with nullcontext() if options.device.type == "cuda" else as_on_a_gpu():
+        for workload in WORKLOADS.values():
+            yield from compare(workload, options)

@@ -1,4 +1,4 @@
-"""What the step benchmark runs: generated graphs, the paper's models, and their peers on PyG's stock layers."""
+"""What the benchmarks of steps run: generated graphs, the paper's models, and their peers on PyG's stock layers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ from torch_geometric import nn as pyg
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import k_hop_subgraph, to_undirected
 
+from benchmarks.timing import Step
 from holder import nn as ours
 from holder.data.batch import GraphBatch
 from holder.data.store import GraphStore
@@ -113,6 +114,24 @@ def predict(model: nn.Module, batch: GraphBatch) -> Tensor:
     return model(batch.x, batch.edges, batch.nodes, edge_attr=batch.edge_attr, encoding=batch.encoding)
 
 
+def training_step(model: nn.Module, forward: Callable[[], Tensor]) -> Step:
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        forward().abs().mean().backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+
+    return step
+
+
+def our_step(model: nn.Module, store: GraphStore) -> Step:
+    """A step on all graphs of the store, which includes cutting the batch."""
+    indices = torch.arange(len(store))
+    return training_step(model, lambda: predict(model, store.cut(indices)))
+
+
 class StockGIN(nn.Module):
     """PyG's GIN, as deep and wide as SortMPNN on NCI1."""
 
@@ -183,6 +202,9 @@ class Workload:
     peer_name: str
     peer: Callable[[], nn.Module]
     collate: Callable[[list[Data]], Batch] = Batch.from_data_list
+
+    def one_batch(self, quick: bool) -> list[Data]:
+        return self.graphs(4 if quick else self.batch_size)
 
     @staticmethod
     def store(graphs: list[Data]) -> GraphStore:

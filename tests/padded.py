@@ -1,6 +1,6 @@
 """The padded formulas, as the paper writes them: the oracle of the tests and the peer of the benchmarks.
 
-They take the arguments of their references in `ops`, and get their gradients from autograd.
+They take the arguments of the functions in `holder.kernels.ops`, and get their gradients from autograd.
 """
 
 import torch

@@ -71,6 +71,14 @@ class Tape(TorchDispatchMode):
                     output.copy_(result)
 
 
+def count_operations(step: Callable[[], object]) -> int:
+    """How many operations a step dispatches that compute or move data. An aggregation's kernels count as one."""
+    step()  # the optimiser makes its state
+    tape = Tape()
+    tape.record(step)
+    return len(tape.calls)
+
+
 def _waits(function: Any, args: tuple, kwargs: dict) -> bool:
     if function.overloadpacket in _INDEXING:
         return any(index is not None and index.dtype == torch.bool for index in args[1])

@@ -1,10 +1,9 @@
-"""An epoch of a user's layer under holder, against the same network in a plain PyG loop. One thread."""
+"""An epoch of a user's layer under holder, against the same network in a plain PyG loop."""
 
-import argparse
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import pytorch_lightning as pl
 import torch
@@ -13,12 +12,14 @@ from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GATv2Conv, global_add_pool
 
+from benchmarks.epoch import plain_epoch
+from benchmarks.timing import Options, Row
 from holder.config.compose import compose
 from holder.config.user_classes import path_of
 from holder.training.build.datasets import load_data, parts_of
 from holder.training.experiment import run_experiment
 
-DEPTH, BATCH = 3, 64
+DEPTH, WIDTH, BATCH = 3, 64, 64
 
 
 class Plain(nn.Module):
@@ -33,26 +34,8 @@ class Plain(nn.Module):
         return self.head(global_add_pool(x, batch))
 
 
-def plain_epoch(model: Plain, train: list[Data], val: list[Data]) -> Callable[[], None]:
-    optimizer = torch.optim.AdamW(model.parameters())
-    loaders = DataLoader(train, BATCH, shuffle=True), DataLoader(val, BATCH)
-
-    def epoch() -> None:
-        model.train()
-        for batch in loaders[0]:
-            optimizer.zero_grad()
-            nn.functional.cross_entropy(model(batch.x, batch.edge_index, batch.batch), batch.y).backward()
-            optimizer.step()
-        model.eval()
-        with torch.no_grad():
-            for batch in loaders[1]:
-                model(batch.x, batch.edge_index, batch.batch).argmax(1).eq(batch.y).sum().item()
-
-    return epoch
-
-
-def compare(name: str, width: int, epochs: int) -> str:
-    """A row of the table. The two loops take turns, and holder's time holds all that it does between two epochs."""
+def compare(name: str, epochs: int) -> Row:
+    """The two loops take turns, and holder's time holds all that it does between two epochs."""
     ours: list[float] = []
     theirs: list[float] = []
 
@@ -70,7 +53,7 @@ def compare(name: str, width: int, epochs: int) -> str:
         config = compose(
             [
                 *(f"dataset={name}", "model=mpnn", "model.layer=torch_geometric.nn.GATv2Conv", "recipe=none"),
-                *(f"model.width={width}", f"model.depth={DEPTH}", "model.activation=relu", "model.head_layers=1"),
+                *(f"model.width={WIDTH}", f"model.depth={DEPTH}", "model.activation=relu", "model.head_layers=1"),
                 *("protocol=holdout", f"batch_size={BATCH}", f"trainer.max_epochs={epochs + 2}", "trainer=cpu"),
                 *(f"+callbacks.turns._target_={path_of(TakeTurns)}", f"run_dir={folder}"),
             ]
@@ -84,21 +67,15 @@ def compare(name: str, width: int, epochs: int) -> str:
             ]
             for part in ("train", "val")
         )
-        model = Plain(dataset.node_features.width, width, len(store.y.unique()))
-        epoch = plain_epoch(model, train, val)
+        model = Plain(dataset.node_features.width, WIDTH, len(store.y.unique()))
+        loaders = DataLoader(train, BATCH, shuffle=True), DataLoader(val, BATCH)
+        optimizer = torch.optim.AdamW(model.parameters())
+        epoch = plain_epoch(model, lambda batch: model(batch.x, batch.edge_index, batch.batch), optimizer, *loaders)
         run_experiment(config)
     ratio = statistics.median(a / b for a, b in zip(ours[2:], theirs[2:], strict=True))
-    seconds = [f"{statistics.median(times[2:]):.3f}" for times in (theirs, ours)]
-    return f"| {dataset.name} | {width} | {' | '.join(seconds)} | {ratio:.2f} |"
+    return {"Dataset": dataset.name, "holder, s": statistics.median(ours[2:]), "÷ a plain PyG loop": ratio}
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("datasets", nargs="*", default=["mutag", "proteins", "nci1"])
-    parser.add_argument("--width", type=int, default=64)
-    parser.add_argument("--epochs", type=int, default=7)
-    arguments = parser.parse_args()
-    torch.set_num_threads(1)
-    print("| Dataset | Width | Plain PyG, s | holder, s | Ratio |\n|---|--:|--:|--:|--:|")
-    for dataset_name in arguments.datasets:
-        print(compare(dataset_name, arguments.width, arguments.epochs), flush=True)
+def measure(options: Options) -> Iterator[Row]:
+    for name in ["mutag"] if options.quick else ["mutag", "proteins", "nci1"]:
+        yield compare(name, 1 if options.quick else 7)

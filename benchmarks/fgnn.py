@@ -1,12 +1,12 @@
-"""Time a training step of FGNN against the same network written the usual way, with 1×1 convolutions."""
+"""A training step of FGNN against the same network written the usual way, with 1×1 convolutions."""
 
-import argparse
-import time
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from benchmarks.timing import Options, Row, Step, median_seconds
 from holder.data.sources.pairs import alignment_pairs
 from holder.nn.models.dense.fgnn import FGNN, PairMLP
 
@@ -26,29 +26,18 @@ def usual_fgnn(model: FGNN, adjacency: Tensor) -> Tensor:
     return h.max(-1).values.mT.flatten(0, 1)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=16)
-    parser.add_argument("--device", default="cpu")
-    options = parser.parse_args()
-    torch.set_num_threads(1)
-    store = alignment_pairs(train=options.pairs, val=0, test=0).store.to(options.device)
-    batch, adjacency = store.cut(torch.arange(options.pairs)), store.adjacency.flatten(0, 1).float()
+def measure(options: Options) -> list[Row]:
+    pairs = 2 if options.quick else 16
+    store = alignment_pairs(train=pairs, val=0, test=0).store.to(options.device)
+    batch, adjacency = store.cut(torch.arange(pairs)), store.adjacency.flatten(0, 1).float()
     model = FGNN(1, 32, 4, readout=None).to(options.device)
     ways = {"holder": lambda: model(batch.x, batch.edges, batch.nodes), "usual": lambda: usual_fgnn(model, adjacency)}
     with torch.no_grad():
         torch.testing.assert_close(*(way() for way in ways.values()), atol=1e-2, rtol=1e-2)
-    clock = time.process_time if options.device == "cpu" else time.perf_counter
-    best = dict.fromkeys(ways, float("inf"))
-    for _ in range(4):
-        for name, way in ways.items():
-            start = clock()
-            gradients = torch.autograd.grad(way().square().sum(), list(model.parameters()))
-            gradients[0].sum().item()  # wait for a GPU
-            best[name] = min(best[name], clock() - start)
-    for name, seconds in best.items():
-        print(f"{name:8}{1000 * seconds / options.pairs:8.2f} ms a pair{seconds / best['holder']:8.2f}×")
 
+    def step(way: Callable[[], Tensor]) -> Step:
+        return lambda: torch.autograd.grad(way().square().sum(), list(model.parameters()))
 
-if __name__ == "__main__":
-    main()
+    seconds = median_seconds({name: step(way) for name, way in ways.items()}, options)
+    ratio = seconds["usual"] / seconds["holder"]
+    return [{"Model": "FGNN 4×32", "ms a pair": 1e3 * seconds["holder"] / pairs, "The usual way ÷ that": ratio}]
