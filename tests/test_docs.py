@@ -69,5 +69,5 @@ def test_links_lead_somewhere(page):
 def test_the_files_that_the_manual_names_exist():
     pages = [page for page in PAGES if page.name != "contributing.md"]  # it names files for the reader to write
     text = "\n".join(page.read_text(encoding="utf-8") for page in pages)
-    named = re.findall(r"[` ]((?:holder|tests|scripts|examples)/[\w/]+\.(?:py|sh))\b", text)
+    named = re.findall(r"[` ]((?:holder|tests|benchmarks|scripts|examples)/[\w/]+\.(?:py|sh))\b", text)
     assert named and [name for name in named if not (ROOT / name).exists()] == []
