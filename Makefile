@@ -77,8 +77,8 @@ format: $(TOOLS) ## Format the code
 	$(PYTHON) -m ruff check --fix .
 	$(PYTHON) -m ruff format .
 
-bench: $(READY) ## Time the layers against PyG's and against the padded formula
-	$(PYTHON) scripts/bench.py $(ARGS)
+bench: $(READY) ## Run the benchmark ARGS=NAME, and write its figures into the manual; ARGS=--help lists them
+	$(PYTHON) -m benchmarks $(ARGS)
 
 gpu-check: $(READY) ## Test and time the kernels and models on a GPU, into one report
 	$(PYTHON) scripts/gpu_check.py $(ARGS)
