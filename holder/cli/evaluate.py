@@ -12,6 +12,8 @@ from holder.support.destinations import check_destination, check_not_input
 from holder.support.errors import HolderError
 from holder.support.files import write_json
 
+_WHICH = {"unseen": ", unseen in training", "seen": ", seen in training", "all": ""}
+
 
 def evaluate(
     models: Annotated[list[Path], typer.Argument(metavar="RUN_DIR_OR_ZIP…", help="Several form an ensemble.")],
@@ -47,8 +49,11 @@ def evaluate(
         say(note)
     metric, count = result["metric"], len(result["scores"])
     score = format_score(metric, result["mean"], result["std"] if count > 1 else None)
-    typer.echo(f"{metric} {score} on {result['scored_rows']:,} of {result['rows']:,} rows")
+    typer.echo(f"{metric} {score} on {result['scored_rows']:,} of {result['rows']:,} rows{_WHICH[result['of']]}")
     if count > 1:
         typer.echo(f"That is the mean over {count} models. As an ensemble: {format_score(metric, result['ensemble'])}")
     for target, value in result.get("by_target", {}).items():
         typer.echo(f"{metric} of {target}: {'undefined' if value is None else format_score(metric, value)}")
+    if seen := result.get("seen"):
+        score = format_score(metric, seen["mean"], seen["std"] if count > 1 else None)
+        typer.echo(f"{metric} {score} on {seen['scored_rows']:,} rows{_WHICH['seen']}")

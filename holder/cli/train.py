@@ -43,7 +43,9 @@ def train(
         check_choice("--cfg", cfg, ["job"])
         echo(as_yaml(asdict(config)))
         return
-    train_and_show(config)
+    from holder.runs.migrations import as_begun
+
+    train_and_show(as_begun(config, overrides))
 
 
 def train_and_show(config: "Config") -> dict[str, Any]:
@@ -88,8 +90,14 @@ def _run_one(composed: Any) -> float:
     from holder.config.compose import finish
     from holder.config.identity import folder_in, sources_of
     from holder.config.locations import user_folders
+    from holder.runs.migrations import as_begun
 
-    config = finish(composed, user_folders(), HydraConfig.get().overrides.task)
-    if config.run_dir is not None and not OmegaConf.is_interpolation(composed, "run_dir"):
-        config.run_dir = str(folder_in(Path(config.run_dir), config, sources_of(config)))
+    overrides = HydraConfig.get().overrides.task
+    config = finish(composed, user_folders(), overrides)
+    if config.run_dir is None or OmegaConf.is_interpolation(composed, "run_dir"):
+        config = as_begun(config, overrides)
+    else:
+        parent, config.run_dir = Path(config.run_dir), None
+        config = as_begun(config, overrides, parent)
+        config.run_dir = str(folder_in(parent, config, sources_of(config)))
     return float(train_and_show(config)["validation"])

@@ -42,6 +42,7 @@ _CHOICES = {
     "dataset.chirality": ("cip", "ogb"),
     "dataset.mixed_values": ("drop", "keep"),
     "dataset.split": ("random", "stratified", "scaffold", "kfold", "column", "file"),
+    "dataset.repeats": ("group", "keep"),
     "dataset.decimal": ("point", "comma"),
     "dataset.family": ("erdos_renyi", "regular"),
     "encoding.kind": ("rwse", "lappe"),
@@ -240,6 +241,8 @@ def _check_protocol(config: Config, values: dict[str, Any]) -> None:
     _refuse(values, unread, f"under protocol={config.protocol.name}")
     if not all(isinstance(changes, dict) for changes in config.protocol.candidates):
         raise HolderError("protocol.candidates is filled in from a sweep file. Name one with protocol.search.")
+    if config.init_from is None:
+        _refuse(values, ["protocol.exclude_seen"], "without init_from")
     if config.protocol.search is None:
         _refuse(values, ["protocol.trials"], "without protocol.search")
     if config.protocol.name == "xu" and config.schedule.stop_below:

@@ -26,6 +26,8 @@ def derive(config: Config, given: Collection[str]) -> None:
     if config.dataset.split == "kfold" and config.dataset.is_own:
         config.dataset.split = None
         config.protocol.name = "xu" if config.protocol.name == "xu" else "nested"
+    if config.init_from is not None and "protocol.exclude_seen" not in given:
+        config.protocol.exclude_seen = True
     if "trainer.max_epochs" in given and "schedule.graph_budget" not in given:
         config.schedule.graph_budget = None  # an explicit number of epochs is not lowered
     for key in replaced_by_user_model(config):

@@ -23,6 +23,7 @@ _INCIDENTAL = (
     *("model.name", "dataset.path", "dataset.test_path", "protocol.search", "protocol.trials"),
     *("trainer.accelerator", "trainer.devices", "trainer.strategy", "trainer.enable_progress_bar"),
     *("trainer.detect_anomaly", "trainer.profiler", "trainer.num_nodes", "share_trees", "replay", "init_from"),
+    "dataset.first_reader",
 )
 FILES = ("dataset.path", "dataset.test_path", "init_from")  # the sources that are no class
 

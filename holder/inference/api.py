@@ -71,10 +71,10 @@ class Model:
         `reading` are that command's options: `targets`, `smiles_column`, `decimal` and `mixed_values`.
         """
         result = evaluate(self._ensemble, graphs, **reading)
-        if (left_out := result["rows"] - result["scored_rows"]) > 0:
-            warnings.warn(
-                f"{left_out:,} of {result['rows']:,} are not scored. {' '.join(result['notes'])}", stacklevel=2
-            )
+        left_out = result["rows"] - result["scored_rows"] - result.get("seen", {}).get("scored_rows", 0)
+        if left_out or result["of"] == "seen":
+            count = [f"{left_out:,} of {result['rows']:,} are not scored."] if left_out else []
+            warnings.warn(" ".join([*count, *result["notes"]]), stacklevel=2)
         return result
 
     def embed(self, inputs: Iterable[Any]) -> np.ndarray:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from holder.data.repeats import repeat_hashes
+from holder.data.user.inputs import Chunk
 from holder.data.user.labelled import read_labelled
 from holder.data.user.readers.source import Row
 from holder.data.user.skipped import listing
@@ -14,20 +16,31 @@ from holder.inference.ensemble import Ensemble
 from holder.runs.records import FORMAT, Record
 from holder.support.console import progress
 from holder.support.errors import HolderError
-from holder.training.tasks.base import objective_of
+from holder.training.tasks.base import Objective, objective_of
+
+_CAVEATS = {
+    "seen": "Every scored row repeats a training graph, so this is no test score.",
+    "all": "The model has no record of its training graphs, so this is a test score only if these rows are new to it.",
+}
 
 
 def evaluate(ensemble: Ensemble, inputs: str | Path | Iterable[Any], **reading: Any) -> Record:
     """Score each model on the rows that have a graph and a label. `reading` are options of `read_labelled`.
 
     `scores` has each model's score, `mean` and `std` are over those, and `ensemble` scores their joint prediction.
+    They are `of` the "unseen" rows, and `seen` has the same for the rows that repeat a training graph. They are of the
+    "seen" rows if no others give a score, and of "all" if a model has no record of its training graphs.
     `notes` say which rows were left out.
     """
     task, objective = ensemble.task, objective_of(ensemble.task)
     labelled = read_labelled(inputs, ensemble.spec, task, **reading)
-    parts, failed = [], []
+    parts, failed, marks = [], [], []
+    hashes = [member.data_spec.seen for member in ensemble.members if member.data_spec.seen is not None]
+    known = torch.cat(hashes).unique() if len(hashes) == len(ensemble.members) else None
     with progress("Scoring", len(labelled.y)) as advance:
-        for found in map(ensemble.predict, labelled.chunks):
+        for chunk in labelled.chunks:
+            found = ensemble.predict(chunk)
+            marks.append(_seen_rows(chunk, ensemble, known))
             parts.append(found.outputs)
             pairs = zip(found.rows, found.errors, strict=True)
             failed += [Row(row.file, row.line, (), reason=error, counted=row.counted) for row, error in pairs if error]
@@ -37,26 +50,45 @@ def evaluate(ensemble: Ensemble, inputs: str | Path | Iterable[Any], **reading: 
     scored = predicted & has_label
     if not scored.any():
         raise HolderError(f"No labelled row can be predicted. {failed[0].place}: {failed[0].reason}")
-    outputs, y = outputs[:, scored], objective.as_labels(torch.from_numpy(labelled.y[scored]))
-    scores = [objective.score(torch.from_numpy(one), y) for one in outputs]
-    joint = torch.from_numpy(objective.joint_outputs(outputs))
 
     notes = list(labelled.notes)
     if failed:
         notes.append(f"Rows with no prediction are left out: {listing(failed)}. `holder predict` gives each reason.")
     if unlabelled := int((predicted & ~has_label).sum()):
         notes.append(f"Rows with no label are left out: {unlabelled:,}.")
+    seen, sides = np.concatenate(marks), {}
+    for name, rows in {"all" if known is None else "unseen": scored & ~seen, "seen": scored & seen}.items():
+        if rows.any():
+            try:
+                sides[name] = _scores(objective, outputs[:, rows], labelled.y[rows])
+            except HolderError:
+                if rows.sum() == scored.sum() or (name == "seen" and not sides):
+                    raise
+                notes.append(f"The {rows.sum():,} {name} rows are left out: they lack a class, so they have no score.")
+    which = next(iter(sides))
+    notes += [_CAVEATS[which]] if which in _CAVEATS else []
+    result = {"format": FORMAT, "metric": task.metric, "rows": len(scored), "of": which, **sides.pop(which)}
+    return result | sides | {"notes": notes}
+
+
+def _seen_rows(chunk: Chunk, ensemble: Ensemble, known: torch.Tensor | None) -> np.ndarray:
+    seen = np.zeros(len(chunk.rows), bool)
+    if chunk.store is not None and known is not None:
+        hashes = repeat_hashes(chunk.store, ensemble.spec.node_features)
+        seen[[row.reason is None for row in chunk.rows]] = torch.isin(hashes, known).numpy()
+    return seen
+
+
+def _scores(objective: Objective, outputs: np.ndarray, labels: np.ndarray) -> Record:
+    y, joint = objective.as_labels(torch.from_numpy(labels)), torch.from_numpy(objective.joint_outputs(outputs))
+    scores = [objective.score(torch.from_numpy(one), y) for one in outputs]
     result = {
-        "format": FORMAT,
-        "metric": task.metric,
         "mean": float(np.mean(scores)),
         "std": float(np.std(scores)),
         "scores": scores,
         "ensemble": objective.score(joint, y),
-        "rows": len(scored),
-        "scored_rows": int(scored.sum()),
-        "notes": notes,
+        "scored_rows": len(y),
     }
-    if len(task.targets) > 1:
-        result["by_target"] = dict(zip(task.targets, objective.target_scores(joint, y), strict=True))
+    if len(targets := objective.task.targets) > 1:
+        result["by_target"] = dict(zip(targets, objective.target_scores(joint, y), strict=True))
     return result

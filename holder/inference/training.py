@@ -2,7 +2,7 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from holder.data.user.dataset import from_graphs
 from holder.inference.api import Model, load
 from holder.inference.trained import load_models
 from holder.runs.folder import RunFolder
+from holder.runs.migrations import as_begun
 from holder.runs.protocols import protocol_of
 from holder.support.errors import HolderError
 from holder.training.build.datasets import LoadedData, encoded_data, source_options, with_task
@@ -50,11 +51,22 @@ def fit(
             "fit trains on its graphs, and `model` is a name or a class. Set other keys as in fit(graphs, width=32)."
         )
     named = {} if model is None else {"model": _as_setting(model)}
-    config = compose(to_overrides({"dataset": "file", **named, **settings, "dataset.source": "memory"}))
+    words = to_overrides({"dataset": "file", **named, **settings, "dataset.source": "memory"})
+    config = compose(words)
     if config.dataset.split == "scaffold":
         raise HolderError("A scaffold split needs SMILES or SDF. Train on a file, or choose another split.")
     if (val is not None or test is not None) and protocol_of(config).has_folds:
         raise HolderError(f"protocol={config.protocol.name} draws its own folds. Leave out val and test.")
+    parts = [list(part) if isinstance(part, Iterator) else part for part in (graphs, val, test)]
+    # The folder's name depends on the data, and an earlier release may have split them otherwise.
+    named_config, data = _in_memory(as_begun(config, words) if config.run_dir else config, *parts)
+    if not config.run_dir and (then := as_begun(named_config, words)) is not named_config:
+        named_config, data = _in_memory(replace(then, dataset=replace(then.dataset, name=config.dataset.name)), *parts)
+    return _run(named_config, data)
+
+
+def _in_memory(config: Config, graphs: Any, val: Any, test: Any) -> tuple[Config, LoadedData]:
+    """The config with a hash of the graphs in its dataset's name, and those graphs."""
     options = {key: value for key, value in source_options(config).items() if key != "name"}
     user = from_graphs(graphs, val=val, test=test, **options)
     # Class names and vocabularies count too: other labels may have the same numbers.
@@ -62,13 +74,14 @@ def fit(
     if val is not None or test is not None:
         contents += repr({name: part.tolist() for name, part in (user.dataset.split or {}).items()})
     digest = hashlib.sha256(contents.encode()).hexdigest()[:16]
-    config.dataset.name = f"{config.dataset.name or 'graphs'}-{digest}"
-    return _run(config, with_task(config, encoded_data(LoadedData(user.dataset, digest, user), config.encoding)))
+    config = replace(config, dataset=replace(config.dataset, name=f"{config.dataset.name or 'graphs'}-{digest}"))
+    return config, with_task(config, encoded_data(LoadedData(user.dataset, digest, user), config.encoding))
 
 
 def train(*overrides: str, **settings: Any) -> Model:
     """Run what `holder train` runs with these overrides. `settings` are written as in `fit`."""
-    return _run(compose([*overrides, *to_overrides(_settings(settings))]), None)
+    words = [*overrides, *to_overrides(_settings(settings))]
+    return _run(as_begun(compose(words), words), None)
 
 
 def _run(config: Config, data: LoadedData | None) -> Model:

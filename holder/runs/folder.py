@@ -35,7 +35,7 @@ _BOOKKEEPING = ("locks", "log.txt", "failure.txt", "config.yaml", "skipped.csv",
 # What a run that failed before its first checkpoint may have left beside those.
 _LEFT_BY_FAILURE = ("fits", "tensorboard")
 _EPOCH_KEYS = {"trainer.max_epochs", "schedule.graph_budget"}
-READER_VERSION = 2  # from 2 on, a user's molecules have R/S chirality, and bounds among the labels are refused
+RELEASE = 3  # migrations.py says what each did differently
 _ELSEWHERE = "Choose another run_dir, or move that folder away."
 
 
@@ -82,7 +82,8 @@ class RunFolder:
                 write_text(self.path / "config.yaml", as_yaml(asdict(config)))
             if not begun:
                 identity = {"settings": settings_of(config), "sources": sources_of(config), "data_hash": data_hash}
-                write_json(self.path / "run.json", {"format": FORMAT, **identity, "reader": READER_VERSION})
+                release = 1 if config.dataset.first_reader else RELEASE
+                write_json(self.path / "run.json", {"format": FORMAT, **identity, "reader": release})
         for fit in fits_of(config).values():
             if fit.fold == 0:  # a search's candidates may name other classes and options
                 mark_as_own(fit.config(config))
@@ -146,9 +147,9 @@ class RunFolder:
         write_json(self.path / "run.json", identity | {"settings": settings_of(config), "extended_from": extended_from})
         return note
 
-    def has_first_reader(self) -> bool:
-        """Whether the run began under the first release's rules for reading a user's file, which it then keeps."""
-        return (self.path / "run.json").exists() and "reader" not in self.identity()
+    def release(self) -> int | None:
+        """The release whose rules the run began under, and keeps. None if it has not begun."""
+        return int(self.identity().get("reader", 1)) if (self.path / "run.json").exists() else None
 
     def identity(self) -> Record:
         return read_record(self.path / "run.json")

@@ -4,10 +4,11 @@ import hashlib
 import json
 import platform
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import holder
@@ -119,6 +120,22 @@ def describe_protocol(record: Record) -> str:
     protocol, candidates = protocol_class(record["protocol"]), len(record["settings"].get("protocol.candidates", []))
     remark = f"the best of {candidates} settings on validation" if candidates else protocol.caveat(record)
     return f"{record['protocol']}: " + "; ".join(filter(None, [protocol.description, remark]))
+
+
+def describe_overlap(records: Iterable[Record]) -> list[str]:
+    """For each dataset, what the scored graphs of these records share with training."""
+    shares: dict[str, list[float]] = {}
+    notes = []
+    for record in records:
+        if "repeated" in record:
+            shares.setdefault(record["dataset"], []).append(record["repeated"])
+        if "seen" in record and record["seen"] != 0:
+            known = f"{record['seen']} graphs that it trained on are not scored"
+            fact = "it may have trained on the scored graphs" if record["seen"] is None else known
+            notes.append(f"{record['model']} on {record['dataset']} starts from a trained model: {fact}.")
+    repeated = [f"{100 * fmean(own):.3g}% in {name}" for name, own in shares.items() if any(own)]
+    first = [f"Scored graphs that repeat a training graph: {', '.join(repeated)}."] if repeated else []
+    return [*first, *dict.fromkeys(notes)]
 
 
 def _commit() -> str | None:

@@ -68,7 +68,7 @@ def open_collections(names: Sequence[str], smiles_column: str | None, edge_featu
     unencoded = all(file.features is None for file in files) and all(
         config.dataset.source == "file" for config in configs if config
     )
-    chirality = "cip" if files and unencoded else "ogb"
+    chirality = "cip" if unencoded else "ogb"
     if unencoded and len(files) == len(names) and all(file.kind == "graphs" for file in files):
         found = _read(files, chirality)
     else:
@@ -114,10 +114,10 @@ def neighbour_table(
 def _named(name: str, chirality: str) -> Collection:
     config = named_config(name)
     assert config is not None
-    if config.dataset.source == "file" and chirality == "cip":
+    if config.dataset.source == "file":
         config.dataset.chirality = chirality
     if config.dataset.is_own:
-        config.dataset.split = "none"  # none is needed, and drawing one imports scikit-learn
+        config.dataset.split, config.dataset.repeats = "none", "keep"  # drawing a split is slow, and none is needed
     data = load_data(config)
     dataset = data.dataset
     if dataset.task.kind == "alignment":

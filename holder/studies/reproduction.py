@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from holder.config.paper import Cell, Study
+from holder.runs.folder import RELEASE, RunFolder
+from holder.runs.migrations import describe_earlier, earlier_defaults, release_of, selections
 from holder.runs.records import code_hash
 from holder.studies.report.study import write_report
 from holder.studies.report.study_comparison import check_shared_splits
@@ -19,6 +21,7 @@ from holder.studies.spec.cost import duration, estimate
 from holder.studies.spec.grids import level, without_meaningless
 from holder.studies.spec.trials import Plan, Trial, matches, plan, python_path
 from holder.studies.tables import Table
+from holder.support.console import say
 from holder.support.errors import HolderError
 from holder.support.files import locked
 from holder.support.gpus import usable_gpus
@@ -86,6 +89,7 @@ class Reproduction:
         picked = [cell for cell in picked if not cell.optional or by_row or all(c.optional for c in picked)]
         choice = {"overrides": dict(overrides or {}), "quick": quick}
         earlier = self.folder.choices(study.name)
+        oldest = min(map(release_of, earlier.values()), default=RELEASE)  # new cells match those that are there
         self.choices = {}
         for cell in picked:
             before = earlier.get(cell.name, {})
@@ -93,13 +97,14 @@ class Reproduction:
                 self.choices[cell.name] = before
             else:
                 where = before.get("on_gpu") if on_gpu is None and read_only else on_gpu
-                self.choices[cell.name] = choice | {"on_gpu": where}
+                self.choices[cell.name] = choice | {
+                    "on_gpu": where,
+                    "release": release_of(before) if before else oldest,
+                }
         choices = earlier | self.choices
-        plans = [_plan_for(study, cell, **choices.get(cell.name, {"overrides": {}})) for cell in cells]
-        self.plans = [
-            replace(entry, trials=[self.folder.as_stored(trial, python_path(study)) for trial in entry.trials])
-            for entry in level(study, plans)
-        ]
+        self._kept_defaults: dict[str, Any] = {}
+        plans = [self._plan(cell, choices.get(cell.name, {"overrides": {}, "release": oldest})) for cell in cells]
+        self.plans = level(study, plans)
         check_shared_splits(study, self.plans)
         self.trials: dict[str, Trial] = {
             label: trial
@@ -110,6 +115,29 @@ class Reproduction:
             if labels is None or label in labels
         }
         self.outcome = Outcome()
+
+    def _plan(self, cell: Cell, choice: Mapping[str, Any]) -> Plan:
+        """The cell's trials, under the defaults of the release that began it."""
+
+        def under(defaults: dict[str, Any]) -> Plan:
+            overrides = defaults | choice["overrides"]
+            new = _plan_for(self.study, cell, overrides, choice.get("quick", False), choice.get("on_gpu"))
+            return replace(new, trials=[self.folder.as_stored(trial, python_path(self.study)) for trial in new.trials])
+
+        found, release = under({}), release_of(choice)
+        if release == RELEASE or (config := found.trials[0].config) is None:
+            return found
+        given = [key.removeprefix("train.") for key in (*cell.settings, *choice["overrides"])]
+        if earlier := earlier_defaults(config, given):
+            kept = next((own for own in selections(earlier) if any(map(self._has, under(own).trials))), earlier)
+            found, self._kept_defaults = under(kept), self._kept_defaults | kept
+        for trial in found.trials:
+            if trial.config is not None and trial.config.dataset.source == "file":
+                trial.config.dataset.first_reader = (RunFolder(self.folder.trial_dir(trial)).release() or release) == 1
+        return found
+
+    def _has(self, trial: Trial) -> bool:
+        return self.folder.record_path(trial).exists() or self.folder.trial_dir(trial).exists()
 
     def run(self, pool: Pool, launcher: Launcher | None = None, *, rerun: bool = False) -> None:
         self._begin(rerun)
@@ -129,6 +157,8 @@ class Reproduction:
                 run_trial(**trial_job(self.folder, trial, python_path(self.study)).arguments, report=ignore)
 
     def _begin(self, rerun: bool) -> None:
+        if self._kept_defaults:
+            say(describe_earlier(self.folder.path, self._kept_defaults, "--out"))
         on_gpu = any(map(gpus_of, self.trials.values())) and bool(usable_gpus())
         for choice in self.choices.values():
             if choice.get("on_gpu") is None:

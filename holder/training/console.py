@@ -15,7 +15,7 @@ from holder.data.dataset import GraphDataset
 from holder.runs.fits import fits_of, within_budget
 from holder.runs.folder import RunFolder
 from holder.runs.protocols import protocol_of
-from holder.runs.records import Record, code_hash, describe_protocol
+from holder.runs.records import Record, code_hash, describe_overlap, describe_protocol
 from holder.runs.scores import format_score
 from holder.support.console import progress_bar, say, stderr, stdout
 from holder.support.workers import SendProgress, ignore
@@ -58,6 +58,8 @@ def closing_table(config: Config, result: Record) -> Table:
     if "trivial" in result:
         rows["trivial baseline"] = f"{format_score(metric, result['trivial']['score'])} ({result['trivial']['rule']})"
     rows["protocol"] = describe_protocol(result) + (f"; {folds} folds" if folds > 1 else "")
+    if overlap := describe_overlap([result]):
+        rows["overlap"] = " ".join(overlap)
     limits = [f"limit_{part}_batches" for part in ("train", "val", "test")]
     if cuts := [*filter(None, [result["scale"]]), *(key for key in limits if getattr(config.trainer, key) is not None)]:
         rows["not full scale"] = ", ".join(cuts)

@@ -25,6 +25,7 @@ from holder.training.build.feature_scale import notes_on_scale
 from holder.training.build.models import build_model, make_data_spec
 from holder.training.build.monitors import check_monitors
 from holder.training.build.optimizers import make_loss, make_optimizer
+from holder.training.build.seen import check_groups, seen_hashes, unseen_parts
 from holder.training.build.starting import Start
 from holder.training.build.user_models import notes_on_unread
 from holder.training.cores import sharing_cores
@@ -109,6 +110,7 @@ def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report
         if fitted is None:  # only the first rank goes on
             return
         outputs, scores = score_model(config, data_spec, fitted, dataset.store, parts)
+    data_spec = replace(data_spec, seen=seen_hashes(config, dataset, parts["train"]))
     record_fit(folder.fit_dir(fit.name), data, parts, data_spec, fitted, outputs, scores)
     report({"fit": fit.name, "epochs": config.trainer.max_epochs})
 
@@ -193,7 +195,7 @@ def fit_job(config: dict[str, Any], name: str, as_rank: bool, report: SendProgre
 
 
 def _parts(config: Config, dataset: GraphDataset, fold: int) -> dict[str, Tensor]:
-    parts = parts_of(config, dataset, fold)
+    parts = unseen_parts(config, dataset, fold)
     limits = {"train": None, "val": config.trainer.limit_val_batches, "test": config.trainer.limit_test_batches}
     return {name: limited(graphs, config.batch_size, limits[name]) for name, graphs in parts.items()}
 
@@ -216,8 +218,9 @@ def _check_setup(run: Config, data: LoadedData, fits: list[Fit]) -> list[str]:
     choose_accelerator(config.trainer)
     if start := config.init_from and Start.of(config):
         start.check_reads(data.inputs)
+    check_groups(config, dataset)
     for fold in {fit.fold for fit in fits}:
-        parts_of(config, dataset, fold)
+        unseen_parts(config, dataset, fold)
     data_spec, model = _fresh_model(config, dataset, None, config.seed)
     make_optimizer(config, model)
     make_loss(config)

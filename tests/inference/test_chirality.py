@@ -67,13 +67,12 @@ def test_models_with_two_kinds_of_chirality_form_no_ensemble(runs):
         holder.load(*runs.values())
 
 
-def test_a_run_of_the_first_release_keeps_ogbs_chirality_when_extended_and_when_moved(table, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr("holder.runs.folder.RunFolder.has_first_reader", lambda _: True)
-        folder = train(table, "old").run_dir
+def test_a_run_of_the_first_release_keeps_ogbs_chirality_when_extended_and_when_moved(table):
+    folder = train(table, "old", "dataset.first_reader=true", "dataset.repeats=null").run_dir
     identity = json.loads((folder / "run.json").read_text())
     del identity["reader"]
     (folder / "run.json").write_text(json.dumps(identity))
+    (folder / "config.yaml").unlink()
     train(table, "old", "trainer.max_epochs=2")
     moved = folder.rename(folder.with_name("moved"))
     members = list(load_models(moved).members)
@@ -90,4 +89,4 @@ def test_a_moleculenet_table_is_read_like_the_model_or_the_file_that_it_meets(ta
         like = InputSpec.of_molecules(chirality=chirality)
         assert codes(open_graphs(Request("esol"), like).dataset.store) == expected
     assert [codes(each.store) for each in open_collections([str(table), "esol"], None, False)] == [CODES["cip"]] * 2
-    assert codes(open_collections(["esol"], None, False)[0].store) == CODES["ogb"]
+    assert codes(open_collections(["esol"], None, False)[0].store) == CODES["cip"]

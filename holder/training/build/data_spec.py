@@ -1,6 +1,6 @@
 """What a model needs to know of its data."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import torch
@@ -24,6 +24,7 @@ class DataSpec:
     scale: tuple[float, ...] = ()
     inputs: InputSpec | None = None  # how to read new graphs; a trained model has it
     degrees: tuple[int, ...] = ()  # entry d counts the training nodes of in-degree d
+    seen: Tensor | None = field(default=None, compare=False)  # the `repeat_hashes` of its training graphs, if known
 
     @property
     def mixes_units(self) -> bool:

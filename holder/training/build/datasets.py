@@ -1,6 +1,5 @@
 """From a config to its dataset, and to the parts of it that a fold uses."""
 
-import hashlib
 import json
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
@@ -51,9 +50,9 @@ def load_data(config: Config, skipped: Path | None = None) -> LoadedData:
     options = source_options(config)
     if config.dataset.source == "file":
         options["report"] = skipped and str(skipped)
-        if config.run_dir and RunFolder(config.run_dir).has_first_reader():
+        if config.dataset.first_reader or (config.run_dir and RunFolder(config.run_dir).release() == 1):
             options = {"chirality": "ogb", "mixed_values": "keep"} | options
-        options.setdefault("chirality", "ogb" if config.dataset.name else "cip")  # benchmarks keep their features
+        options.setdefault("chirality", "ogb" if config.dataset.name else "cip")
     # The hashes of files and classes make an edited one load again.
     key = json.dumps([options, asdict(config.encoding), config.python_path, _data_sources(config)])
     return with_task(config, _in_scaffolds(config, _load(config.dataset.source, key)))
@@ -97,13 +96,6 @@ def prepare(config: dict[str, Any], report: SendProgress) -> str:
 def parts_of(config: Config, dataset: GraphDataset, fold: int) -> dict[str, Tensor]:
     """The graphs of "train", "val" and, if the protocol has one, "test"."""
     return protocol_of(config).parts(dataset, fold)
-
-
-def split_hashes(config: Config, dataset: GraphDataset) -> list[str]:
-    """For each fold, a hash of which graphs are scored. Comparisons pair scores by it."""
-    protocol = protocol_of(config)
-    scored = (protocol.parts(dataset, fold)[protocol.scored] for fold in range(protocol.folds))
-    return [hashlib.sha256(part.long().sort().values.numpy().tobytes()).hexdigest()[:8] for part in scored]
 
 
 def _names_objective(config: Config) -> bool:

@@ -12,7 +12,8 @@ from holder.runs.folder import RunFolder
 from holder.runs.protocols import Summaries, protocol_of
 from holder.runs.records import FORMAT, Record
 from holder.support.files import locked, write_json
-from holder.training.build.datasets import LoadedData, split_hashes
+from holder.training.build.datasets import LoadedData
+from holder.training.build.seen import describe_splits
 from holder.training.results.held_out import report_held_out
 
 
@@ -54,7 +55,7 @@ def _write_result(config: Config, folder: RunFolder, data: LoadedData) -> None:
         "dataset": data.dataset.name,
         **chosen,
         **report_held_out(config, folder, data, chosen["fits"]),
-        "splits": split_hashes(config, data.dataset),
+        **describe_splits(config, data.dataset),
         **{key: first[key] for key in ("parameters", "width", "backend")},
         "seconds_per_epoch": round(fmean(row["seconds"] for row in timed), 5),
         "seconds": round(sum(row["seconds"] for history in histories.values() for row in history), 3),

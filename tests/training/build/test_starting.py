@@ -65,6 +65,7 @@ def test_the_same_task_keeps_its_head_and_other_features_are_refused(tmp_path):
 def test_an_ensemble_is_scored_on_its_own_predictions(classes, tmp_path):
     graphs = paths(classes)
     model = holder.fit(graphs, protocol="nested", folds=2, inner_fraction=0.3, max_epochs=1, run_dir=tmp_path)
+    graphs = paths(classes, nodes=2)
     scored, y = model.evaluate(graphs), np.array([int(graph.y) for graph in graphs])
     if scored["metric"] == "accuracy":
         expected = (model.predict(graphs) == y).mean()
