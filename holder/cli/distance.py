@@ -28,7 +28,7 @@ def distance(
     jobs: Annotated[int | None, typer.Option(min=1, help="Threads. Default: all cores.")] = None,
     weight: Annotated[list[float] | None, typer.Option(help="The depth weight: once, or once a layer.")] = None,
     norm: Annotated[float, typer.Option(min=1, metavar="P", help="The norm on features, from 1 to inf.")] = 2,
-    blank: Annotated[float | None, typer.Option(help="The value of each feature of the padding. Default: 0.")] = None,
+    blank: Annotated[float | None, typer.Option(help="Each feature of the padding. Default: 0.")] = None,
     smiles_column: Annotated[str | None, typer.Option(help="Needed only if a table has several.")] = None,
     to: Annotated[str | None, typer.Option(metavar="LIBRARY", help="Compare with these. Default: INPUT.")] = None,
     nearest: Annotated[int | None, typer.Option(min=1, metavar="K", help="List each graph's K nearest.")] = None,
@@ -56,7 +56,7 @@ def distance(
     weights = 1.0 if not weight else weight[0] if len(weight) == 1 else weight
     options: Options = {"weights": weights, "p": norm, "blank": blank, "jobs": jobs, "edge_features": edge_features}
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: say(f"Warning: {message}".replace("set blank=", "set --blank"))
+        warnings.showwarning = lambda message, *_: say(f"Warning: {message}")
         if nearest:
             _neighbours(collections, nearest, depth, options, out)
         elif out is not None:

@@ -34,7 +34,7 @@ Result = TypeVar("Result")
 
 
 class BlankFeatureWarning(UserWarning):
-    """Some nodes have the blank's feature, so TMD may be 0 between graphs that a network can tell apart."""
+    """Some nodes equal the blank that was given, so TMD may be 0 between graphs that a network can tell apart."""
 
 
 class Options(TypedDict, total=False):
@@ -42,7 +42,7 @@ class Options(TypedDict, total=False):
 
     weights: float | Sequence[float]  # entry k − 1 scales the children's cost in a tree of depth k; default 1
     p: float  # the norm on features, from 1 to inf; default 2
-    blank: ArrayLike | None  # the feature of the padding tree; default 0
+    blank: ArrayLike | None  # the feature of the padding tree; default 0, which is refused if a node has it
     categorical: bool | None  # compare each column one-hot; default: if the features are integers
     edge_features: bool  # compare `edge_attr` too: integers one-hot, floats as they are; default False
     encodings: str | Sequence[str]  # node attributes that extend the features, such as "random_walk_pe"; default none
@@ -110,6 +110,11 @@ def check_depth(depth: object) -> None:
         raise HolderError(f"The depth is a number of layers from 0 to {MAX_DEPTH}, not {depth!r}.")
 
 
+def blank_below(x: np.ndarray) -> float:
+    """A number below all the features x [nodes, width], some of which are 0, and of about their size."""
+    return float(f"{2 * x.min() - np.abs(x).mean() or -1:.2g}")
+
+
 class Comparison:
     """A forest, and the threads that compare its graphs. `reserved` is the bytes that the caller needs besides."""
 
@@ -149,9 +154,16 @@ class Comparison:
         forest = grow_forest(graphs, x, categorical, padding, p, scales, edge_features=edge_features, encodings=names)
         self.forest: Forest = forest._replace(nodes=_with_table(forest.nodes), edges=_with_table(forest.edges))
         if hidden := int((forest.members.mass[0] == 0).sum()):
+            if blank is None:  # another default would make a pair's distance depend on the graphs beside it
+                other = blank_below(x)
+                raise HolderError(
+                    f"{hidden:,} of {len(x):,} nodes have only zeros as features, so TMD would take them for its "
+                    f"padding, the blank. Choose a blank that no node has: blank={other:g}, or --blank {other:g}. Use "
+                    "the same one for all distances that you compare."
+                )
             warnings.warn(
-                f"{hidden:,} of {len(x):,} nodes have a feature equal to the blank (by default zero), so TMD takes "
-                "them for padding and may be 0 between different graphs. Shift the features (x + 1), or set blank=.",
+                f"{hidden:,} of {len(x):,} nodes have a feature equal to the blank that you gave, so TMD takes "
+                "them for padding and may be 0 between different graphs.",
                 BlankFeatureWarning,
                 stacklevel=3,
             )

@@ -1,23 +1,22 @@
 """The audit: how far apart one model, or several, keep the graphs of one dataset."""
 
 import copy
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from torch import nn
 from torch_geometric.data import Data
 
-from holder.distances import BlankFeatureWarning
 from holder.distances.graphs import listed_graphs, node_features
 from holder.distances.tree_mover import Options, check_depth
 from holder.distances.wl import wl_classes
 from holder.stability.ceiling import Labels, as_read, ceilings, duplicates, split_places
 from holder.stability.comparison import Comparison, Seeds
 from holder.stability.conflicts import find_conflicts
-from holder.stability.distortion import embedding_distances, input_distances
+from holder.stability.distortion import embedding_distances, input_distances, other_blank
 from holder.stability.embedding import Embedded, Embedder, Model, node_attributes
 from holder.stability.exponents import exponents_of
 from holder.stability.layers import FollowedPairs
@@ -75,7 +74,8 @@ def audit(
         regression: whether the labels are quantities. Default: if they are floats other than 0 and 1.
         splits: the places of each split's graphs, training first, to find duplicates across them.
         categorical: whether node features are numbers of categories. Default: if they are integers.
-        blank: the feature that TMD pads with, which no node should have. Default: 0.
+        blank: the feature that TMD pads with, which no node should have. Default: 0, or if a node has that, a
+            number below all features.
         edge_features: whether the model reads edge features. Default: found by changing `edge_attr`.
         encodings: the node attributes that the model reads beside x, such as "random_walk_pe". Default: found by
             changing each. True says that it reads some, even if it computes them itself, and False that it does not.
@@ -164,22 +164,19 @@ class _Shared:
     def __init__(self, seed: int, options: Options) -> None:
         self.seed, self.options = seed, options
         self._embedders: dict[object, Embedder] = {}
-        self._distances: dict[object, tuple[np.ndarray, list[str]]] = {}
+        self._distances: dict[object, np.ndarray] = {}
 
     def embedder(self, graphs: Sequence[Data], batch_size: int | None) -> Embedder:
         if (key := (id(graphs), batch_size)) not in self._embedders:
             self._embedders[key] = Embedder(graphs, self.seed, batch_size)
         return self._embedders[key]
 
-    def tmd(self, audit: "_Audit", chosen: Chosen, depth: int) -> tuple[np.ndarray, list[str]]:
-        """The pairs' TMD on what this model reads, and the warnings that came with it."""
+    def tmd(self, audit: "_Audit", chosen: Chosen, depth: int) -> np.ndarray:
+        """The pairs' TMD on what this model reads."""
         key = id(audit.graphs), audit.edge_features, audit.encodings, chosen.pairs.tobytes(), depth
         if key not in self._distances:
-            options: Options = {**self.options, "edge_features": audit.edge_features, "encodings": audit.encodings}
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always", BlankFeatureWarning)
-                distances = input_distances(audit.graphs, chosen.pairs, depth, options)
-            self._distances[key] = distances, [str(warning.message) for warning in caught]
+            own: Options = {"blank": audit.blank, "edge_features": audit.edge_features, "encodings": audit.encodings}
+            self._distances[key] = input_distances(audit.graphs, chosen.pairs, depth, self.options | own)
         return self._distances[key]
 
 
@@ -204,6 +201,8 @@ class _Audit:
             raise HolderError(
                 f"{subject.name} has {len(self.graphs)} graphs of its own. Give the audit's {len(graphs)}."
             )
+        blank = shared.options["blank"]
+        self.blank: Any = other_blank(self.graphs, shared.options["categorical"]) if blank is None else blank
         self.splits = split_places(splits if subject.splits is None else subject.splits, len(graphs))
         self.predictions = None if labels is None or subject.predictions is None else labels.coded(subject.predictions)
         self.embedder = embedder = shared.embedder(self.graphs, subject.batch_size)
@@ -243,18 +242,21 @@ class _Audit:
         return (nearest_pairs(embedded.rows, classes) for embedded in self.embedded)
 
     def compare(self, chosen: Chosen, rng: np.random.Generator) -> None:
-        tmd, notes = self.shared.tmd(self, chosen, self.depth)
+        tmd = self.shared.tmd(self, chosen, self.depth)
         for embedded in self.embedded:
             report = report_on_pairs(self.name, self.depth, self.graphs, embedded, chosen, tmd, self.unseen, rng)
             report.edge_features, report.encodings = self.edge_features, self.encodings
-            report.notes += notes
+            if self.blank is not self.shared.options["blank"]:
+                report.notes.append(
+                    f"Some nodes have only zeros as features, so TMD pads with the blank {self.blank:g}."
+                )
             if self.reports or not self.subject.detailed:  # only a first report is drawn
                 report.points, report.drawn = report.points[:0], {}
             self.reports.append(report)
 
     def follow(self, chosen: Chosen) -> None:
         followed = FollowedPairs(self.graphs, chosen.pairs, chosen.random, self.embedder.batch_size)
-        tmd = [self.shared.tmd(self, chosen, depth)[0] for depth in range(self.depth + 1)]
+        tmd = [self.shared.tmd(self, chosen, depth) for depth in range(self.depth + 1)]
         for model, embedded, report in zip(self.models, self.embedded, self.reports, strict=True):
             report.layers = followed.through(model, embedded, tmd)
             if not report.layers:
@@ -278,7 +280,7 @@ class _Audit:
     def add_labels(self, chosen: Chosen, labels: Labels | None) -> None:
         report, embedded, seen = self.reports[0], self.embedded[0], as_read(self.graphs, self.edge_features)
         if labels is not None and not self.untrained:
-            tmd = self.shared.tmd(self, chosen, self.depth)[0]
+            tmd = self.shared.tmd(self, chosen, self.depth)
             distances = embedding_distances(embedded.rows, chosen.pairs)
             measured = chosen.pairs, chosen.random, tmd, distances, embedded.noise[chosen.pairs].sum(axis=1)
             report.conflicts = find_conflicts(*measured, labels, self.predictions, self.splits)

@@ -10,7 +10,8 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from holder.distances import tmd_pairs
-from holder.distances.tree_mover import Options
+from holder.distances.graphs import node_features
+from holder.distances.tree_mover import Options, blank_below
 from holder.support.errors import HolderError
 
 LEVELS = (1, 5, 25, 50, 75, 95, 99)  # percent
@@ -43,7 +44,7 @@ class FixedPairs:
     """Up to `count` pairs of graphs, drawn once, on which to follow the distortion while a model trains.
 
     Pairs with a TMD of 0 are left out. `pairs` [P, 2] holds the others, and `distances` [P] their TMD. Give
-    `edge_features` and `encodings`, as to `tmd`, if the model reads them.
+    `edge_features` and `encodings`, as to `tmd`, if the model reads them. The blank is one that no node has.
     """
 
     def __init__(
@@ -62,7 +63,7 @@ class FixedPairs:
         distances = np.zeros(0)
         if len(pairs):
             chosen = [graphs[int(place)] for place in used]
-            inputs: Options = {"edge_features": edge_features, "encodings": encodings}
+            inputs: Options = {"edge_features": edge_features, "encodings": encodings, "blank": other_blank(chosen)}
             distances = input_distances(chosen, places.reshape(-1, 2), depth, inputs)
         apart = distances > 0
         if apart.sum() < 2:
@@ -81,6 +82,12 @@ class FixedPairs:
             raise HolderError(f"Expected one row for each of {self.num_graphs} graphs, not {list(embeddings.shape)}.")
         ratios = embedding_distances(torch.as_tensor(embeddings), self.pairs) / self.distances
         return math.inf if ratios.min() == 0 else float(ratios.max() / ratios.min())
+
+
+def other_blank(graphs: Sequence[Data], categorical: bool | None = None) -> float | None:
+    """A blank that no node has, if some node has the default one."""
+    x, categorical = node_features(graphs, categorical)
+    return None if categorical or x.any(axis=1).all() else blank_below(x)
 
 
 def input_distances(graphs: Sequence[Data], pairs: np.ndarray, depth: int, options: Options) -> np.ndarray:

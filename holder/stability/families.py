@@ -26,14 +26,16 @@ class Family:
     distances: np.ndarray
 
     @classmethod
-    def of(cls, name: str, pairs: Iterable[Sequence[Data | Tensor]], *, depth: int = 0) -> "Family":
-        """Your own pairs, of graphs or of multisets [elements, width], measured by TMD at this depth.
+    def of(
+        cls, name: str, pairs: Iterable[Sequence[Data | Tensor]], *, depth: int = 0, blank: float | None = None
+    ) -> "Family":
+        """Your own pairs, of graphs or of multisets [elements, width], measured by TMD with this depth and blank.
 
         On multisets, TMD is the augmented Wasserstein distance W₁.
         """
         graphs = tuple(_graph(side) for first, second in pairs for side in (first, second))
         _keep_shared_attributes(graphs)
-        distances = tmd_pairs(graphs, np.arange(len(graphs)).reshape(-1, 2), depth=depth)
+        distances = tmd_pairs(graphs, np.arange(len(graphs)).reshape(-1, 2), depth=depth, blank=blank)
         if not distances.all():
             raise HolderError(
                 f"Pair {distances.argmin()} of {name!r} has a TMD of 0 at depth {depth}, so it tells nothing about an "
@@ -72,7 +74,7 @@ def _ours(
 ) -> Family:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", BlankFeatureWarning)  # both sides have one shape, so nothing is padded
-        return Family.of(name, map(pair, scales), depth=depth)
+        return Family.of(name, map(pair, scales), depth=depth, blank=0)
 
 
 def _graph(side: Data | Tensor) -> Data:

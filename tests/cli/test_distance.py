@@ -40,9 +40,10 @@ def test_distance_names_the_row_of_each_input(tmp_path):
 
 
 def test_distance_of_a_named_dataset_with_weights(tmp_path, capsys):
-    succeed("distance", "eps_trees", "--depth", 2, "--out", tmp_path / "d.npy", "--weight", 0.5)
+    command = ("distance", "eps_trees", "--depth", 2, "--out", tmp_path / "d.npy", "--weight", 0.5)
+    assert "--blank" in refused(capsys, *command)
+    succeed(*command, "--blank", -1)
     assert np.load(tmp_path / "d.npy")[0, 1] == pytest.approx(8 * 0.1 * 0.5**2, rel=1e-5)
-    assert "set --blank" in capsys.readouterr().err
     (listed := tmp_path / "d.rows.csv").write_text("smiles\nCCO\n")
     assert "would overwrite" in refused(capsys, "distance", listed, "--depth", 1, "--out", tmp_path / "d.npy")
     assert ".npy" in refused(capsys, "distance", "eps_trees", "--depth", 1, "--out", tmp_path / "d.csv")

@@ -187,10 +187,10 @@ def test_bad_edge_features(edge_attr, message):
 @pytest.mark.parametrize("depth", range(4))
 def test_eps_trees(depth, eps):
     pair = eps_tree_pair(depth + 2, eps, torch.float64)
-    assert [tmd(*pair, depth=less) for less in range(depth)] == [0] * depth
-    assert tmd(*pair, depth=depth) == pytest.approx(2 ** (depth + 1) * eps, rel=1e-6)
+    assert [tmd(*pair, depth=less, blank=0) for less in range(depth)] == [0] * depth
+    assert tmd(*pair, depth=depth, blank=0) == pytest.approx(2 ** (depth + 1) * eps, rel=1e-6)
     if depth:
-        assert tmd(*pair, depth=depth + 1) == pytest.approx(12 * 2**depth * eps, rel=1e-6)
+        assert tmd(*pair, depth=depth + 1, blank=0) == pytest.approx(12 * 2**depth * eps, rel=1e-6)
 
 
 def test_the_pair_that_relu_is_blind_to():
@@ -205,10 +205,24 @@ def test_depth_counts_message_passing_layers():
     assert [tmd(ring, triangles, depth=depth) for depth in range(4)] == [0] * 4
 
 
-def test_a_zero_feature_is_taken_for_padding_with_a_warning():
+@pytest.mark.parametrize("other", [0.0, -3.0, 1e-9])
+def test_a_node_of_zeros_is_refused_with_a_blank_that_no_node_has(other):
+    pair = graph(nx.path_graph(3), 0.0), graph(nx.cycle_graph(3), other)
+    for distance in (
+        lambda: tmd(*pair, depth=2),
+        lambda: tmd_matrix(pair, depth=2),
+        lambda: tmd_nearest(pair, k=1, depth=2),
+    ):
+        with pytest.raises(HolderError, match="only zeros") as caught:
+            distance()
+    blank = float(str(caught.value).partition("blank=")[2].partition(",")[0])
+    assert blank < min(other, 0) and tmd(*pair, depth=2, blank=blank) > 0
+
+
+def test_a_node_that_equals_a_given_blank_is_taken_for_padding_with_a_warning():
     pair = graph(nx.path_graph(3), 0.0), graph(nx.complete_graph(5), -0.0)
     with pytest.warns(BlankFeatureWarning, match="8 of 8 nodes have a feature equal to the blank.*padding") as caught:
-        assert tmd(*pair, depth=2) == 0
+        assert tmd(*pair, depth=2, blank=0) == 0
     assert caught[0].filename == __file__
     assert tmd(*pair, depth=2, blank=1) > 0
 

@@ -6,13 +6,20 @@ import pytest
 import torch
 from torch_geometric.data import Data
 
-from holder.stability import FixedPairs
+from holder.stability import FixedPairs, audit
 from holder.stability.distortion import sample_pairs
 from holder.support.errors import HolderError
 
 
 def points(*values):
     return [Data(torch.tensor([[float(value)]])) for value in values]
+
+
+def test_nodes_of_zeros_count_in_the_probe_and_in_the_audit():
+    graphs = [Data(torch.zeros(size, 1), torch.zeros(2, 0, dtype=torch.long)) for size in (1, 2, 4)]
+    assert sorted(FixedPairs(graphs, depth=1).distances) == [1, 2, 3]
+    report = audit(lambda batch: batch.ptr.diff().double()[:, None], graphs, depth=1)
+    assert (report.equivalent, report.distortion) == (0, 1) and "blank -1" in report.summary()
 
 
 def test_distortion_is_the_quotient_of_the_extreme_ratios():

@@ -135,10 +135,12 @@ def _named(config: Config, like: InputSpec | None) -> Graphs:
     if config.dataset.source == "file":
         return _loaded(load_data(replace(config, dataset=replace(config.dataset, chirality=like.chirality))))
     graphs = _loaded(load_data(config))
-    if like.chirality == "ogb":
-        return graphs
-    note = "These molecules come with OGB's chirality, and the model was trained on R and S."
-    return replace(graphs, dataset=replace(graphs.dataset, notes=(*graphs.dataset.notes, note)))
+    if like.chirality != "ogb" and graphs.dataset.node_features == ATOM_FEATURES:
+        raise HolderError(
+            f"{graphs.dataset.name} comes with OGB's chirality, and the model was trained on R and S. Give the "
+            "molecules as SMILES or SDF, or train with dataset.chirality=ogb."
+        )
+    return graphs
 
 
 def _loaded(data: LoadedData) -> Graphs:
