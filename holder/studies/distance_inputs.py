@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import Tensor
 
+from holder.data.molecules import ATOM_FEATURES, CHIRALITY_COLUMN
 from holder.data.schema import Features
 from holder.data.sources.tu_features import Columns, laid_out
 from holder.data.store import GraphStore
@@ -76,6 +77,7 @@ def open_collections(names: Sequence[str], smiles_column: str | None, edge_featu
             _read([source], chirality)[0] if source is not None else _named(name, chirality)
             for name, source in zip(names, sources, strict=True)
         ]
+    found = found if unencoded else list(map(_without_chirality, found))
     for collection in found:
         if edge_features and collection.edge_features is None and collection.store.edges.edge_index.numel():
             raise HolderError(f"{collection.name} has no edge features. Leave out --edge-features.")
@@ -111,6 +113,16 @@ def neighbour_table(
     return distinct(["query", "rank", "neighbour", "distance", *heading("query", queries), *details, "error"]), rows()
 
 
+def _without_chirality(collection: Collection) -> Collection:
+    """OGB's chirality follows the order of a molecule's atoms, and would set a molecule apart from itself."""
+    if collection.node_features != ATOM_FEATURES:
+        return collection
+    x = collection.store.x.clone()
+    x[:, CHIRALITY_COLUMN] = 0
+    note = f"The chirality of {collection.name} is left out. Give all molecules as SMILES or SDF to compare R and S."
+    return replace(collection, store=replace(collection.store, x=x), notes=(*collection.notes, note))
+
+
 def _named(name: str, chirality: str) -> Collection:
     config = named_config(name)
     assert config is not None
@@ -133,8 +145,6 @@ def _read(sources: Sequence[Source], chirality: str) -> list[Collection]:
     for source in sources:
         rows = corpus.rows[first_row : first_row + len(source)]
         notes = (*source.notes, *check_unreadable(rows, MAX_UNREADABLE, None))
-        if chirality == "ogb" and source.kind == "molecules" and source.features is None:
-            notes += ("To match the other input, chirality is OGB's, which follows the order of a molecule's atoms.",)
         count = sum(row.reason is None for row in rows)
         assert corpus.store is not None
         store = corpus.store.subset(np.arange(first_graph, first_graph + count))

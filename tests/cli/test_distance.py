@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from holder.cli.main import main
+from holder.data.user.readers.rows import read_rows
+from holder.studies import distance_inputs
 
 MOLECULES = [*("C" * n + end for n in range(1, 11) for end in ("O", "N")), "CCO"]
 
@@ -93,6 +95,15 @@ def test_a_label_means_the_same_in_the_queries_and_the_library(tmp_path, form):
 
     succeed("distance", saved("q", [2, 9]), "--to", saved("l", [1, 2]), "--depth", 0, "--out", tmp_path / "d.npy")
     np.testing.assert_allclose(np.load(tmp_path / "d.npy"), 2 * 2**0.5 * np.array([[1, 0], [1, 1]]))
+
+
+def test_a_molecule_is_at_distance_0_from_itself_in_a_library_with_ogbs_chirality(tmp_path, monkeypatch):
+    (tmp_path / "in.csv").write_text("smiles\nC[C@H](N)O\nC[C@@H](O)N\n")  # one molecule, written in two ways
+    (library,) = distance_inputs._read([read_rows(tmp_path / "in.csv")], "ogb")
+    assert len(library.store.x.unique(dim=0)) == 5
+    monkeypatch.setattr(distance_inputs, "_named", lambda *_: library)
+    succeed("distance", tmp_path / "in.csv", "--to", "peptides_func", "--out", tmp_path / "d.npy")
+    assert np.load(tmp_path / "d.npy").tolist() == [[0, 0], [0, 0]]
 
 
 def test_a_small_file_with_two_columns_of_smiles(tmp_path):
