@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from holder.alignment.clock import Clock
-from holder.alignment.decoding import UNMATCHED, decode, kept_edges
-from holder.alignment.limits import MAX_NODES as MAX_NODES
-from holder.alignment.limits import METHODS as METHODS
+from holder.alignment.decoding import decode, kept_edges
 from holder.alignment.limits import check_method, check_size
 from holder.alignment.pair import Pair
 from holder.alignment.search import Announce, improve, search
@@ -17,6 +15,7 @@ from holder.data.user.readers.network import Network
 from holder.distances.wl import wl_colours
 
 COLUMNS = ("source", "target", "degree", "edges_kept", "ambiguous", "source_lookalikes", "target_lookalikes")
+UNMATCHED = -1
 _ORDER_SEED = 2_654_435_761  # not a usual seed, whose shuffle might undo the user's own
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from holder.alignment.decoding import count_edges
 from holder.alignment.kernels.neighbours import Neighbours
 
 
@@ -13,7 +12,7 @@ class Graph:
         self.dense = np.ascontiguousarray(adjacency, np.uint8)
         self.sparse = csr_array(self.dense, dtype=np.float64)
         self.neighbours = Neighbours.of(self.dense)
-        self.edges = count_edges(self.dense)
+        self.edges = int(np.count_nonzero(self.dense)) // 2
 
 
 class Pair:

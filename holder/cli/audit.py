@@ -14,7 +14,7 @@ _SEEDS = "Sets of initial weights for each untrained model (default: 5). If give
 
 
 def audit(
-    model: Annotated[list[str], typer.Argument(metavar="MODEL…", help=_MODELS)],
+    names: Annotated[list[str], typer.Argument(metavar="MODEL…", help=_MODELS)],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where audit.html and audit.json go.")] = Path("audit"),
     data: Annotated[str | None, typer.Option(metavar="NAME_OR_FILE", help="Graphs. Default: the run's own.")] = None,
     depth: Annotated[int | None, typer.Option(min=0, help="The depth of TMD, and of models that are built.")] = None,
@@ -29,7 +29,6 @@ def audit(
     trust: Trust = None,
 ) -> None:
     """Report how far apart models keep graphs: distortion by layer and over seeds, collapsed pairs and exponents."""
-    names = [model] if isinstance(model, str) else model
     if (target or smiles_column) and data is None:
         raise HolderError("--target and --smiles-column name columns of the file in --data. Give that file.")
     if encoding is not None:

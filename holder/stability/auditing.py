@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from holder.distances.graphs import listed_graphs, node_features
 from holder.distances.tree_mover import Options, check_depth
 from holder.distances.wl import wl_classes
 from holder.stability.ceiling import Labels, as_read, ceilings, duplicates, split_places
-from holder.stability.comparison import Comparison, Seeds
+from holder.stability.comparison import Comparison
 from holder.stability.conflicts import find_conflicts
 from holder.stability.distortion import embedding_distances, input_distances, other_blank
 from holder.stability.embedding import Embedded, Embedder, Model, node_attributes
@@ -22,6 +22,7 @@ from holder.stability.exponents import exponents_of
 from holder.stability.layers import FollowedPairs
 from holder.stability.pairs import Chosen, nearest_pairs, report_on_pairs
 from holder.stability.report import Report
+from holder.stability.seeds import Seeds
 from holder.support.console import progress
 from holder.support.errors import HolderError
 
@@ -94,7 +95,7 @@ def audit(
         max_pairs=max_pairs,
         seed=seed,
     )
-    return comparison.models[0].reports[0]
+    return cast(Report, comparison.models[0].reports[0])
 
 
 def audit_models(

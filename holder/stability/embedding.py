@@ -79,11 +79,7 @@ def _integers_explained(batch: Batch) -> Iterator[None]:
         ) from error
 
 
-def embed_graphs(model: Model, graphs: Sequence[Data], batch_size: int = _BATCH_SIZE) -> Tensor:
-    return _embed_finite(model, batched(graphs, batch_size))
-
-
-def batched(graphs: Sequence[Data], size: int = _BATCH_SIZE) -> list[Batch]:
+def batched(graphs: Sequence[Data], size: int) -> list[Batch]:
     return [Batch.from_data_list(list(graphs[at : at + size])) for at in range(0, len(graphs), size)]
 
 

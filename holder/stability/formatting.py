@@ -1,9 +1,24 @@
 """How an audit's figures are written, for readers and as JSON."""
 
 import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 FORMAT = 1  # of audit.json
+
+
+@dataclass(frozen=True)
+class Legend:
+    """What the page calls the graphs and their labels."""
+
+    graphs: Sequence[str] = ()  # a name for each graph, such as its SMILES
+    targets: Sequence[str] = ()
+    classes: Sequence[Sequence[str]] = ()  # for each target, the names of its classes by number
+    symbols: Mapping[int, str] = field(default_factory=dict)  # what to write on a node, by its first feature
+
+    def label(self, target: int, value: float) -> str:
+        return self.classes[target][int(value)] if self.classes and math.isfinite(value) else f"{value:.3g}"
 
 
 def without_infinity(content: Any) -> Any:

@@ -18,12 +18,10 @@ from torch_geometric.nn import MessagePassing
 
 from holder.distances.graphs import relabelled
 from holder.nn.blocks.stack import LayerStack
-from holder.nn.conv import MultisetConv
 from holder.stability.distortion import Spread, embedding_distances
 from holder.stability.embedding import Embedded, Model, batched, embed_batch
 
 _NOISE_GRAPHS = 16  # graphs that are also run relabelled, to measure the noise of the states
-Convolution = MessagePassing | MultisetConv
 States = list[np.ndarray]  # for each graph, [nodes, width]
 
 
@@ -90,7 +88,7 @@ def node_states(model: Model, batch: Batch) -> dict[int, Tensor]:
     def record(module: nn.Module, args: Any, kwargs: Any, out: Any) -> None:
         if isinstance(module, LayerStack):
             stacks.append((module, args, kwargs))
-        elif isinstance(module, Convolution):
+        elif isinstance(module, MessagePassing):
             first = out[0] if isinstance(out, tuple) else out
             outputs.append(first.clone())  # an activation may overwrite it
 

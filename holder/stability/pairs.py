@@ -11,7 +11,8 @@ from torch_geometric.data import Data
 
 from holder.stability.distortion import FEWEST_PAIRS, Spread, embedding_distances, sample_pairs
 from holder.stability.embedding import ABOVE_NOISE, Embedded
-from holder.stability.report import Pair, Pairs, Report
+from holder.stability.findings import Pair, Pairs
+from holder.stability.report import Report
 
 _NEIGHBOURS = 5
 _WORST = 10

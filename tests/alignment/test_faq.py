@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from holder.alignment.decoding import UNMATCHED, decode, kept_edges
+from holder.alignment.decoding import decode, kept_edges
 from holder.alignment.faq import BASELINES, convex_relaxation, degree_profiles, refine
 from holder.data.sources.pairs import alignment_pairs
 from holder.support.errors import HolderError
@@ -16,11 +16,10 @@ def pair(seed=0, **options):
     return *store.adjacency[:, 0].double().numpy(), store.y[0].numpy()
 
 
-@given(st.integers(1, 4), st.integers(1, 4), st.integers(0, 999))
-def test_decoding_finds_the_best_one_to_one_mapping(n, m, seed):
-    scores = np.random.default_rng(seed).normal(size=(n, m))
-    columns = [*range(m), *[UNMATCHED] * (n - m)]
-    best = max(itertools.permutations(columns, n), key=lambda p: sum(scores[i, j] for i, j in enumerate(p) if j >= 0))
+@given(st.integers(1, 4), st.integers(0, 999))
+def test_decoding_finds_the_best_one_to_one_mapping(n, seed):
+    scores = np.random.default_rng(seed).normal(size=(n, n))
+    best = max(itertools.permutations(range(n)), key=lambda p: sum(scores[i, j] for i, j in enumerate(p)))
     assert decode(scores).tolist() == list(best)
 
 

@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from holder.alignment.kernels import matchings, reference
+from holder.alignment.kernels import matchings
 from holder.alignment.kernels.commutator import commutator
 from holder.alignment.kernels.neighbours import Neighbours
 from holder.alignment.kernels.swaps import swap_partners
 from holder.alignment.pair import Pair
+from tests.alignment import reference
 
 seeds = st.integers(0, 999)
 

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from holder.alignment import isomorphism
-from holder.alignment.networks import METHODS, align_networks, rewired
+from holder.alignment.limits import METHODS
+from holder.alignment.networks import align_networks, rewired
 from holder.alignment.scoring import score_networks
 from holder.data.user.readers.network import Network, read_network
 from holder.nn.models.dense.fgnn import FGNN

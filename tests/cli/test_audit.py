@@ -10,7 +10,7 @@ import pytest
 
 from holder.cli.main import main
 from holder.stability.page import plots
-from holder.studies.audits import audit_factory, audit_run, measure_distortion
+from holder.studies.audits import Request, audit_named, measure_distortion
 
 MODELS = """
 from torch import nn
@@ -131,7 +131,7 @@ def test_an_export_needs_trust_and_then_gives_what_its_run_gives(audit, name, pa
     arguments = [f"{name}.zip", "--data", "in.csv", "--target", "size"]
     assert f"--trust {path}" in audit(*arguments, refused=True)
     assert "holds no graphs" in audit(f"{name}.zip", "--trust", path, refused=True)
-    exported, report = audit(*arguments, "--trust", path), audit_run(Path(name), None, None, None)
+    exported, report = audit(*arguments, "--trust", path), audit_named([name], Request()).models[0].reports[0]
     assert exported["spread"]["typical"] == pytest.approx(report.spread.typical)
     assert exported["conflicts"]["count"] == report.conflicts.count
 
@@ -183,7 +183,8 @@ def test_the_distortion_alone_is_that_of_the_audit(audit):
 
 def test_a_small_file_with_two_columns_of_smiles(folder, tmp_path):
     (data := tmp_path / "two.csv").write_text("smiles_a,smiles_b,y\nC,CCO,0\nC,CCN,1\n")
-    report = audit_factory("audited_models:pooled", str(data), ["y"], 1, "smiles_b")
+    request = Request(str(data), ["y"], 1, "smiles_b", seeds=1)
+    (report,) = audit_named(["audited_models:pooled"], request).models[0].reports
     assert (report.graphs, report.ceilings[0].best) == (2, 1)
 
 

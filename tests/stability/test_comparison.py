@@ -11,8 +11,8 @@ from torch_geometric.nn import GIN, global_add_pool
 from holder.data.sources.synthetic import eps_tree_pair
 from holder.nn import SortMPNN
 from holder.stability import Subject, audit, audit_models
-from holder.stability.comparison import Estimate
 from holder.stability.distortion import Spread
+from holder.stability.seeds import Estimate
 from holder.support.errors import HolderError
 
 POINTS = [Data(row[None]) for row in torch.rand(30, 3, generator=torch.Generator().manual_seed(0)) + 1]

@@ -1,19 +1,15 @@
 """The audit as one HTML page, from the template audit.html. Pictures are inside it, and it has no script."""
 
-from typing import TYPE_CHECKING
-
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from holder.stability import conflicts
 from holder.stability.distortion import LEVELS
-from holder.stability.formatting import number, span
+from holder.stability.formatting import Legend, number, span
 from holder.stability.page import plots
 
-if TYPE_CHECKING:
-    from holder.stability.comparison import Comparison
 
-
-def render_page(audit: "Comparison") -> str:
+def render_page(audit: object, legend: Legend) -> str:
+    """`audit` is a Comparison, which only the template reads."""
     environment = Environment(
         loader=PackageLoader("holder.stability", "page"),
         autoescape=True,
@@ -23,4 +19,4 @@ def render_page(audit: "Comparison") -> str:
     )
     environment.filters |= {"number": number, "span": span, "thousands": "{:,}".format, "percent": "{:.0%}".format}
     limits = {"levels": LEVELS, "close": conflicts.CLOSE, "different": conflicts.DIFFERENT}
-    return environment.get_template("audit.html").render(audit=audit, legend=audit.legend, plots=plots, **limits)
+    return environment.get_template("audit.html").render(audit=audit, legend=legend, plots=plots, **limits)

@@ -1,13 +1,10 @@
 """The plots of the audit's page. Each is returned as a data URL, which the page holds in itself."""
 
-from __future__ import annotations
-
 import base64
 import io
 import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,15 +12,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from torch_geometric.data import Data
 
+from holder.stability.conflicts import Conflict
 from holder.stability.distortion import LEVELS
 from holder.stability.drawing import draw_fit, draw_pair
-from holder.stability.formatting import number
+from holder.stability.findings import Findings, Pair
+from holder.stability.formatting import Legend, number
+from holder.stability.seeds import Estimate, Seeds
 from holder.support.plots import COLOURS, MARKERS, styled_figure, wrapped
-
-if TYPE_CHECKING:
-    from holder.stability.comparison import Estimate, Legend, Seeds
-    from holder.stability.conflicts import Conflict
-    from holder.stability.report import Pair, Report
 
 _SIZE = (4.6, 3.4)  # inches: still legible on a phone
 
@@ -55,7 +50,7 @@ def layer_plot(models: Sequence[Seeds]) -> str:
         return _finished(figure, ax)
 
 
-def scatter_plot(report: Report) -> str:
+def scatter_plot(report: Findings) -> str:
     tmd, distance, collapsed = report.points.T
     floor = distance[distance > 0].min(initial=1) / 3
     with styled_figure(_SIZE) as figure:
@@ -74,7 +69,7 @@ def scatter_plot(report: Report) -> str:
         return _address(figure)
 
 
-def exponent_plot(report: Report) -> str:
+def exponent_plot(report: Findings) -> str:
     """Empty if the model gives 0 on every family, since log axes cannot show that."""
     if not any(any(exponent.gaps) or any(exponent.noise) for exponent in report.exponents):
         return ""
@@ -87,7 +82,7 @@ def exponent_plot(report: Report) -> str:
         return _address(figure)
 
 
-def pair_plot(report: Report, pair: Pair | Conflict, legend: Legend) -> str:
+def pair_plot(report: Findings, pair: Pair | Conflict, legend: Legend) -> str:
     """The two graphs, with edge features only if the model reads them."""
     graphs = [report.drawn[place] for place in (pair.first, pair.second)]
     shown = [

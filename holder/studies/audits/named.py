@@ -10,8 +10,9 @@ from holder.config.overrides import literal
 from holder.config.schema import EncodingConfig
 from holder.data.schema import Task
 from holder.nn.aggr.sort import SortAggregation
-from holder.stability import Comparison, Report, Subject, audit_models
-from holder.stability.comparison import Legend, Seeds
+from holder.stability import Comparison, Subject, audit_models
+from holder.stability.formatting import Legend
+from holder.stability.seeds import Seeds
 from holder.studies.audits import subjects
 from holder.studies.audits.graphs import Audited, Graphs, element_symbols, encoded, graphs_of, open_graphs, own_splits
 from holder.studies.audits.request import Request, Runs, read_entries
@@ -71,31 +72,6 @@ def measure_distortion(
     """The distortion alone, of anything that `holder audit` takes. `settings` are its --set."""
     request = Request(data, seeds=seeds, settings=settings)
     return audit_named([str(model)], request, max_pairs=max_pairs, distortion_only=True).models[0]
-
-
-def audit_run(
-    path: Path,
-    data: str | None,
-    targets: list[str] | None,
-    depth: int | None,
-    smiles_column: str | None = None,
-    **options: Any,
-) -> Report:
-    """The report on the first model of a run or an export."""
-    return _first(audit_named([str(path)], Request(data, targets, depth, smiles_column), **options))
-
-
-def audit_factory(
-    name: str, data: str, targets: list[str] | None, depth: int | None, smiles_column: str | None = None, **options: Any
-) -> Report:
-    """The report on what `module:factory` returns."""
-    return _first(audit_named([name], Request(data, targets, depth, smiles_column, seeds=1), **options))
-
-
-def _first(comparison: Comparison) -> Report:
-    report = comparison.models[0].reports[0]
-    report.notes += [*comparison.notes, *comparison.data_notes]
-    return report
 
 
 def _check_settings(request: Request, entries: Sequence[Runs | str]) -> None:

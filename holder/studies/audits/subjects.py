@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Batch
+from torch_geometric.nn import MessagePassing
 
 from holder.config.checks import has_stack
 from holder.config.schema import Config
@@ -19,7 +20,6 @@ from holder.inference.trained import Member
 from holder.nn.adapters.model import UserModel
 from holder.nn.aggr.sort import SortAggregation
 from holder.stability import Subject
-from holder.stability.layers import Convolution
 from holder.support.errors import HolderError
 from holder.training.build.data_spec import DataSpec
 from holder.training.build.models import apply_model, build_model, make_data_spec
@@ -129,7 +129,7 @@ def _depth(config: Config, model: nn.Module) -> int:
         return stated
     if "num_layers" in inspect.signature(import_object(model.name, config.python_path)).parameters:
         return config.model.options.get("num_layers", config.model.depth)
-    return sum(isinstance(module, Convolution) for module in model.modules()) or config.model.depth
+    return sum(isinstance(module, MessagePassing) for module in model.modules()) or config.model.depth
 
 
 def _batch_size(config: Config) -> int:
