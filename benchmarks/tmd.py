@@ -9,9 +9,9 @@ from torch_geometric.data import Data
 
 from benchmarks.timing import Options, Row, timed
 from holder.distances import tmd_matrix, tmd_nearest
-from holder.distances.tmd_plain import plain_tmd
 from holder.stability.distortion import sample_pairs
 from holder.training.build.by_name import open_dataset
+from tests.distances.plain import plain_tmd
 
 DEPTH = 3
 MOST_GRAPHS = 1200  # a larger dataset is sampled down to this

@@ -18,9 +18,9 @@ from holder.data.sources.tu import load_tu
 from holder.distances import BlankFeatureWarning, tmd, tmd_matrix, tmd_nearest, tmd_pairs, tree_mover
 from holder.distances.bounds import signatures
 from holder.distances.tmd_kernels import Scratch, _assign
-from holder.distances.tmd_plain import plain_tmd
 from holder.distances.wl import wl_classes
 from holder.support.errors import HolderError
+from tests.distances.plain import plain_tmd
 
 seeds = st.integers(0, 10**6)
 norms = st.sampled_from([1, 2, 3, np.inf])
