@@ -1,7 +1,9 @@
 """Molecules as graphs, with OGB's features. The values are those of `ogb.utils.smiles2graph`, column by column.
 
 OGB's chirality is the turn of an atom's neighbours in the order in which they were written, so it changes with the
-spelling of the SMILES. With `chirality="cip"`, that column and the bonds' stereo hold Cahn-Ingold-Prelog labels.
+spelling of the SMILES. With `chirality="cip"`, that column and the bonds' stereo hold Cahn-Ingold-Prelog labels, and
+an imine's hydrogen is no node, even where the input draws it on one side. "first_cip" serves stored runs and models: it
+keeps that hydrogen, and gives up sooner on a cage.
 """
 
 import re
@@ -23,12 +25,12 @@ if TYPE_CHECKING:
 ATOM_FEATURES = Features("categorical", 9, (119, 5, 12, 12, 10, 6, 6, 2, 2))
 BOND_FEATURES = Features("categorical", 3, (5, 6, 2))
 
-CHIRALITIES = ("cip", "ogb")
+CHIRALITIES = ("cip", "ogb", "first_cip")
 CHIRALITY_COLUMN, _STEREO_COLUMN = 1, 1  # of atoms, and of bonds
 _ATOM_LABELS = {"R": 1, "S": 2, "r": 3, "s": 4}
 _BOND_LABELS = {"Z": 1, "E": 2, "z": 3, "e": 4, "M": 3, "P": 4, "m": 3, "p": 4}
 _NOT_TETRAHEDRAL = 4  # OGB's code for square planar centres and the like, which is the same in every spelling
-_MAX_CIP_STEPS = 1_250_000  # about a second; highly symmetric cages would never end
+_MAX_CIP_STEPS = {"cip": 25_000_000, "first_cip": 1_250_000}  # a few seconds; highly symmetric cages would never end
 
 # x [atoms, 9], edge_index [2, 2·bonds] and edge_attr [2·bonds, 3], in narrow integer types.
 MoleculeArrays = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -70,19 +72,33 @@ def molecule_arrays(molecule: "str | Mol", chirality: str = "ogb") -> MoleculeAr
     from rdkit.Chem import Bond
 
     mol = parse_smiles(molecule) if isinstance(molecule, str) else molecule
+    if chirality == "cip":
+        mol = without_stereo_hydrogens(mol)
     atom_columns, bond_columns = _columns()
     atoms = list(map(mol.GetAtomWithIdx, range(mol.GetNumAtoms())))
     bonds = list(map(mol.GetBondWithIdx, range(mol.GetNumBonds())))
     ends = np.array([list(map(Bond.GetBeginAtomIdx, bonds)), list(map(Bond.GetEndAtomIdx, bonds))], np.int32)
     edge_index = np.stack([ends, ends[::-1]], axis=2).reshape(2, -1)
     x, edge_attr = _table(atoms, atom_columns), _table(bonds, bond_columns)
-    if chirality == "cip" and (x[:, CHIRALITY_COLUMN].any() or edge_attr[:, _STEREO_COLUMN].any()):
-        atom_labels, edge_attr[:, _STEREO_COLUMN] = _cip_labels(mol)
+    if chirality != "ogb" and (x[:, CHIRALITY_COLUMN].any() or edge_attr[:, _STEREO_COLUMN].any()):
+        atom_labels, edge_attr[:, _STEREO_COLUMN] = _cip_labels(mol, _MAX_CIP_STEPS[chirality])
         x[:, CHIRALITY_COLUMN] = np.where(x[:, CHIRALITY_COLUMN] == _NOT_TETRAHEDRAL, _NOT_TETRAHEDRAL, atom_labels)
     return x, edge_index, edge_attr.repeat(2, axis=0)
 
 
-def _cip_labels(molecule: "Mol") -> tuple[list[int], list[int]]:
+def without_stereo_hydrogens(molecule: "Mol") -> "Mol":
+    """RDKit's parsers keep a hydrogen that fixes the side of a double bond, as any 3D file does for an imine."""
+    from rdkit import Chem, rdBase
+
+    if molecule.GetNumAtoms() == molecule.GetNumHeavyAtoms():
+        return molecule
+    options: Any = Chem.RemoveHsParameters()
+    options.removeDefiningBondStereo = True
+    with rdBase.BlockLogs():
+        return Chem.RemoveHs(molecule, options)
+
+
+def _cip_labels(molecule: "Mol", steps: int) -> tuple[list[int], list[int]]:
     """The code of each atom's label and of each bond's, with 0 for none."""
     from rdkit import Chem, rdBase
     from rdkit.Chem.rdCIPLabeler import AssignCIPLabels
@@ -92,7 +108,7 @@ def _cip_labels(molecule: "Mol") -> tuple[list[int], list[int]]:
         atom.ClearProp("_CIPCode")  # the parser's own, approximate labels
     try:
         with rdBase.BlockLogs():
-            AssignCIPLabels(labelled, maxRecursiveIterations=_MAX_CIP_STEPS)
+            AssignCIPLabels(labelled, maxRecursiveIterations=steps)
     except RuntimeError:
         raise HolderError(
             "RDKit cannot assign R and S in this molecule, which is too symmetric. Give it without stereochemistry."

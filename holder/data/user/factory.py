@@ -23,12 +23,19 @@ from holder.support.files import locked
 
 
 def from_factory(
-    make: Callable[..., Any], options: Mapping[str, Any] | None = None, *, version: str = "", **reading: Any
+    make: Callable[..., Any],
+    options: Mapping[str, Any] | None = None,
+    *,
+    version: str = "",
+    train_flag: bool = True,
+    **reading: Any,
 ) -> UserData:
     """Call `make` with `options`, and read what it gives with `from_graphs`, whose keywords are `reading`.
 
     If it names `root`, it gets a folder in the cache, which is its own for each set of options and each `version` of
     its source: PyG would otherwise load what it processed before. If it names `split`, it is called for each part.
+    If it names `train`, as ModelNet does, it is called for the training and the test part; stored runs that began
+    without that have no `train_flag`.
     """
     name = getattr(make, "__name__", type(make).__name__)
     if not callable(make):
@@ -39,8 +46,12 @@ def from_factory(
     root = _root(make, name, arguments, version)
     if "root" in parameters:
         arguments.setdefault("root", str(root))
-    by_part = "split" in parameters and "split" not in arguments and _takes_parts(parameters["split"])
-    _check_arguments(name, parameters, {*arguments, *(["split"] if by_part else [])})
+    calls: dict[str, dict[str, Any]] = {}  # for each part, the argument that asks for it
+    if "split" in parameters and "split" not in arguments and _takes_parts(parameters["split"]):
+        calls = {part: {"split": part} for part in PARTS}
+    elif train_flag and "train" in parameters and "train" not in arguments and _is_flag(parameters["train"]):
+        calls = {"train": {"train": True}, "test": {"train": False}}
+    _check_arguments(name, parameters, {*arguments, *calls.get("train", ())})
     # The jobs of a study start together, and only one of them may download and process.
     try:
         lock = locked(root.with_name(f".{root.name}.lock")).acquire()
@@ -49,8 +60,8 @@ def from_factory(
     with lock, _seeded():
         if "root" in parameters:
             Path(arguments["root"]).expanduser().mkdir(parents=True, exist_ok=True)
-        if by_part:
-            graphs: Any = {part: _graphs(make(**arguments, split=part), name) for part in PARTS}
+        if calls:
+            graphs: Any = {part: _graphs(make(**arguments, **call), name) for part, call in calls.items()}
         else:
             graphs = _with_own_split(make(**arguments), name)
     try:
@@ -69,6 +80,11 @@ def _root(make: Any, name: str, options: Mapping[str, Any], version: str) -> Pat
 def _takes_parts(split: inspect.Parameter) -> bool:
     """Some of PyG's datasets use the name for something else, as in split="public"."""
     return split.default in (inspect.Parameter.empty, None, "all", *PARTS)
+
+
+def _is_flag(train: inspect.Parameter) -> bool:
+    """The name may also stand for a number of graphs."""
+    return isinstance(train.default, bool) or (train.default is train.empty and train.annotation in (bool, "bool"))
 
 
 def _check_arguments(name: str, parameters: Mapping[str, inspect.Parameter], given: set[str]) -> None:

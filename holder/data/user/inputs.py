@@ -20,7 +20,7 @@ from holder.data.user.readers.source import Attribute, Graph, Kind, Row, Selecti
 from holder.support.errors import HolderError
 from holder.support.resources import require_memory
 
-FORMAT = 2  # format 1 has no chirality and no selection, and their defaults say how it was read
+FORMAT = 3  # format 1 has no chirality and no selection, and their defaults say how it was read
 MAX_CHUNK_SIZE = 200_000  # nodes and edges; it bounds the memory of a stream of large graphs
 
 
@@ -91,6 +91,8 @@ class InputSpec:
             ("edges", Coding),
         ):
             fields[key] = fields[key] and part(**fields[key])
+        if state["format"] == 2 and fields["chirality"] == "cip":
+            fields["chirality"] = "first_cip"
         if selection := fields.get("selection"):
             parts = {part: tuple(Attribute(**one) for one in attributes) for part, attributes in selection.items()}
             fields["selection"] = Selection(**parts)
@@ -127,7 +129,7 @@ class InputSpec:
             return source
         if source.features is None:
             return replace(source, build=partial(molecular_graph, chirality=self.chirality))
-        if self.chirality == "cip":
+        if self.chirality != "ogb":
             note = (
                 "The folder holds OGB's chirality, and the model was trained on R and S, so predictions for chiral"
                 " molecules are doubtful. Give their SMILES instead."

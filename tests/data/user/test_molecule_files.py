@@ -5,6 +5,7 @@ import csv
 import networkx as nx
 import pytest
 from rdkit import Chem
+from rdkit.Chem import rdDistGeom
 
 from holder.data.molecules import molecule_arrays, smiles_store
 from holder.data.user.dataset import load_file, read_graphs
@@ -143,3 +144,23 @@ def test_bounds_in_the_targets_own_cells_can_be_dropped(saved):
     with pytest.raises(HolderError, match=r"is a bound.*mixed_values=drop"):
         load_file(path, targets="Ki", split="none")
     assert labels(load_file(path, targets="Ki", split="none", mixed_values="drop")) == [1.5, 2, 3]
+
+
+def test_an_imines_hydrogen_is_no_node_except_for_stored_models(saved):
+    drawn = Chem.AddHs(Chem.MolFromSmiles("[H]/N=C(C)/c1ccccc1"))
+    rdDistGeom.EmbedMolecule(drawn, randomSeed=0)
+    spec = InputSpec.of_molecules(chirality="cip")
+    files = saved(Chem.MolToMolBlock(drawn), "a.sdf"), saved("[H]/N=C(C)/c1ccccc1", "a.smi")
+    plain = molecular_graph("N=C(C)c1ccccc1", "cip")
+    for graph in (next(iter(InputSpec.from_state(spec.state()).open(file))).graph for file in files):
+        assert sorted(graph.node_labels.tolist()) == sorted(plain.node_labels.tolist())
+        assert sorted(graph.edge_labels.tolist()) == sorted(plain.edge_labels.tolist())
+    stored = InputSpec.from_state(spec.state() | {"format": 2})
+    assert [next(iter(stored.open(file))).graph.num_nodes for file in files] == [10, 10]
+
+
+def test_a_cage_with_a_long_aromatic_arm_is_read():
+    smiles = "CCC[C@]1(c2ccc(-c3ccccc3)cc2)C2CC3CC1CC(C2)[C@@H]3N"
+    assert molecular_graph(smiles, "cip").num_nodes == 26
+    with pytest.raises(HolderError, match="too symmetric"):  # so a stored run leaves out the same rows
+        molecular_graph(smiles, "first_cip")

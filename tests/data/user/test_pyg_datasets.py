@@ -124,6 +124,16 @@ def test_a_class_gets_a_root_for_its_options_and_gives_its_splits():
     assert sizes(from_factory(lambda: {"test": GRAPHS[:5], "valid": GRAPHS[5:8], "train": GRAPHS[8:]})) == [12, 3, 5]
 
 
+def test_a_train_flag_gives_the_test_part():
+    def flagged(train=True):
+        return GRAPHS[:15] if train else GRAPHS[15:]
+
+    data = from_factory(flagged).dataset
+    assert data.store.y[data.split["test"]].flatten().mul(4).tolist() == list(range(15, 20)) and len(data) == 20
+    assert len(from_factory(flagged, {"train": True}).dataset) == 15
+    assert len(from_factory(lambda train=12: GRAPHS[:train]).dataset) == 12
+
+
 def test_edges_in_one_direction_get_a_note():
     both = [graph(number, edge_index=torch.tensor([[0, 1], [1, 0]])) for number in range(20)]
     assert "one direction" not in " ".join(from_graphs(both).dataset.notes)
