@@ -62,6 +62,9 @@ def _run(arguments: Sequence[str] | None) -> None:
     except HolderError as error:
         say(f"error: {error}")
         sys.exit(1)
+    except MemoryError:
+        say("error: The memory ran out. Give fewer or smaller graphs, or allow more memory (see `ulimit -v`).")
+        sys.exit(1)
     except OSError as error:
         say(f"error: {error}. Check the path, its permissions and the free space.")
         sys.exit(1)

@@ -3,7 +3,7 @@
 A release is a number in run.json (as `reader`) and in each cell of study.json:
 
 1   a user's molecules have OGB's chirality, and bounds among the labels are kept
-2   before the defaults in `earlier_defaults` changed
+2   before the defaults in `earlier_defaults` changed, and with the readers of `earlier_reading`
 3   today's
 """
 
@@ -34,6 +34,15 @@ def earlier_defaults(config: Config, overrides: Collection[str]) -> dict[str, An
     if config.protocol.exclude_seen:
         earlier["protocol.exclude_seen"] = False
     return {key: value for key, value in earlier.items() if key not in given}
+
+
+def earlier_reading(config: Config, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of a source that give it the graphs that it had then. Only earlier configs lack `repeats`."""
+    if config.dataset.repeats is not None or not config.dataset.is_own:
+        return {}
+    if config.dataset.source != "file":
+        return {"train_flag": False}
+    return {"chirality": "first_cip"} if options["chirality"] == "cip" else {}
 
 
 def selections(earlier: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

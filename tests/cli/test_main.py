@@ -14,3 +14,9 @@ def test_every_command_has_help(command, holder_command):
 def test_a_missing_argument_is_named(holder_command):
     status, printed = holder_command("align")
     assert status == 2 and "Missing argument" in printed
+
+
+def test_memory_that_runs_out_gives_a_message(holder_command, monkeypatch):
+    monkeypatch.setattr("holder.cli.main.app", lambda *_, **__: bytearray(2**60))
+    status, printed = holder_command("data", "mutag")
+    assert status == 1 and "The memory ran out" in printed

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
+from torch_geometric.data import Data
 
 import holder
 from holder.config.compose import compose
@@ -14,7 +16,7 @@ from holder.config.paper import read_study
 from holder.runs.folder import RunFolder
 from holder.runs.migrations import as_begun
 from holder.studies.reproduction import Reproduction
-from holder.training.build.datasets import prepare
+from holder.training.build.datasets import load_data, prepare
 
 STORED = Path(__file__).parents[1] / "stored"
 TRIAL = "gine-molecules-9a32130f4ac1"
@@ -82,3 +84,16 @@ def test_a_study_reads_molecules_as_the_release_that_began_it(stored, tmp_path):
     out = shutil.copytree(stored / "study", tmp_path / "out")
     trials = Reproduction(read_study(str(STORED / "study.yaml")), out, overrides={"seed": [0, 1]}).trials
     assert [trial.config.dataset.first_reader for trial in trials.values()] == [stored.name == "format1"] * 4
+
+
+def flagged(train=True):
+    return [Data(num_nodes=2 + i + 20 * train, y=torch.tensor([i / 4])) for i in range(20 if train else 10)]
+
+
+@pytest.mark.parametrize(("earlier", "nodes", "graphs"), [([], 4, 30), (["dataset.repeats=null"], 5, 20)])
+def test_an_earlier_config_is_read_to_the_graphs_that_it_had(tmp_path, earlier, nodes, graphs):
+    rows = ["[H]/N=C(N)/C", *("C" * size for size in range(1, 20))]
+    (tmp_path / "a.csv").write_text("smiles,y\n" + "".join(f"{row},{i / 4}\n" for i, row in enumerate(rows)))
+    file = compose(["dataset=file", f"dataset.path={tmp_path / 'a.csv'}", "dataset.targets=[y]", *earlier])
+    assert load_data(file).dataset.store.node_ptr[1] == nodes
+    assert len(load_data(compose([f"dataset={__name__}:flagged", *earlier])).dataset) == graphs

@@ -15,6 +15,7 @@ from holder.config.schema import Config, EncodingConfig
 from holder.config.user_classes import import_object
 from holder.data.dataset import GraphDataset
 from holder.runs.folder import RunFolder
+from holder.runs.migrations import earlier_reading
 from holder.runs.protocols import protocol_of
 from holder.support.errors import HolderError
 from holder.support.workers import SendProgress
@@ -53,6 +54,7 @@ def load_data(config: Config, skipped: Path | None = None) -> LoadedData:
         if config.dataset.first_reader or (config.run_dir and RunFolder(config.run_dir).release() == 1):
             options = {"chirality": "ogb", "mixed_values": "keep"} | options
         options.setdefault("chirality", "ogb" if config.dataset.name else "cip")
+    options |= earlier_reading(config, options)
     # The hashes of files and classes make an edited one load again.
     key = json.dumps([options, asdict(config.encoding), config.python_path, _data_sources(config)])
     return with_task(config, _in_scaffolds(config, _load(config.dataset.source, key)))
