@@ -14,25 +14,24 @@ from pathlib import Path
 from typing import Any
 
 from holder.config.compose import updated
-from holder.config.identity import folder_in, sources_of
+from holder.config.identity import folder_in, settings_of, sources_of
 from holder.config.overrides import to_overrides
 from holder.config.schema import DEFAULTS, Config
 from holder.runs.folder import RELEASE, RunFolder
 from holder.support.console import say
 
+# Earlier releases lack these, and did what the schema's defaults do.
+_NEW_KEYS = ("dataset.repeats", "dataset.scale_features", "dataset.mask_unseen", "protocol.exclude_seen")
+
 
 def earlier_defaults(config: Config, overrides: Collection[str]) -> dict[str, Any]:
     """The earlier value of each changed default that reaches `config`, but for the keys that `overrides` set."""
     given = {override.partition("=")[0].lstrip("+~") for override in overrides}
-    dataset, earlier = config.dataset, dict[str, Any]()
-    if dataset.repeats == "group":
-        earlier["dataset.repeats"] = None
+    dataset, earlier = config.dataset, {key: DEFAULTS[key] for key in settings_of(config) if key in _NEW_KEYS}
     if dataset.name is not None and dataset.chirality == "cip":
         earlier["dataset.chirality"] = None
     if dataset.source == "tu" and config.protocol.name == "nested" and "protocol" not in given:
         earlier["protocol.name"] = "xu"
-    if config.protocol.exclude_seen:
-        earlier["protocol.exclude_seen"] = False
     return {key: value for key, value in earlier.items() if key not in given}
 
 
@@ -80,6 +79,6 @@ def release_of(choice: Mapping[str, Any]) -> int:
 
 def describe_earlier(folder: Path, changes: Mapping[str, Any], place: str) -> str:
     return (
-        f"{folder} began under earlier defaults, and keeps them: {' '.join(to_overrides(changes))}. Its scores may be"
-        f" too good; CHANGELOG.md says why. For today's defaults, give a new {place}."
+        f"{folder} began under earlier defaults, and keeps them: {' '.join(to_overrides(changes))}. CHANGELOG.md says"
+        f" what was wrong with them. For today's defaults, give a new {place}."
     )

@@ -9,7 +9,7 @@ from typing import Any
 from holder.config.paper import Cell, Study
 from holder.runs.folder import RELEASE, RunFolder
 from holder.runs.migrations import describe_earlier, earlier_defaults, release_of, selections
-from holder.runs.records import code_hash
+from holder.runs.records import code_hash, describe_overlap
 from holder.studies.report.study import write_report
 from holder.studies.report.study_comparison import check_shared_splits
 from holder.studies.results import Result, summarise
@@ -175,7 +175,10 @@ class Reproduction:
     def render(self, *, paper: bool = False) -> Table:
         self.folder.remember(self.study.name, {})
         with locked(self.folder.path / ".lock"):
-            return write_report(self.study, self.results(), self.folder.path, paper=paper)
+            results = self.results()
+            overlap = describe_overlap(record for result in results for record in result.records)
+            study = replace(self.study, notes=[*overlap, *self.study.notes])
+            return write_report(study, results, self.folder.path, paper=paper)
 
     def export(self, target: Path) -> "Reproduction":
         """Copy the records of this table, and nothing else, into `target`."""

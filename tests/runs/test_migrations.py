@@ -10,11 +10,11 @@ import torch
 from torch_geometric.data import Data
 
 import holder
-from holder.config.compose import compose
+from holder.config.compose import compose, updated
 from holder.config.identity import folder_name, settings_of, sources_of
 from holder.config.paper import read_study
 from holder.runs.folder import RunFolder
-from holder.runs.migrations import as_begun
+from holder.runs.migrations import as_begun, earlier_defaults
 from holder.studies.reproduction import Reproduction
 from holder.training.build.datasets import load_data, prepare
 
@@ -56,6 +56,7 @@ def test_a_run_is_found_under_its_old_name_and_not_trained_again(stored, tmp_pat
 )
 def test_only_a_folder_of_an_earlier_release_keeps_earlier_defaults(command, earlier, tmp_path):
     now, then = (compose(words.split(), reuse=True) for words in (command, f"{command} {earlier}"))
+    then = updated(then, earlier_defaults(then, f"{command} {earlier}".split()))  # those of the features
     then.run_dir = str(tmp_path / folder_name(then, sources_of(then)))
     folder, given = RunFolder(then.run_dir), command.split()
     folder.begin(then, "hash")
@@ -97,3 +98,12 @@ def test_an_earlier_config_is_read_to_the_graphs_that_it_had(tmp_path, earlier, 
     file = compose(["dataset=file", f"dataset.path={tmp_path / 'a.csv'}", "dataset.targets=[y]", *earlier])
     assert load_data(file).dataset.store.node_ptr[1] == nodes
     assert len(load_data(compose([f"dataset={__name__}:flagged", *earlier])).dataset) == graphs
+
+
+def test_a_table_notes_the_share_of_repeats_where_its_records_have_one(tmp_path):
+    out = shutil.copytree(STORED / "format2" / "study", tmp_path / "out")
+    for path in out.glob("records/*.json"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"repeated": 0.25}))
+    Reproduction(read_study(str(STORED / "study.yaml")), out, as_before=True).render()
+    for name in ("table.md", "comparison.md"):
+        assert "repeat a training graph: 25% in molecules" in (out / name).read_text()
