@@ -13,8 +13,7 @@ from holder.nn import Baseline
 @pytest.fixture
 def tiled(monkeypatch):
     """Send every product to the tiles, in several parts."""
-    monkeypatch.setattr(products, "_is_amd", lambda: True)
-    monkeypatch.setattr(products, "_is_large", lambda *_: True)
+    monkeypatch.setattr(products, "_tiles_pay", lambda *_: True)
     monkeypatch.setattr(tiles, "_parts", lambda rows, work: 1 + rows // 100)
     torch.manual_seed(0)
 

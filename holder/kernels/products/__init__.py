@@ -41,17 +41,15 @@ def linear_sum(x: Tensor, x_weight: Tensor, y: Tensor, y_weight: Tensor) -> Tens
 def suits_tiles(x: Tensor, weight: Tensor) -> bool:
     if use_reference() or not (x.is_cpu and weight.is_cpu) or type(x) is not Tensor or x.layout != torch.strided:
         return False
-    if not x.dim() == weight.dim() == 2 or x.size(1) != weight.size(1) or not x.dtype == weight.dtype == torch.float32:
+    if not x.dim() == weight.dim() == 2 or x.size(1) != weight.size(1) or x.dtype != weight.dtype:
         return False
-    if not _is_large(len(x), *weight.shape) or torch.is_autocast_enabled("cpu"):
-        return False
-    return _is_amd() and backend_name("cpu") == "numba"
+    return _tiles_pay(len(x), len(weight), x.size(1), x.dtype) and not torch.is_autocast_enabled("cpu")
 
 
-def _is_large(rows: int, outputs: int, inputs: int) -> bool:
-    """With few inputs, the time goes into moving the outputs."""
-    work = rows * outputs * max(inputs, LEAST_WIDTH)
-    return min(rows, outputs) >= LEAST_WIDTH and work >= LEAST_WORK and 0 < outputs * inputs <= MOST_TILED
+def _tiles_pay(rows: int, outputs: int, inputs: int, dtype: torch.dtype) -> bool:
+    work = rows * outputs * max(inputs, LEAST_WIDTH)  # with few inputs, the time goes into moving the outputs
+    large = min(rows, outputs) >= LEAST_WIDTH and work >= LEAST_WORK and 0 < outputs * inputs <= MOST_TILED
+    return large and dtype == torch.float32 and _is_amd() and backend_name("cpu") == "numba"
 
 
 @cache

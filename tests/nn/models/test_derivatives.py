@@ -5,11 +5,12 @@ from functools import partial
 
 import pytest
 import torch
+import torch.nn.functional as F
 from torch.func import functional_call, grad, jvp, vmap
 
 from holder import nn as ours
 from holder.kernels import products
-from holder.kernels.products import blocks
+from holder.kernels.products import tiles
 from holder.nn.fast import conditions, whole_layers
 from holder.nn.models.baselines import BASELINES
 
@@ -42,7 +43,10 @@ BATCH = torch.tensor([0, 0, 0, 0, 0, 1, 1, 1, 2, 2])
 def fast_paths(monkeypatch):
     monkeypatch.setattr(conditions, "FUSE_FROM", 20)
     monkeypatch.setattr(whole_layers, "MIN_ENTRIES", 20)
-    monkeypatch.setattr(products, "library_for", lambda rows, *_: blocks if rows > 4 else None)
+    # The tiles take neither float64 nor such small matrices, so torch stands in for them under their autograd function.
+    monkeypatch.setattr(products, "_tiles_pay", lambda rows, *_: rows > 4)
+    monkeypatch.setattr(tiles, "products", lambda xs, ws, bias: F.linear(torch.cat(xs, 1), torch.cat(ws, 1), bias))
+    monkeypatch.setattr(tiles, "parameter_gradients", lambda g, x, biased: (g.T @ x, g.sum(0) if biased else None))
     torch.manual_seed(0)
 
 
