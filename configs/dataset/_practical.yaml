@@ -1,6 +1,6 @@
 # @package _global_
 # Defaults for data that nobody has tuned for. The paper's bare layer, with no norm and no bonds, does poorly there.
-dataset: {standardise: true}
+dataset: {standardise: true, mask_unseen: true}
 model:
   width: 64
   depth: 3

@@ -1,3 +1,3 @@
 # @package _global_
 defaults: [tu, _self_]
-dataset: {name: MUTAG}
+dataset: {name: MUTAG, mask_unseen: false}  # as in the paper

@@ -1,3 +1,3 @@
 # @package _global_
 defaults: [tu, _self_]
-dataset: {name: NCI1}
+dataset: {name: NCI1, mask_unseen: false}  # as in the paper

@@ -1,3 +1,3 @@
 # @package _global_
 defaults: [tu, _self_]
-dataset: {name: PTC_MR}
+dataset: {name: PTC_MR, mask_unseen: false}  # as in the paper

@@ -3,6 +3,8 @@ settings:
   dataset: ogb
   dataset.name: ogbg-molesol
   recipe: common
+  dataset.scale_features: false
+  dataset.mask_unseen: false
   model.budget: 20000
   model.residual: false  # concat widens each layer, so no cell has a residual
   aggregation.bias: true

@@ -2,6 +2,8 @@
 title: "Where sorting pays: test accuracy (%) at 30,000 parameters"
 settings:
   recipe: common
+  dataset.scale_features: false
+  dataset.mask_unseen: false
   model.budget: 30000
   model.depth: 3
   model.edge_features: null

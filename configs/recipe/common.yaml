@@ -2,6 +2,7 @@
 # A level field: every model gets the same encoder, edge features, norm, residual, head and schedule. It keeps its own
 # convolution and readout. Depth, epochs, batch size and positional encoding are the dataset's. Add model.budget.
 recipe: common, the same for every model and tuned for none
+dataset: {scale_features: true, mask_unseen: true}
 presets:
   stack: {norm: batch, activation: relu, residual: true}
   # These three have their own layers, which take no such options.

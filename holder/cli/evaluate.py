@@ -27,6 +27,9 @@ def evaluate(
     mixed_values: Annotated[
         str | None, typer.Option(metavar="drop|keep", help="What to do with bounds, and values in other units.")
     ] = None,
+    missing: Annotated[
+        str | None, typer.Option(metavar="CELL,…", help="Cells that mean no label. Default: as in training.")
+    ] = None,
     trust: Trust = None,
 ) -> None:
     """Score a trained model on a labelled file, by the metric that it was trained for."""
@@ -41,7 +44,9 @@ def evaluate(
     if out:
         check_not_input(out, trained.training_files)
     reading = {"targets": targets, "smiles_column": smiles_column, "decimal": decimal, "mixed_values": mixed_values}
-    result = evaluation.evaluate(Ensemble(trained), source, **reading)
+    result = evaluation.evaluate(
+        Ensemble(trained), source, missing=None if missing is None else missing.split(","), **reading
+    )
     if out:
         write_json(out, result)
 

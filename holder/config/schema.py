@@ -18,6 +18,8 @@ class DatasetConfig:
     source: str = "eps_trees"  # a name in registry.SOURCES, or the import path of your class or factory
     name: str | None = None  # tu: MUTAG, …; peptides: func or struct; ogb: ogbg-molhiv, …; file: ESOL, BBBP or Tox21
     standardise: bool = False  # train on regression targets of mean 0 and variance 1; scores keep their units
+    scale_features: bool = False  # standardise real node and edge features on the training part
+    mask_unseen: bool = False  # held-out scores read no weight of a category that training lacks; predict never does
     attributes: bool | None = None  # tu, file: read real attributes too; null does so only where there are no labels
     height: int | None = None  # eps_trees
     pairs: int | None = None  # eps_trees, equal_moments
@@ -35,6 +37,9 @@ class DatasetConfig:
     max_unreadable: float | None = None  # file: the largest share of rows that may fail to parse
     chirality: str | None = None  # file: cip (R and S) or ogb; null is cip for dataset.path, ogb for a named table
     mixed_values: str | None = None  # file: drop or keep bounds and values in other units; null stops at them
+    missing: list[Any] | None = (
+        None  # own data: the cells that mean no label; null is NA and its like, and stops at -999
+    )
     node_features: list[str] | None = None  # own PyG graphs: the attributes that are read; null is [x]
     edge_features: list[str] | None = None  # own PyG graphs: null is [edge_attr]
     options: dict[str, Any] = field(default_factory=dict)  # arguments of your class or factory

@@ -11,6 +11,7 @@ class Task:
     """What is predicted.
 
     The labels `y` are int64 [graphs] for "multiclass", and otherwise float32 [graphs, targets] with NaN where missing.
+    A user's quantities are float64 where float32 would lose their digits.
     """
 
     kind: TaskKind

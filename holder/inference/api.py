@@ -68,11 +68,11 @@ class Model:
     def evaluate(self, graphs: str | Path | Iterable[Any], **reading: Any) -> Record:
         """What `holder evaluate` writes, for PyG graphs with `y` or for a file: `metric`, `mean` and more.
 
-        `reading` are that command's options: `targets`, `smiles_column`, `decimal` and `mixed_values`.
+        `reading` are that command's options: `targets`, `smiles_column`, `decimal`, `mixed_values` and `missing`.
         """
         result = evaluate(self._ensemble, graphs, **reading)
         left_out = result["rows"] - result["scored_rows"] - result.get("seen", {}).get("scored_rows", 0)
-        if left_out or result["of"] == "seen":
+        if left_out or result["of"] == "seen" or result["warnings"]:
             count = [f"{left_out:,} of {result['rows']:,} are not scored."] if left_out else []
             warnings.warn(" ".join([*count, *result["notes"]]), stacklevel=2)
         return result

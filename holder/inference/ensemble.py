@@ -1,6 +1,7 @@
 """Trained models applied to a stream of new graphs, one chunk at a time."""
 
 import inspect
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,6 +22,7 @@ from holder.nn.aggr import SortAggregation
 from holder.support.errors import HolderError
 from holder.training.build.aggregations import aggregation_class
 from holder.training.build.models import apply_model
+from holder.training.results.unseen import unseen_flags
 from holder.training.tasks.answers import Answers
 from holder.training.tasks.base import objective_of
 
@@ -44,6 +46,23 @@ def spelling_note(chiral: int) -> str:
         f"Chiral molecules: {chiral:,}. This model reads OGB's chirality, so their predictions depend on the order"
         " in which their atoms are written. A model trained with dataset.chirality=cip does not."
     )
+
+
+class Warnings:
+    """How many of the predicted rows have each kind of warning."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.chiral = 0
+
+    def add(self, found: Predicted, spec: InputSpec) -> None:
+        for row, warning in zip(found.rows, found.warnings, strict=True):
+            self.counts.update({part.partition(":")[0] for part in warning.split("; ") if part})
+            self.chiral += spec.follows_spelling(row.graph)
+
+    def notes(self) -> list[str]:
+        counted = [f'Rows with the warning "{warning}": {count:,}.' for warning, count in self.counts.most_common()]
+        return [spelling_note(self.chiral), *counted] if self.chiral else counted
 
 
 @dataclass(frozen=True)
@@ -82,6 +101,9 @@ class Ensemble:
         warnings, errors = [[flag] if flag else [] for flag in chunk.flags], [row.reason or "" for row in chunk.rows]
         if store is not None:
             rows = np.array([number for number, row in enumerate(chunk.rows) if row.reason is None])
+            models = [(member.data_spec, member.model) for member in self.members]
+            for number, flag in zip(rows, unseen_flags(models, self.spec, store), strict=True):
+                warnings[number] += [flag] if flag else []
             for room in self._rooms:
                 for graph, excess in room.excesses(store):
                     if room.stretches:

@@ -12,7 +12,7 @@ from holder.data.user.inputs import Chunk
 from holder.data.user.labelled import read_labelled
 from holder.data.user.readers.source import Row
 from holder.data.user.skipped import listing
-from holder.inference.ensemble import Ensemble
+from holder.inference.ensemble import Ensemble, Warnings
 from holder.runs.records import FORMAT, Record
 from holder.support.console import progress
 from holder.support.errors import HolderError
@@ -30,10 +30,12 @@ def evaluate(ensemble: Ensemble, inputs: str | Path | Iterable[Any], **reading: 
     `scores` has each model's score, `mean` and `std` are over those, and `ensemble` scores their joint prediction.
     They are `of` the "unseen" rows, and `seen` has the same for the rows that repeat a training graph. They are of the
     "seen" rows if no others give a score, and of "all" if a model has no record of its training graphs.
-    `notes` say which rows were left out.
+    `warnings` counts the rows with each flag of `predict`, and `notes` also say which rows were left out.
     """
     task, objective = ensemble.task, objective_of(ensemble.task)
-    labelled = read_labelled(inputs, ensemble.spec, task, **reading)
+    if reading.get("missing") is None:
+        reading["missing"] = ensemble.members[0].config.dataset.missing
+    labelled, warned = read_labelled(inputs, ensemble.spec, task, **reading), Warnings()
     parts, failed, marks = [], [], []
     hashes = [member.data_spec.seen for member in ensemble.members if member.data_spec.seen is not None]
     known = torch.cat(hashes).unique() if len(hashes) == len(ensemble.members) else None
@@ -42,6 +44,7 @@ def evaluate(ensemble: Ensemble, inputs: str | Path | Iterable[Any], **reading: 
             found = ensemble.predict(chunk)
             marks.append(_seen_rows(chunk, ensemble, known))
             parts.append(found.outputs)
+            warned.add(found, ensemble.spec)
             pairs = zip(found.rows, found.errors, strict=True)
             failed += [Row(row.file, row.line, (), reason=error, counted=row.counted) for row, error in pairs if error]
             advance(len(found.rows))
@@ -51,7 +54,7 @@ def evaluate(ensemble: Ensemble, inputs: str | Path | Iterable[Any], **reading: 
     if not scored.any():
         raise HolderError(f"No labelled row can be predicted. {failed[0].place}: {failed[0].reason}")
 
-    notes = list(labelled.notes)
+    notes = [*labelled.notes, *warned.notes()]
     if failed:
         notes.append(f"Rows with no prediction are left out: {listing(failed)}. `holder predict` gives each reason.")
     if unlabelled := int((predicted & ~has_label).sum()):
@@ -68,7 +71,7 @@ def evaluate(ensemble: Ensemble, inputs: str | Path | Iterable[Any], **reading: 
     which = next(iter(sides))
     notes += [_CAVEATS[which]] if which in _CAVEATS else []
     result = {"format": FORMAT, "metric": task.metric, "rows": len(scored), "of": which, **sides.pop(which)}
-    return result | sides | {"notes": notes}
+    return result | sides | {"warnings": dict(warned.counts), "notes": notes}
 
 
 def _seen_rows(chunk: Chunk, ensemble: Ensemble, known: torch.Tensor | None) -> np.ndarray:

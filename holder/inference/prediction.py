@@ -1,6 +1,5 @@
 """Predictions for a file, written as they are made."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 from holder.data.user.readers.columns import distinct
 from holder.data.user.readers.source import Row
 from holder.data.user.skipped import listing
-from holder.inference.ensemble import Ensemble, spelling_note
+from holder.inference.ensemble import Ensemble, Warnings
 from holder.support.console import progress, say
 from holder.support.errors import HolderError
 from holder.support.files import atomic_path, write_csv
@@ -26,11 +25,9 @@ def predict_file(
     for note in source.notes:
         say(note)
     failed: list[Row] = []
-    warned: Counter[str] = Counter()
-    chiral = 0
+    warned = Warnings()
 
     def rows(array: Any) -> Iterator[tuple[str, ...]]:
-        nonlocal chiral
         with progress("Predicting", len(source)) as advance:
             for found in map(ensemble.predict, ensemble.spec.chunks(source)):
                 if array is not None:
@@ -40,9 +37,8 @@ def predict_file(
                 ):
                     if error:
                         failed.append(Row(row.file, row.line, (), reason=error, counted=row.counted))
-                    warned.update({part.partition(":")[0] for part in warning.split("; ") if part})
                     yield *row.cells, *cells, warning, error
-                chiral += sum(ensemble.spec.follows_spelling(row.graph) for row in found.rows)
+                warned.add(found, ensemble.spec)
                 advance(len(found.rows))
         if len(failed) == len(source):
             raise HolderError(f"No row can be predicted, so nothing was written. {failed[0].place}: {failed[0].reason}")
@@ -60,6 +56,4 @@ def predict_file(
     lines = [f"Predicted {len(source) - len(failed):,} of {len(source):,} rows{models}. Written to {out}"]
     if failed:
         lines.append(f"Rows with no prediction: {listing(failed)}. The column `error` says why.")
-    if chiral and source.features is None:
-        lines.append(spelling_note(chiral))
-    return lines + [f'Rows with the warning "{warning}": {count:,}.' for warning, count in warned.most_common()]
+    return lines + warned.notes()

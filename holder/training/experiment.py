@@ -21,7 +21,6 @@ from holder.support.files import locked
 from holder.support.workers import SendProgress, ignore
 from holder.training.build.data_spec import DataSpec
 from holder.training.build.datasets import LoadedData, load_data, parts_of
-from holder.training.build.feature_scale import notes_on_scale
 from holder.training.build.models import build_model, make_data_spec
 from holder.training.build.monitors import check_monitors
 from holder.training.build.optimizers import make_loss, make_optimizer
@@ -206,7 +205,7 @@ def _fresh_model(config: Config, dataset: GraphDataset, train: Tensor | None, se
     start = Start.of(config) if config.init_from else None
     data_spec = start.adjust(data_spec) if start else data_spec
     torch.manual_seed(seed)
-    model = build_model(config, data_spec)
+    model = build_model(config, data_spec if config.dataset.mask_unseen else data_spec.unmasked())
     if start:
         start.load_into(model, data_spec)
     return data_spec, model
@@ -227,5 +226,4 @@ def _check_setup(run: Config, data: LoadedData, fits: list[Fit]) -> list[str]:
     check_monitors(user_callbacks(config), config, data_spec.task.metric)
 
     notes = [start.describe(data_spec)] if start else []
-    notes += notes_on_scale(model, dataset.store)
     return notes + notes_on_unread(config, model, dataset.edge_features is not None)

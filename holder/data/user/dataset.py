@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from holder.data.dataset import PARTS, GraphDataset
+from holder.data.dataset import GraphDataset
 from holder.data.io.numbers import evident_marks
 from holder.data.molecules import CHIRALITIES
 from holder.data.repeats import joined, repeat_groups
@@ -18,13 +18,14 @@ from holder.data.store import GraphStore
 from holder.data.user.corpus import Corpus, encoded_corpus, read_corpus
 from holder.data.user.inputs import InputSpec
 from holder.data.user.measurements import screened
+from holder.data.user.missing import emptied
 from holder.data.user.readers.chemistry import mostly_smiles
 from holder.data.user.readers.columns import find_column, folded
 from holder.data.user.readers.rows import read_rows
 from holder.data.user.readers.source import Row, Selection, Source
 from holder.data.user.skipped import check_unreadable, listing, write_skipped
 from holder.data.user.splits import SplitPlan, check_enough_left, leaking
-from holder.data.user.targets import LabelOptions, infer_targets
+from holder.data.user.targets import LabelOptions, are_counts, infer_targets
 from holder.support.errors import HolderError, check_choice
 
 
@@ -65,6 +66,8 @@ def load_file(
     report: Path | None = None,
     chirality: str | None = None,
     mixed_values: str | None = None,
+    missing: Sequence[Any] | None = None,
+    as_released: bool = False,
     node_features: Sequence[str] | None = None,
     edge_features: Sequence[str] | None = None,
 ) -> UserData:
@@ -74,7 +77,7 @@ def load_file(
     Molecules get R and S as their chirality, unless `chirality` is "ogb".
     """
     plan = SplitPlan.of(split, split_column, test_path is not None, fractions, seed, repeats)
-    options = LabelOptions(task, decimal, mixed_values)
+    options = LabelOptions(task, decimal, mixed_values, missing, as_released)
     chirality = chirality or "cip"
     check_choice("chirality", chirality, CHIRALITIES)
     selection = Selection.of(node_features, edge_features)
@@ -105,6 +108,8 @@ def from_graphs(
     seed: int = 0,
     node_features: Sequence[str] | None = None,
     edge_features: Sequence[str] | None = None,
+    missing: Sequence[Any] | None = None,
+    as_released: bool = False,
     val: Iterable[Any] | None = None,
     test: Iterable[Any] | None = None,
 ) -> UserData:
@@ -126,7 +131,7 @@ def from_graphs(
     parts = parts_of({"train": graphs, **given} if given else graphs)
     source = pyg_source(parts, Selection.of(node_features, edge_features))
     columns = list(range(len(source.columns)))
-    options = LabelOptions(task, "point", "keep")
+    options = LabelOptions(task, "point", "keep", missing, as_released)
     return _labelled([source], read_corpus([source]), columns, plan.for_source(source), options, None, None)
 
 
@@ -200,6 +205,8 @@ def _labelled(
     positions = np.array([i for i, row in enumerate(corpus.rows) if row.reason is None])
     readable = [corpus.rows[i] for i in positions]
     task = options.task or first.task_hint
+    if inferred and task == "classification" and first.task is None and not options.as_released:
+        task = None if are_counts(emptied([row.cells[columns[0]] for row in readable], options.missing)) else task
     measured = screened(first, readable, columns, options.mixed_values, regression=task in (None, "regression"))
     notes += [*measured.notes, *_unused_smiles(first, readable, columns)]
     found = infer_targets(
@@ -209,6 +216,8 @@ def _labelled(
         task=task,
         inferred=inferred,
         decimal=options.decimal,
+        missing=options.missing,
+        as_released=options.as_released,
         evident=evident_marks(cell for row in readable[:1000] for cell in row.cells),
     )
     every_row = list(corpus.rows)
@@ -253,8 +262,7 @@ def _labelled(
     if plan.repeats == "group" and scaffolds is not None and units is not None:
         scaffolds = joined(scaffolds, units)  # a charge or a counter-ion can change the scaffold
     dataset = plan.apply(dataset, sides, scaffolds)
-    spec = corpus.spec.trained_on(dataset.store.subset(dataset.split[PARTS[0]]) if dataset.split else dataset.store)
-    return UserData(dataset, spec, first.columns, rows, [row for row in every_row if row.reason], scaffolds)
+    return UserData(dataset, corpus.spec, first.columns, rows, [row for row in every_row if row.reason], scaffolds)
 
 
 def _unused_smiles(source: Source, rows: Sequence[Row], targets: list[int]) -> list[str]:

@@ -41,7 +41,7 @@ class InputSpec:
     nodes: Coding  # how those are made
     edges: Coding
     smiles_column: str | None = None
-    elements: tuple[int, ...] = ()  # for molecules, the atomic numbers seen in training
+    elements: tuple[int, ...] = ()  # the atomic numbers seen in training, in a model that a release stored
     # holder.fit names a run's folder by this class's repr, so later fields stay out of it.
     chirality: str = field(default="ogb", repr=False)  # see molecules.py
     selection: Selection = field(default=Selection(), repr=False)
@@ -65,12 +65,6 @@ class InputSpec:
     @classmethod
     def of_molecules(cls, smiles_column: str | None = None, chirality: str = "ogb") -> "InputSpec":
         return replace(cls.of_features(ATOM_FEATURES, BOND_FEATURES), smiles_column=smiles_column, chirality=chirality)
-
-    def trained_on(self, training: GraphStore) -> "InputSpec":
-        """Remember which elements these graphs have, to flag the others."""
-        if self.kind != "molecules":
-            return self
-        return replace(self, elements=tuple((training.x[:, 0].unique() + 1).tolist()))
 
     def state(self) -> dict[str, Any]:
         """Plain values, for JSON or a checkpoint."""
@@ -130,11 +124,10 @@ class InputSpec:
         if source.features is None:
             return replace(source, build=partial(molecular_graph, chirality=self.chirality))
         if self.chirality != "ogb":
-            note = (
-                "The folder holds OGB's chirality, and the model was trained on R and S, so predictions for chiral"
-                " molecules are doubtful. Give their SMILES instead."
+            raise HolderError(
+                f"{path} holds OGB's chirality, and the model was trained on R and S. Give the molecules as SMILES, "
+                "such as the folder's mapping/mol.csv.gz, or train with dataset.chirality=ogb."
             )
-            return replace(source, notes=(*source.notes, note))
         return source
 
     def chunks(self, rows: Iterable[Row], size: int = 512) -> Iterator[Chunk]:
@@ -169,7 +162,7 @@ class InputSpec:
         if self.kind == "molecules":
             assert graph.node_labels is not None
             unseen = {code + 1 for code in graph.node_labels[:, 0].tolist()}.difference(self.elements)
-            return f"atom types unseen in training: {_symbols(unseen)}" if unseen and self.elements else ""
+            return f"atom types unseen in training: {element_symbols(unseen)}" if unseen and self.elements else ""
         flags = []
         for part, coding, labels, values in self._parts(graph):
             if unknown := _unknown(coding, labels):
@@ -267,7 +260,7 @@ def _unknown(coding: Coding, labels: np.ndarray | None) -> str:
     return " ".join(map(str, np.unique(labels[coding.codes(labels) < 0])[:10].tolist()))
 
 
-def _symbols(atomic_numbers: set[int]) -> str:
+def element_symbols(atomic_numbers: set[int]) -> str:
     from rdkit.Chem import GetPeriodicTable
 
     return " ".join(GetPeriodicTable().GetElementSymbol(n if n < 119 else 0) for n in sorted(atomic_numbers))

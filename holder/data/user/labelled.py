@@ -13,17 +13,18 @@ from holder.data.user.dataset import target_columns
 from holder.data.user.in_memory import encode_inputs
 from holder.data.user.inputs import Chunk, InputSpec
 from holder.data.user.measurements import screened
+from holder.data.user.missing import emptied, label_key, refuse_codes
 from holder.data.user.readers.columns import folded
 from holder.data.user.readers.pyg import listed, pyg_source
 from holder.data.user.readers.source import Source
-from holder.data.user.targets import DECIMALS, LabelOptions, class_key
+from holder.data.user.targets import DECIMALS, LabelOptions
 from holder.support.errors import HolderError
 
 
 @dataclass(frozen=True)
 class Labelled:
     chunks: Iterator[Chunk]  # every row, in order; it can be read once
-    y: np.ndarray  # float32 [rows, targets]: a value in its units or a class's number, and NaN where it is missing
+    y: np.ndarray  # [rows, targets]: a value in its units or a class's number, and NaN where it is missing
     notes: tuple[str, ...]
 
 
@@ -36,6 +37,7 @@ def read_labelled(
     smiles_column: str | None = None,
     decimal: str | None = None,
     mixed_values: str | None = None,
+    missing: Sequence[Any] | None = None,
 ) -> Labelled:
     """Read a file, or PyG graphs with `y`. The labels are checked before any graph is built.
 
@@ -56,8 +58,9 @@ def read_labelled(
     rows = [every_row[position] for position in positions]
     measured = screened(source, rows, columns, mixed_values, regression=task.kind == "regression")
     evident = evident_marks(cell for row in rows[:1000] for cell in row.cells)
-    y = np.full((len(every_row), len(task.targets)), np.nan, np.float32)
-    for number, (name, cells) in enumerate(measured.cells.items()):
+    y = np.full((len(every_row), len(task.targets)), np.nan)
+    for number, (name, written) in enumerate(measured.cells.items()):
+        cells = emptied(written, missing)
 
         def place(row: int, name: str = name) -> str:
             return f"{rows[row].place}, column {name!r}"
@@ -66,6 +69,8 @@ def read_labelled(
             y[positions, number] = parse_numbers(cells, place, decimal=DECIMALS.get(decimal or ""), evident=evident)
         else:
             y[positions, number] = _class_numbers(cells, task.classes[number], place)
+    if missing is None and task.kind == "regression":
+        refuse_codes(dict(zip(measured.cells, y.T, strict=True)), source.path, "--missing='{}'", regression=True)
     if np.isnan(y).all():
         raise HolderError(f"{source.path}: no readable row has a label in {', '.join(map(repr, measured.cells))}.")
     return Labelled(chunks, y, (*notes, *measured.notes))
@@ -90,19 +95,12 @@ def _columns(source: Source, task: Task, targets: Sequence[str] | str | None) ->
 
 
 def _class_numbers(cells: Sequence[str], classes: Sequence[str], place: Callable[[int], str]) -> list[float]:
-    numbers = {_key(name): float(number) for number, name in enumerate(classes)}
+    numbers = {label_key(name): float(number) for number, name in enumerate(classes)}
     numeric = all(map(marks_of, classes))
     for row, cell in enumerate(cells):
-        if _key(cell) not in numbers and not is_missing(cell, among_numbers=numeric):
+        if label_key(cell) not in numbers and not is_missing(cell, among_numbers=numeric):
             raise HolderError(
                 f"{place(row)}: the model does not know the class {cell[:60]!r}. Its classes are"
                 f" {', '.join(map(repr, classes[:20]))}. Write one of them, or empty the cell to leave the row out."
             )
-    return [numbers.get(_key(cell), np.nan) for cell in cells]
-
-
-def _key(cell: str) -> float | str:
-    """1, 1.0 and 1,0 are one class."""
-    if not marks_of(cell):
-        return class_key(cell)
-    return parse_numbers([cell], str, decimal=max(marks_of(cell)))[0]
+    return [numbers.get(label_key(cell), np.nan) for cell in cells]

@@ -35,7 +35,10 @@ def screened(
     for target in targets:
         name = source.columns[target]
         cells = result.cells[name] = [row.cells[target].strip() for row in rows]
-        if not regression or mixed_values == "keep" or not _is_quantity(cells):
+        if not regression or not _is_quantity(cells):
+            continue
+        if mixed_values == "keep":
+            cells[:] = [cell.lstrip("<>≤≥= ") if is_bound(cell) else cell for cell in cells]
             continue
         filled = [i for i, cell in enumerate(cells) if not is_missing(cell, among_numbers=True)]
         bounds, kinds = _qualifiers(source.columns, target, {i: rows[i] for i in filled}, result.notes)

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,11 +19,13 @@ from holder.data.io.numbers import (
     parse_numbers,
 )
 from holder.data.schema import Task, TaskKind
+from holder.data.user.missing import class_key, emptied, refuse_codes
 from holder.support.errors import HolderError, check_choice
 
 TASKS = ("binary", "multiclass", "multilabel", "classification", "regression")
 DECIMALS = {"point": ".", "comma": ","}
 
+_ROUNDING = 1e-5  # of a target's standard deviation: labels that float32 would move by more stay in float64
 _METRICS = {"binary": "auroc", "multilabel": "auroc", "multiclass": "accuracy", "regression": "rmse"}
 _POSITIVE = re.compile(r"true|t|yes|y|active|pos|positive|hit|toxic|.*\+|wahr|ja|vrai|oui")
 _NEGATIVE = re.compile(r"false|f|no|n|inactive|neg|negative|decoy|(non|not\b|no\b).*|.*-|falsch|nein|faux")
@@ -36,6 +39,8 @@ class LabelOptions:
     task: str | None = None
     decimal: str | None = None
     mixed_values: str | None = None
+    missing: Sequence[Any] | None = None
+    as_released: bool = False  # for a run that a release began: float32, no stop at codes, and integers as classes
 
     def __post_init__(self) -> None:
         check_options(self.task, self.decimal)
@@ -46,7 +51,7 @@ class LabelOptions:
 @dataclass(frozen=True)
 class Targets:
     task: Task
-    y: np.ndarray  # float32 [rows, targets]: a value or a class's number, and NaN where it is missing
+    y: np.ndarray  # [rows, targets]: a value or a class's number, and NaN where it is missing
     notes: tuple[str, ...]
 
 
@@ -75,17 +80,22 @@ def infer_targets(
     inferred: bool = False,
     decimal: str | None = None,
     evident: Iterable[str] = (),
+    missing: Sequence[Any] | None = None,
+    as_released: bool = False,
 ) -> Targets:
     """Read each named column. `place(i)` names row i in a message, and `source` the whole input.
 
-    `inferred` says that `task` is not the user's choice. See `parse_numbers` for `evident`.
+    `inferred` says that `task` is not the user's choice. See `parse_numbers` for `evident`, and `LabelOptions`.
     """
     check_options(task, decimal)
-    columns = [_read(name, written, place, task, decimal, set(evident)) for name, written in cells.items()]
+    columns = [_read(name, written, place, task, decimal, set(evident), missing) for name, written in cells.items()]
     for column in columns:
         if len(column.levels) == 0:
             raise HolderError(f"{source}: the target {column.name!r} has no value in any readable row. Choose another.")
     kind = _kind(columns, task, source)
+    if missing is None and not as_released:
+        numbers = {column.name: column.values for column in columns if column.numeric}
+        refuse_codes(numbers, source, "'dataset.missing=[{}]'", regression=kind == "regression")
     notes: list[str] = []
     varied = [column for column in columns if len(column.levels) > 1]
     for column in columns:
@@ -95,9 +105,10 @@ def infer_targets(
             f"{source}: the target {column.name!r} has the single class or value {column.spelling(column.levels[0])!r}"
         )
         if not (kind == "multilabel" and varied and column.numeric and column.levels[0] in (0, 1)):
-            raise HolderError(
-                f"{single}, so there is nothing to learn. Add rows with another, or choose another target."
-            )
+            way_out = "Add rows with another, or choose another target."
+            if written := _absent([column], empty=False):
+                way_out = f"Cells that were read as missing: {written}. If that is a class, set 'dataset.missing=[]'."
+            raise HolderError(f"{single}, so there is nothing to learn. {way_out}")
         notes.append(f"{single}, so the score leaves it out.")
 
     classes: tuple[tuple[str, ...], ...] = ()
@@ -108,9 +119,23 @@ def infer_targets(
     result = Task(kind, _METRICS[kind], tuple(cells), classes)
     notes.insert(0, _describe(result, inferred=inferred or task is None))
     notes += [note for column in columns for note in _remarks(column, kind)]
-    if missing := Counter(c.cells[i] or "empty" for c in columns for i in np.flatnonzero(np.isnan(c.values))):
-        notes.append(f"Missing labels: {', '.join(f'{n:,} {cell}' for cell, n in missing.most_common())}.")
-    return Targets(result, np.stack(values, axis=1).astype(np.float32), tuple(notes))
+    if absent := _absent(columns, empty=True):
+        notes.append(f"Missing labels: {absent}.")
+    y = np.stack(values, axis=1)
+    needs_digits = (np.abs(y.astype(np.float32) - y) > _ROUNDING * np.nanstd(y, axis=0)).any() and not as_released
+    return Targets(result, y if needs_digits else y.astype(np.float32), tuple(notes))
+
+
+def are_counts(cells: Sequence[str]) -> bool:
+    """Whether the integers of PyG's `y` are too many for classes, unless they are numbered from 0 or 1 with no gap."""
+    levels = sorted({int(cell) for cell in cells if cell})
+    return len(levels) > MAX_NUMBERED_CLASSES and (levels[0] not in (0, 1) or levels[-1] - levels[0] >= len(levels))
+
+
+def _absent(columns: list[_Column], *, empty: bool) -> str:
+    cells = (column.cells[row] for column in columns for row in np.flatnonzero(np.isnan(column.values)))
+    counts = Counter(cell or "empty" for cell in cells if cell or empty)
+    return ", ".join(f"{count:,} {cell}" for cell, count in counts.most_common())
 
 
 def check_options(task: str | None, decimal: str | None) -> None:
@@ -120,11 +145,6 @@ def check_options(task: str | None, decimal: str | None) -> None:
         check_choice("decimal mark", decimal, DECIMALS)
 
 
-def class_key(cell: str) -> str:
-    """Words that differ only in letter case or spaces are one class."""
-    return " ".join(cell.casefold().split())
-
-
 def _read(
     name: str,
     written: Sequence[str],
@@ -132,16 +152,18 @@ def _read(
     task: str | None,
     decimal: str | None,
     evident: set[str],
+    missing: Sequence[Any] | None,
 ) -> _Column:
     def place(row: int) -> str:
         return f"{row_place(row)}, column {name!r}"
 
-    cells = [cell.strip() for cell in written]
+    written = [cell.strip() for cell in written]
+    cells = emptied(written, missing)
     counts = Counter(cell for cell in cells if not is_missing(cell, among_numbers=True))
     words = {cell for cell in counts if not marks_of(cell)}
     if task == "regression" or not words:
         values = parse_numbers(cells, place, decimal=DECIMALS.get(decimal or ""), evident=evident)
-        return _Column(name, cells, np.array(values), numeric=True)
+        return _Column(name, written, np.array(values), numeric=True)
 
     # Words are classes only if nothing in the column looks like a number, or if the user says so.
     quantities = len(words) < len(counts) or any(_QUANTITY.match(word) for word in words)
@@ -154,14 +176,14 @@ def _read(
     if task is None and quantities:
         bad = [row for row, cell in enumerate(cells) if cell in words]
         raise not_a_number(cells, sorted(bad, key=lambda row: not _QUANTITY.match(cells[row])), place)
-    keys = [None if is_missing(cell) else class_key(cell) for cell in cells]
+    keys = [None if not cell or (missing is None and is_missing(cell)) else class_key(cell) for cell in cells]
     numbers = {key: number for number, key in enumerate(sorted({key for key in keys if key is not None}))}
     if task is None and look_like_names(len(numbers), counts.total()):
         raise HolderError(
             f"{place(0)}: {len(numbers):,} different texts in {counts.total():,} rows look like names, not classes."
             " Choose another target, or set dataset.task=multiclass."
         )
-    return _Column(name, cells, np.array([math.nan if key is None else numbers[key] for key in keys]), numeric=False)
+    return _Column(name, written, np.array([math.nan if key is None else numbers[key] for key in keys]), numeric=False)
 
 
 def _counts_classes(column: _Column) -> bool:
@@ -187,7 +209,8 @@ def _kind(columns: list[_Column], task: str | None, source: str) -> TaskKind:
         shown = ", ".join(repr(many.spelling(level)) for level in many.levels[:6])
         raise HolderError(
             f"{source}: the target {many.name!r} has {len(many.levels):,} values ({shown}), and needs two."
-            " Correct the stray ones, or train on it alone, as multiclass or regression."
+            " Correct the stray ones, name those that mean no label as in 'dataset.missing=[-1]', or train on it"
+            " alone, as multiclass or regression."
         )
     if task == "multiclass":
         raise HolderError(

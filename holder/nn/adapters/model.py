@@ -46,9 +46,12 @@ class UserModel(nn.Module):
         node_categories: Sequence[int] = (),
         edge_categories: Sequence[int] = (),
         reads_encoding: bool = False,
+        node_input: nn.Module | None = None,
+        edge_input: nn.Module | None = None,
     ) -> None:
         super().__init__()
         self.module, self.name, self.out_channels, self.reads_encoding = module, name, out_channels, reads_encoding
+        self.node_input, self.edge_input = node_input or nn.Identity(), edge_input or nn.Identity()
         self.encoder = OneHotEncoder(node_categories) if node_categories else nn.Identity()
         self.edge_encoder = OneHotEncoder(edge_categories) if edge_categories else nn.Identity()
         parameters = forward_parameters(module)
@@ -92,7 +95,7 @@ class UserModel(nn.Module):
         batch_size: int | None = None,
     ) -> dict[str, Any]:
         dtype = next(self.parameters(), torch.empty(0)).dtype
-        x = self.encoder(x).to(dtype)
+        x = self.encoder(self.node_input(x)).to(dtype)
         if self.reads_encoding:
             if encoding is None:
                 raise HolderError("This model was built with a positional encoding: pass it as `encoding`.")
@@ -105,7 +108,7 @@ class UserModel(nn.Module):
         return {
             "x": x,
             "edge_index": edge_index.edge_index if isinstance(edge_index, PreparedGraph) else widened(edge_index),
-            "edge_attr": self.edge_encoder(edge_attr).to(dtype) if self.reads_edge_attr else None,
+            "edge_attr": self.edge_encoder(self.edge_input(edge_attr)).to(dtype) if self.reads_edge_attr else None,
             "batch": widened(batch),
             "batch_size": int(batch.max()) + 1 if batch_size is None else batch_size,
         }

@@ -15,6 +15,7 @@ class GraphPredictor(nn.Module):
     The backbone is any module with forward(x, edge_index, batch, *, edge_attr, batch_size). A part that is None leaves
     its input as it is, and with no `positional_encoder` the encoding is not read. The edge features reach the backbone
     if its `reads_edge_attr` says so or, where it has no such attribute, if there is an `edge_encoder`.
+    `node_input` and `edge_input`, such as a scaling, act on the features before the encoders.
 
     With `share_trees`, nodes whose neighbourhoods look alike are computed once, which changes results only by rounding.
     "auto" does so where it is exact and faster, and True refuses a model for which it would not be exact.
@@ -28,10 +29,13 @@ class GraphPredictor(nn.Module):
         encoder: nn.Module | None = None,
         positional_encoder: nn.Module | None = None,
         edge_encoder: nn.Module | None = None,
+        node_input: nn.Module | None = None,
+        edge_input: nn.Module | None = None,
         share_trees: bool | str = "auto",
     ) -> None:
         super().__init__()
         self.reads_edge_attr = getattr(backbone, "reads_edge_attr", edge_encoder is not None)
+        self.node_input, self.edge_input = node_input, edge_input if self.reads_edge_attr else None
         self.encoder = encoder
         self.positional_encoder = positional_encoder
         self.edge_encoder = edge_encoder if self.reads_edge_attr else None
@@ -72,6 +76,10 @@ class GraphPredictor(nn.Module):
         batch_size: int | None = None,
     ) -> Tensor:
         """The vector of each graph that the head reads, [graphs, backbone.out_channels]."""
+        if self.node_input is not None:
+            x = self.node_input(x)
+        if self.edge_input is not None and edge_attr is not None:
+            edge_attr = self.edge_input(edge_attr)
         raw = x, None if self.positional_encoder is None else encoding, edge_attr
         if self.encoder is not None:
             x = self.encoder(x)

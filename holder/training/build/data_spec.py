@@ -1,6 +1,6 @@
 """What a model needs to know of its data."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import torch
@@ -8,6 +8,7 @@ from torch import Tensor
 
 from holder.data.schema import Features, Task
 from holder.data.user.inputs import InputSpec
+from holder.training.build.columns import ColumnStatistics
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class DataSpec:
     scale: tuple[float, ...] = ()
     inputs: InputSpec | None = None  # how to read new graphs; a trained model has it
     degrees: tuple[int, ...] = ()  # entry d counts the training nodes of in-degree d
+    node_columns: ColumnStatistics = field(default_factory=ColumnStatistics)
+    edge_columns: ColumnStatistics = field(default_factory=ColumnStatistics)
     seen: Tensor | None = field(default=None, compare=False)  # the `repeat_hashes` of its training graphs, if known
 
     @property
@@ -35,17 +38,26 @@ class DataSpec:
         """PyG's argument `deg`."""
         return torch.tensor(self.degrees or (0, 1))
 
+    def input_modules(self) -> dict[str, Any]:
+        """The arguments of a model that say what it first does to features."""
+        nodes, edges = self.node_columns.module(self.node_features), self.edge_columns.module(self.edge_features)
+        return {"node_input": nodes, "edge_input": edges}
+
+    def unmasked(self) -> "DataSpec":
+        return replace(self, node_columns=self.node_columns.unmasked(), edge_columns=self.edge_columns.unmasked())
+
     def standardised(self, y: Tensor) -> Tensor:
         """The labels as the model is trained on them."""
         if not self.scale:
-            return y
-        return ((y.double() - torch.tensor(self.shift).double()) / torch.tensor(self.scale).double()).float()
+            return y.float() if y.is_floating_point() else y
+        shift, scale = torch.tensor([self.shift, self.scale], dtype=torch.float64)
+        return ((y.double() - shift) / scale).float()
 
     def in_units(self, outputs: Tensor) -> Tensor:
         """A model's outputs as logits, or in the units of the targets."""
         if not self.scale:
             return outputs
-        shift, scale = (torch.tensor(values, dtype=torch.float64) for values in (self.shift, self.scale))
+        shift, scale = torch.tensor([self.shift, self.scale], dtype=torch.float64)
         return outputs.double() * scale + shift
 
     def state(self) -> dict[str, Any]:
@@ -56,4 +68,5 @@ class DataSpec:
         edges = state["edge_features"] and Features(**state["edge_features"])
         parts = {"task": Task(**state["task"]), "node_features": Features(**state["node_features"])}
         inputs = InputSpec.from_state(state["inputs"]) if state.get("inputs") else None
-        return cls(**{**state, **parts, "edge_features": edges, "inputs": inputs})
+        columns = {key: ColumnStatistics(**state.get(key, {})) for key in ("node_columns", "edge_columns")}
+        return cls(**{**state, **parts, **columns, "edge_features": edges, "inputs": inputs})

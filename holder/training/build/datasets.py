@@ -68,6 +68,8 @@ def source_options(config: Config) -> dict[str, Any]:
         protocol = protocol_of(config)
         options |= {"fractions": config.protocol.fractions, "seed": protocol.split_seed}
         options["split"] = "none" if protocol.has_folds else dataset.split
+        release = RunFolder(config.run_dir).release() if config.run_dir else None
+        options["as_released"] = dataset.first_reader or release in (1, 2) or None
     if _names_objective(config):
         options["task"] = objective_class(str(dataset.task), config.python_path).kind
     return {key: value for key, value in options.items() if value is not None}

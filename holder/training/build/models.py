@@ -35,6 +35,7 @@ from holder.nn.models.siamese import Siamese
 from holder.support.errors import HolderError
 from holder.support.resources import require_memory
 from holder.training.build.aggregations import aggregation_options, configured_aggregation
+from holder.training.build.columns import ColumnStatistics
 from holder.training.build.data_spec import DataSpec
 from holder.training.build.user_models import user_conv, user_model
 from holder.training.tasks.base import objective_of
@@ -43,7 +44,7 @@ MAX_WIDTH = 8192  # the widest model that a budget is searched up to
 
 
 def make_data_spec(config: Config, dataset: GraphDataset, train: Tensor | None = None) -> DataSpec:
-    """Sizes come from all graphs. The targets' scaling and the degrees' histogram come from those in `train` alone."""
+    """Sizes come from all graphs. Statistics of the targets, features and degrees come from `train` alone."""
     model, store = config.model, dataset.store
     sizes = {"max_degree": max(store.max_degree, 1), "max_nodes": max(store.max_nodes, 1)}
     for key, found in sizes.items():
@@ -58,7 +59,14 @@ def make_data_spec(config: Config, dataset: GraphDataset, train: Tensor | None =
     features = dataset.node_features, dataset.edge_features
     data_spec = DataSpec(dataset.task, *features, sizes["max_degree"], sizes["max_nodes"], model.width)
     if isinstance(store, GraphStore):  # pairs for alignment are generated as they are needed
-        data_spec = replace(data_spec, degrees=_degree_histogram(store, train))
+        graphs = store if train is None else store.subset(train)
+        statistics = partial(ColumnStatistics.of, standardise=config.dataset.scale_features)
+        data_spec = replace(
+            data_spec,
+            degrees=tuple(graphs.edges.ptr.diff().bincount().tolist()),
+            node_columns=statistics(graphs.x),
+            edge_columns=statistics(graphs.edge_attr if model.edge_features else None),
+        )
     if config.dataset.standardise and objective_of(dataset.task).standardises and train is not None:
         assert store.y is not None
         y = store.y[train].double()
@@ -97,7 +105,7 @@ def build_model(config: Config, data_spec: DataSpec) -> nn.Module:
         dropout=model.dropout if model.head_dropout else 0.0,
     )
     encoders: dict[str, Any] = {"encoder": encoder, "positional_encoder": positional, "edge_encoder": edge_encoder}
-    return GraphPredictor(backbone, head, **encoders, share_trees=config.share_trees)
+    return GraphPredictor(backbone, head, **encoders, **data_spec.input_modules(), share_trees=config.share_trees)
 
 
 def apply_model(function: Any, batch: GraphBatch) -> Any:
@@ -184,14 +192,6 @@ def _edges(config: Config, data_spec: DataSpec) -> tuple[nn.Module | None, dict[
     if features.cardinalities:
         return OneHotEncoder(features.cardinalities), {"edge_dim": sum(features.cardinalities)}
     return nn.Identity(), {"edge_dim": features.width}
-
-
-def _degree_histogram(store: GraphStore, graphs: Tensor | None) -> tuple[int, ...]:
-    degrees = store.edges.ptr.diff()
-    if graphs is not None:
-        chosen = torch.zeros(len(store), dtype=torch.bool).index_fill_(0, graphs, True)
-        degrees = degrees[chosen.repeat_interleave(store.node_ptr.diff())]
-    return tuple(degrees.bincount().tolist())
 
 
 def _width_within(config: Config, data_spec: DataSpec, budget: int) -> int:

@@ -45,7 +45,7 @@ class Start:
                 )
 
     def adjust(self, data_spec: DataSpec) -> DataSpec:
-        """The new data's spec, with the sizes that the stored weights need."""
+        """The new data's spec, with the sizes and the scaling that the stored weights need."""
         old = self.trained
         if self.config.model.budget is not None and self.config.model.budget == self.stored.config.model.budget:
             data_spec = replace(data_spec, width=old.width)
@@ -56,6 +56,8 @@ class Start:
             max_degree=max(old.max_degree, data_spec.max_degree),
             max_nodes=max(old.max_nodes, data_spec.max_nodes),
             degrees=old.degrees,
+            node_columns=data_spec.node_columns.after(old.node_columns),
+            edge_columns=data_spec.edge_columns.after(old.edge_columns),
         )
 
     def load_into(self, model: nn.Module, data_spec: DataSpec) -> None:

@@ -52,9 +52,9 @@ def fit_model(
     _check_memory(config, data_spec, model, len(parts["train"]), device)
 
     y = getattr(store, "y", None)
-    scaled = replace(store, y=data_spec.standardised(y)) if data_spec.scale and y is not None else store
+    scaled = store if y is None else replace(store, y=data_spec.standardised(y))
     data = FoldData(config, scaled, parts, objective_of(data_spec.task).label_counts(y, len(store)), seed)
-    probe = distortion_probe(config, store, parts["val"], bool(getattr(model, "reads_edge_attr", False)))
+    probe = distortion_probe(config, scaled, parts["val"], bool(getattr(model, "reads_edge_attr", False)))
     module = TrainingModule(config, data_spec, model, data, seed, probe)
     if (progress := load_progress(folder.fit_dir(name))) is not None:
         module.resume(progress)

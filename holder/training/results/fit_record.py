@@ -6,7 +6,6 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from holder.data.user.inputs import InputSpec
 from holder.kernels.dispatch import backend_name
 from holder.nn.aggr import FUSED
 from holder.runs.checkpoints import save_checkpoint
@@ -16,6 +15,7 @@ from holder.training.build.data_spec import DataSpec
 from holder.training.build.datasets import LoadedData
 from holder.training.build.models import count_parameters
 from holder.training.loop.fit import Fitted
+from holder.training.results.unseen import unseen_flags
 from holder.training.tasks.base import objective_of
 
 
@@ -28,12 +28,14 @@ def record_fit(
     outputs: dict[str, Tensor],
     scores: dict[str, float],
 ) -> None:
-    model, data_spec = fitted.model, replace(data_spec, inputs=_inputs(data, parts["train"]))
+    model, data_spec = fitted.model, replace(data_spec, inputs=data.inputs)
     weights = {name: value.cpu() for name, value in model.state_dict().items()}
     saved = {"epoch": fitted.epoch, "state_dict": weights, "blueprint": data_spec.state()}
     save_checkpoint(directory / "model.ckpt", saved)
     if objective_of(data_spec.task).about_one_graph:
-        save_checkpoint(directory / "outputs.pt", {"parts": parts, "outputs": outputs})
+        held_out = {part: data.dataset.store.subset(parts[part]) for part in outputs}
+        flags = {part: unseen_flags([(data_spec, model)], data.inputs, store) for part, store in held_out.items()}
+        save_checkpoint(directory / "outputs.pt", {"parts": parts, "outputs": outputs, "flags": flags})
     is_fused = any(isinstance(part, FUSED) for part in model.modules())
     summary = {
         "format": FORMAT,
@@ -50,8 +52,3 @@ def record_fit(
         "history": fitted.history,
     }
     write_json(directory / "fit.json", summary)
-
-
-def _inputs(data: LoadedData, train: Tensor) -> InputSpec:
-    spec = data.inputs
-    return spec.trained_on(data.dataset.store.subset(train)) if spec.kind == "molecules" else spec

@@ -34,19 +34,20 @@ def report_held_out(config: Config, folder: RunFolder, data: LoadedData, fits: S
     saved = [load_checkpoint(folder.fit_dir(name) / "outputs.pt") for name in fits]
     scored = protocol.scored
     outputs = np.full((len(y), task.out_channels), np.nan)
-    splits, folds = np.full(len(y), "", object), np.full(len(y), "", object)
+    splits, folds, flags = np.full((3, len(y)), "", object)
     for fold, fit in enumerate(saved):
         for part in [scored] if protocol.has_folds else fit["parts"]:
             graphs = fit["parts"][part].numpy()
             splits[graphs], folds[graphs] = part, fold
             if part in fit["outputs"]:
                 outputs[graphs] = fit["outputs"][part].double().numpy()
+                flags[graphs] = fit["flags"][part] if "flags" in fit else ""
 
     places = {"split": splits, "fold": folds} if protocol.has_folds else {"split": splits}
-    added = [*places, *column_names(task, 1)]
+    added = [*places, *column_names(task, 1), "warning"]
     blocks = (Answers.of(task, outputs[None, start : start + BLOCK]) for start in range(0, len(y), BLOCK))
     answers = (answer for block in blocks for answer in block.cells())
-    cells = ((*place, *answer) for *place, answer in zip(*places.values(), answers, strict=True))
+    cells = ((*place, *answer, flag) for *place, answer, flag in zip(*places.values(), answers, flags, strict=True))
     columns, rows = _user_rows(data.user, added, cells) if data.user else _numbered_rows(objective, y, added, cells)
     write_csv(folder.path / "predictions.csv", distinct(columns), rows)
 

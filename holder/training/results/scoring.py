@@ -1,5 +1,7 @@
 """A trained model's outputs and scores on held-out graphs."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 
@@ -31,6 +33,6 @@ def evaluate(model: nn.Module, store: GraphStore, graphs: Tensor, batch_size: in
     for part in graphs.split(batch_size):
         batch = store.cut(part)
         assert batch.y is not None
-        outputs.append(apply_model(model, batch.to(device)).float().cpu())
+        outputs.append(apply_model(model, replace(batch, y=None).to(device)).float().cpu())
         labels.append(batch.y.cpu())
     return torch.cat(outputs), torch.cat(labels)

@@ -53,5 +53,5 @@ def column_names(task: Task, models: int) -> list[str]:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
-        return "" if np.isnan(value) else f"{value:.9g}"
+        return "" if np.isnan(value) else f"{value:.15g}"
     return "" if value is None else str(value)

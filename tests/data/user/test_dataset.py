@@ -82,7 +82,6 @@ def test_a_second_file_is_the_test_part_and_shares_the_classes(saved):
     assert data.dataset.store.y[test].tolist() == [2, 1]
     assert [data.rows[i].cells for i in test] == [("CCCl", "c"), ("CCBr", "b")]
     assert [parts(data).count(part) for part in ("train", "val")] == [53, 7]
-    assert data.spec.elements == (6, 7, 8)
 
 
 def test_a_part_with_a_single_class_is_named(saved):
@@ -142,7 +141,6 @@ def test_a_stream_is_encoded_as_the_training_data_was(saved):
     assert [[row.reason is None for row in chunk.rows] for chunk in chunks] == [[False, False], [True, True], [True]]
     assert chunks[0].store is None
     assert chunks[1].store.digest() == smiles_store(["CC[Si]", "CCO"]).digest()
-    assert chunks[1].flags == ["atom types unseen in training: Si", ""]
     assert chunks[2].store.edge_attr.shape == (0, 3)
     with pytest.raises(HolderError, match=r"trained on molecules, and .* holds graphs"):
         spec.open(saved("Bw\n", "a.g6"))

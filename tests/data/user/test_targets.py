@@ -94,3 +94,42 @@ def test_numbers_come_back_in_every_convention(hundredths, marks):
     values = [number / 100 for number in hundredths]
     cells = [f"{value:,.2f}".translate({ord("."): marks[0], ord(","): marks[1:]}) for value in values]
     assert parse_numbers(cells, str) == values
+
+
+def test_quantities_keep_their_digits_only_where_float32_would_lose_them():
+    assert infer("-291230.095|-291230.085|NA").y[:2, 0].tolist() == [-291230.095, -291230.085]
+    assert infer("6.16|4.71|5.53").y.dtype == np.float32
+    assert infer("-291230.095|-291230.085", as_released=True).y.dtype == np.float32
+
+
+@pytest.mark.parametrize(
+    ("columns", "code", "kind"),
+    [
+        (["6.1|-999|4.7|-999.0"], "-999", "regression"),
+        (["6.1|9999|4.7|-2"], "9999", "regression"),
+        (["10|-99|5000|70.5"], "-99", "regression"),
+        (["0|1|-999|1|0"], "-999", "binary"),
+        (["0|1|-1|-1|-1", "1|0|1|0|-1"], "-1", "multilabel"),
+    ],
+)
+def test_a_code_for_a_missing_label_stops_until_the_user_decides(columns, code, kind):
+    with pytest.raises(HolderError, match=rf"dataset.missing=\[{code}\]"):
+        infer(*columns)
+    found = infer(*columns, missing=[int(code)])
+    assert found.task.kind == kind and int(code) not in found.y and np.isnan(found.y).any()
+    assert int(code) in infer(*columns, missing=[]).y
+    assert int(code) in infer(*columns, as_released=True).y
+
+
+@pytest.mark.parametrize(
+    "column", ["12|999|800|3.5", "-1|-1|-1|-0.5|2", "-1|0|1|-1|0|1|-1", "97|98|99|95.5", "-99|-80|-60.5"]
+)
+def test_a_value_among_its_like_is_no_code(column):
+    assert not np.isnan(infer(column).y).any()
+
+
+def test_na_may_be_a_class():
+    with pytest.raises(HolderError, match=r"read as missing: 2 NA.*dataset.missing=\[\]"):
+        infer("A|NA|A|NA|")
+    assert infer("A|NA|A|NA|", missing=[]).task.classes == (("A", "NA"),)
+    assert np.isnan(infer("1.5|NA|2|ND", missing=["nd"]).y[:, 0]).tolist() == [False, True, False, True]

@@ -1,0 +1,60 @@
+"""Labels from a user's file to a score."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch_geometric.data import Data
+
+import holder
+from holder.data.user.dataset import from_graphs, load_file
+
+TINY = {"dataset": "file", "targets": ["y"], "width": 8, "depth": 1, "max_epochs": 2, "accelerator": "cpu"}
+SMILES = ["C" * length + end for length in range(1, 16) for end in "ON"]
+STEPS = np.arange(30) % 7 / 8
+
+
+def table(path, y):
+    pd.DataFrame({"smiles": SMILES, "y": y}).to_csv(path, index=False)
+    return path
+
+
+def test_an_offset_of_the_labels_changes_no_score(tmp_path):
+    near = holder.train(path=table(tmp_path / "near.csv", STEPS), run_dir=tmp_path / "near", **TINY)
+    far = holder.train(path=table(tmp_path / "far.csv", STEPS + 1e9), run_dir=tmp_path / "far", **TINY)
+    assert far.result["trivial"]["score"] == pytest.approx(near.result["trivial"]["score"], rel=1e-4)
+    assert far.result["mean"] == pytest.approx(near.result["mean"], rel=1e-2)
+    rows = pd.read_csv(far.run_dir / "predictions.csv").query("split == 'test'")
+    assert ((rows["predicted_y"] - rows["y"]) ** 2).mean() ** 0.5 == pytest.approx(far.result["mean"], rel=1e-3)
+    rows.to_csv(tmp_path / "test.csv")
+    assert far.evaluate(tmp_path / "test.csv")["mean"] == pytest.approx(far.result["mean"], rel=1e-4)
+
+
+def test_evaluate_leaves_out_the_codes_of_training_and_gives_the_flags_of_predict(tmp_path, holder_command):
+    data = table(tmp_path / "data.csv", [-999, *STEPS[1:]])
+    model = holder.train(path=data, missing=[-999], run_dir=tmp_path / "run", **TINY)
+    (new := tmp_path / "new.csv").write_text(f"smiles,y\nCC[Se]C,0.5\nNCCO,-999\n{'C' * 40},0.25\nOCCO,-5\n")
+    assert model.predict_table(["CC[Se]C", "C" * 40])["warning"].str.contains("unseen|oversize").all()
+    status, printed = holder_command("evaluate", model.run_dir, new, "--out", tmp_path / "score.json")
+    scored = json.loads((tmp_path / "score.json").read_text())
+    assert status == 0 and scored["scored_rows"] == 3
+    assert scored["warnings"]["atom types unseen in training"] == scored["warnings"]["oversize"] == 1
+    assert 'Rows with the warning "oversize": 1.' in printed
+    assert "on 2 of 4 rows" in holder_command("evaluate", model.run_dir, new, "--missing=-999,-5")[1]
+    with pytest.warns(UserWarning, match="oversize"):
+        model.evaluate(new, missing=[])
+
+
+def test_kept_bounds_are_values(tmp_path):
+    data = table(tmp_path / "data.csv", ["<-3.7", ">= 2", *STEPS[2:]])
+    y = load_file(data, targets="y", mixed_values="keep").dataset.store.y
+    assert len(y) == 30 and y[:2, 0].tolist() == pytest.approx([-3.7, 2])
+
+
+@pytest.mark.parametrize(("first", "step", "kind"), [(0, 1, "multiclass"), (5, 1, "regression"), (0, 2, "regression")])
+def test_many_integers_are_classes_only_if_they_are_numbered_as_classes_are(first, step, kind):
+    graphs = [Data(torch.full((1, 1), i / 3), y=torch.tensor([first + i % 30 * step])) for i in range(90)]
+    assert from_graphs(graphs).dataset.task.kind == kind
+    assert from_graphs(graphs, as_released=True).dataset.task.kind == "multiclass"
