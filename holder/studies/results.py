@@ -8,11 +8,9 @@ from typing import Any
 from holder.config.paper import Cell, Study
 from holder.runs.records import Record
 from holder.runs.scores import sign
-from holder.studies.compare.verdicts import RULE, Interval, seed_interval, verdict
+from holder.studies.compare.verdicts import Interval, seed_interval, verdict
 from holder.studies.spec.trials import Plan
 from holder.support.errors import HolderError
-
-__all__ = ["RULE", "Result", "cut_notes", "cuts_among", "cuts_of", "further_seeds", "summarise", "verdict"]
 
 
 @dataclass(frozen=True)
