@@ -3,6 +3,7 @@ title: Your layer and your model beside four others, at 10,000 parameters
 settings:
   recipe: common
   model.budget: 10000
+  model.edge_features: null  # the classes in mine.py take no edge_attr, so no model gets MUTAG's bond types
   protocol: nested
   protocol.folds: 5
   trainer.max_epochs: 30

@@ -14,6 +14,7 @@ from holder.config.locations import read_yaml
 from holder.config.user_classes import is_unchanged
 from holder.runs.records import Record, read_record, read_versioned
 from holder.studies.compare.comparison import references
+from holder.studies.compare.edge_features import check_all_read, should_read_edge_features
 from holder.studies.compare.entries import Entry, mismatch, model_of
 from holder.studies.report.study_comparison import INDEX
 from holder.studies.run.folder import StudyFolder
@@ -57,6 +58,9 @@ def gather(paths: Sequence[Path], baseline: str | None) -> tuple[list[Entry], st
         baseline = _baseline(entries, baseline)
     for entry, reference in references(entries, baseline):
         _require_comparable(entry, reference)
+    level = [e for e in entries if should_read_edge_features(e.records[0].get("recipe"), e.records[0]["settings"])]
+    for data in dict.fromkeys(entry.data for entry in level):
+        check_all_read({e.name: e.records[0].get("reads_edge_features") for e in level if e.data == data})
     return entries, baseline
 
 

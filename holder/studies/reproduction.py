@@ -9,12 +9,13 @@ from typing import Any
 from holder.config.paper import Cell, Study
 from holder.runs.folder import RELEASE, RunFolder
 from holder.runs.migrations import describe_earlier, earlier_defaults, release_of, selections
-from holder.runs.records import code_hash, describe_overlap
+from holder.runs.records import code_hash
 from holder.studies.report.study import write_report
 from holder.studies.report.study_comparison import check_shared_splits
 from holder.studies.results import Result, summarise
 from holder.studies.run.folder import FAILURE, StudyFolder
 from holder.studies.run.jobs import gpus_of, run_trial, trial_job
+from holder.studies.run.level_field import check_edge_features
 from holder.studies.run.runner import Launcher, Outcome, run_trials
 from holder.studies.run.slurm_queue import SLURM_FOLDER, queued_trials
 from holder.studies.spec.cost import duration, estimate
@@ -140,12 +141,13 @@ class Reproduction:
         return self.folder.record_path(trial).exists() or self.folder.trial_dir(trial).exists()
 
     def run(self, pool: Pool, launcher: Launcher | None = None, *, rerun: bool = False) -> None:
-        self._begin(rerun)
+        self._begin(pool, rerun)
         self.outcome = run_trials(self.folder, self.trials, pool, launcher=launcher, roots=python_path(self.study))
 
     def run_here(self, *, rerun: bool = False) -> None:
         """Run the picked trials in this process, as an agent of wandb needs. A finished one is only logged."""
-        self._begin(rerun)
+        with Pool([{}]) as pool:
+            self._begin(pool, rerun)
         records = self.folder.records()
         for trial in self.trials.values():
             directory = self.folder.trial_dir(trial)
@@ -156,7 +158,10 @@ class Reproduction:
             else:  # a run folder logs its curves too
                 run_trial(**trial_job(self.folder, trial, python_path(self.study)).arguments, report=ignore)
 
-    def _begin(self, rerun: bool) -> None:
+    def _begin(self, pool: Pool, rerun: bool) -> None:
+        finished = {} if rerun else self.folder.records()
+        waiting = [trial for trial in self.trials.values() if trial.key not in finished]
+        check_edge_features(self.folder, self.plans, waiting, pool)
         if self._kept_defaults:
             say(describe_earlier(self.folder.path, self._kept_defaults, "--out"))
         on_gpu = any(map(gpus_of, self.trials.values())) and bool(usable_gpus())
@@ -175,10 +180,7 @@ class Reproduction:
     def render(self, *, paper: bool = False) -> Table:
         self.folder.remember(self.study.name, {})
         with locked(self.folder.path / ".lock"):
-            results = self.results()
-            overlap = describe_overlap(record for result in results for record in result.records)
-            study = replace(self.study, notes=[*overlap, *self.study.notes])
-            return write_report(study, results, self.folder.path, paper=paper)
+            return write_report(self.study, self.results(), self.folder.path, paper=paper)
 
     def export(self, target: Path) -> "Reproduction":
         """Copy the records of this table, and nothing else, into `target`."""

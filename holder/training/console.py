@@ -32,10 +32,8 @@ def watch(config: Config, folder: RunFolder, dataset: GraphDataset, notes: list[
     say(f"{config.model.name} on {dataset.name} ({len(dataset):,} {unit}), in {folder.path}")
     if config.recipe or not config.dataset.is_own:
         say(f"Recipe: {config.recipe or 'none for this model on these data, so it runs on the defaults'}")
-    for note in (*dataset.notes, *notes):
+    for note in notes:
         say(note)
-    if shown is not config:
-        say(f"A dataset of this size gets {shown.trainer.max_epochs} epochs. Set trainer.max_epochs for more or fewer.")
     if folder.result() is not None:
         say("This run has already ended.")
     elif any(folder.path.glob("fits/*/last.ckpt")):

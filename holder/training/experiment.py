@@ -85,15 +85,15 @@ def _run(
         config = replace(config, run_dir=str(folder.path))
         data = data or load_data(config, folder.skipped)
         fits = [fit for name, fit in fits_of(config).items() if name in (only or [name])]
-        is_new = folder.grows_to(config) or not all(folder.is_done(fit.name) for fit in fits)
-        notes = _check_setup(config, data, fits) if is_new else []
+        is_new = folder.grows_to(config) or folder.result() is None
+        notes = [*data.dataset.notes, *(_check_setup(config, data, fits) if is_new else [])]
         notes += folder.begin(config, data.hash)
         with (
             folder.released_on_failure() if only is None else nullcontext(),
             watch(config, folder, data.dataset, notes) if watch else nullcontext(report) as report,
         ):
             left = [fit for fit in fits if not folder.is_done(fit.name)]
-            return _run_fits(config, folder, data, left, report, ranks)
+            return _run_fits(config, folder, data, left, notes, report, ranks)
 
 
 def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report: SendProgress) -> None:
@@ -115,11 +115,17 @@ def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report
 
 
 def _run_fits(
-    config: Config, folder: RunFolder, data: LoadedData, fits: list[Fit], report: SendProgress, ranks: Ranks | None
+    config: Config,
+    folder: RunFolder,
+    data: LoadedData,
+    fits: list[Fit],
+    notes: list[str],
+    report: SendProgress,
+    ranks: Ranks | None,
 ) -> Record | None:
     """Train `fits` here or in workers. Whoever ends the run's last fit writes its result."""
     if not fits and config.logger.name != "wandb":
-        return record_run(config, folder, data)
+        return record_run(config, folder, data, notes)
     score = _running_score(config, data.dataset) if config.logger.name == "wandb" else None
     with (
         tracked(config.logger, folder.path.name, asdict(config), folder.path, score) as tracker,
@@ -137,7 +143,7 @@ def _run_fits(
         else:
             for fit in fits:
                 _run_fit(config, folder, fit, data, log_and_report, ranks)
-        result = record_run(config, folder, data)
+        result = record_run(config, folder, data, notes)
         if result is not None:
             tracker.finish(result, {name: folder.summary(name)["history"] for name in fits_of(config)})
     return result
@@ -226,4 +232,7 @@ def _check_setup(run: Config, data: LoadedData, fits: list[Fit]) -> list[str]:
     check_monitors(user_callbacks(config), config, data_spec.task.metric)
 
     notes = [start.describe(data_spec)] if start else []
+    if (shorter := within_budget(config, len(dataset))) is not config:
+        epochs = shorter.trainer.max_epochs
+        notes.append(f"A dataset of this size gets {epochs} epochs. Set trainer.max_epochs for more or fewer.")
     return notes + notes_on_unread(config, model, dataset.edge_features is not None)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from holder.runs.records import describe_protocol
 from holder.runs.scores import sign
 from holder.studies.compare.comparison import Test, against_baseline, effects
 from holder.studies.compare.entries import Entry, scores_of
 from holder.studies.figures.comparison import draw_cost, draw_heat_map, metric_label
+from holder.studies.report.notes import notes_of_runs
 from holder.studies.report.paper import FOLDER, paper_folder
 from holder.studies.results import cut_notes, cuts_among
 from holder.studies.tables import Table
@@ -154,7 +154,7 @@ def _texts(test: Test, style: Style) -> list[str]:
 def _circumstances(entries: Sequence[Entry], tests: list[Test]) -> Iterator[str]:
     """What a reader must know before trusting the differences."""
     records = [record for entry in entries for record in entry.records]
-    yield from dict.fromkeys(f"Protocol {describe_protocol(record)}." for record in records)
+    yield from notes_of_runs({(entry.row, entry.column): entry.records for entry in entries})
     for test in tests:
         ((entry, reference),) = test.pairs
         tried = [max(len(e.records[0]["settings"].get("protocol.candidates", [])), 1) for e in (entry, reference)]

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from holder.config.paper import Study
 from holder.config.user_classes import import_object
-from holder.runs.records import code_hash, describe_protocol
+from holder.runs.records import code_hash
 from holder.studies.compare.verdicts import ONE_SEED, RULE
+from holder.studies.report.notes import notes_of_runs
 from holder.studies.report.paper import paper_folder, warn_if_stale
 from holder.studies.report.study_comparison import compare_study
 from holder.studies.results import Result, cut_notes, cuts_of, further_seeds
@@ -123,7 +124,8 @@ def _notes(study: Study, results: Sequence[Result]) -> list[str]:
     notes = cut_notes(cuts_of(results), numbered=True)
     if any(result.records and result.ours is None for result in results):
         notes.append("Where a finished cell has no number, none could be measured.")
-    notes += [*further_seeds(study, results), *_protocols(results), *study.notes]
+    of_runs = notes_of_runs({(result.row, result.column): result.records for result in results})
+    notes += [*further_seeds(study, results), *of_runs, *study.notes]
     if judged := list(filter(_is_judged, results)):
         notes += [RULE, _tolerances(study, judged)]
     return notes
@@ -141,18 +143,6 @@ def _tolerances(study: Study, judged: Sequence[Result]) -> str:
     if all(len(own) == 1 for own in by_column.values()):
         return f"Tolerance: {', '.join(f'{min(own):g} for {column}' for column, own in by_column.items())}."
     return f"Tolerance: from {min(values):g} to {max(values):g}; verdicts.csv gives each cell's."
-
-
-def _protocols(results: Sequence[Result]) -> list[str]:
-    """A note for each protocol, with its rows unless it holds for all that were trained."""
-    rows: dict[str, dict[str, None]] = {}
-    for result in results:
-        for record in result.records:
-            if "protocol" in record:
-                rows.setdefault(describe_protocol(record), {})[result.row] = None
-    trained = set().union(*rows.values())
-    scopes = {text: "" if set(own) == trained else f" ({', '.join(own)})" for text, own in rows.items()}
-    return [f"Protocol {text}{scope}." for text, scope in scopes.items()]
 
 
 def number(study: Study, mean: float, std: float | None = None) -> str:

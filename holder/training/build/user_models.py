@@ -61,6 +61,15 @@ def user_model(config: Config, data_spec: DataSpec) -> UserModel:
     return built
 
 
+def reads_edge_features(model: nn.Module, data_spec: DataSpec) -> bool | None:
+    """None if the data have none."""
+    if data_spec.edge_features is None:
+        return None
+    return bool(model.reads_edge_attr) and not any(
+        getattr(part, "ignores_edge_attr", False) for part in model.modules()
+    )
+
+
 def notes_on_unread(config: Config, model: nn.Module, has_edge_features: bool) -> list[str]:
     """What the config or the data offer, and the model does not read."""
     settings, notes = config.model, []

@@ -14,6 +14,7 @@ from holder.support.files import write_json
 from holder.training.build.data_spec import DataSpec
 from holder.training.build.datasets import LoadedData
 from holder.training.build.models import count_parameters
+from holder.training.build.user_models import reads_edge_features
 from holder.training.loop.fit import Fitted
 from holder.training.results.unseen import unseen_flags
 from holder.training.tasks.base import objective_of
@@ -45,6 +46,7 @@ def record_fit(
         "chosen_by_loss": data_spec.mixes_units,
         "parameters": count_parameters(model),
         "width": data_spec.width,
+        "reads_edge_features": reads_edge_features(model, data_spec),
         "backend": backend_name(fitted.device) if is_fused else "torch",
         **provenance(),
         "device": " and ".join(fitted.trained_on),

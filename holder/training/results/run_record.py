@@ -17,11 +17,11 @@ from holder.training.build.seen import describe_splits
 from holder.training.results.held_out import report_held_out
 
 
-def record_run(config: Config, folder: RunFolder, data: LoadedData) -> Record | None:
+def record_run(config: Config, folder: RunFolder, data: LoadedData, notes: list[str]) -> Record | None:
     """The run's result, which is written now if every fit has ended and it is not there yet."""
     with locked(folder.path / "locks" / "folder"):
         if folder.result() is None and all(map(folder.is_done, fits_of(config))):
-            _write_result(config, folder, data)
+            _write_result(config, folder, data, notes)
         return folder.result()
 
 
@@ -41,7 +41,7 @@ def select(config: Config, summaries: Summaries) -> dict[str, Any]:
     }
 
 
-def _write_result(config: Config, folder: RunFolder, data: LoadedData) -> None:
+def _write_result(config: Config, folder: RunFolder, data: LoadedData, notes: list[str]) -> None:
     summaries = {name: folder.summary(name) for name in fits_of(config)}
     histories = {name: summary["history"] for name, summary in summaries.items()}
     chosen, identity = select(config, summaries), folder.identity()
@@ -61,6 +61,8 @@ def _write_result(config: Config, folder: RunFolder, data: LoadedData) -> None:
         "seconds": round(sum(row["seconds"] for history in histories.values() for row in history), 3),
         "recipe": config.recipe,
         "scale": "; ".join(filter(None, [config.scale, *_departures(config, identity, histories)])) or None,
+        "notes": notes,
+        "reads_edge_features": first.get("reads_edge_features"),
         "seed": config.seed,
         **{key: identity[key] for key in ("settings", "sources", "data_hash")},
         **{key: first[key] for key in ("code", "commit", "versions", "threads")},
