@@ -10,11 +10,13 @@ import time
 from pathlib import Path
 
 import psutil
+import pytest
 import yaml
 
 from holder.config.locations import CONFIGS
 from holder.runs.scores import sign
 from holder.studies.sweeps import for_agents
+from holder.support.errors import HolderError
 from tests.test_docs import ROOT, blocks
 from tests.wandb_server import server as server
 
@@ -35,6 +37,17 @@ def trial(act: str = ""):
 
 main(["trial", *sys.argv[1:]])
 """
+
+
+@pytest.fixture(autouse=True)
+def quick_agents(tmp_path_factory, monkeypatch):
+    """wandb's agent waits 5 s between its questions to the server, and has no setting for that."""
+    folder = tmp_path_factory.mktemp("startup")
+    (folder / "sitecustomize.py").write_text(
+        "import sys\nif 'agent' in sys.orig_argv:\n"
+        "    from wandb.wandb_agent import Agent\n    Agent.POLL_INTERVAL = 0.2"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
 
 
 def sweep_of(*acts):
@@ -92,11 +105,25 @@ def test_ctrl_c_ends_the_running_trial(server, holder_command):
     assert status == 130 and not psutil.pid_exists(int(Path("pid").read_text())) and len(server.points) == 1
 
 
-def test_a_sweep_with_no_command_runs_holder_train_and_one_with_no_goal_is_warned(capsys):
-    sweep = for_agents({"metric": {"name": "validation_score"}}, ["seed=1"])
+def test_a_sweep_with_no_command_runs_holder_train():
+    sweep = for_agents({"metric": {"name": "validation_score", "goal": "maximize"}}, ["seed=1"])
     assert sweep["program"] == "holder"
     assert sweep["command"][2:] == ["-m", "${program}", "train", "logger=wandb", "${args_no_hyphens}", "seed=1"]
-    assert "wandb minimizes validation_score" in capsys.readouterr().err
+
+
+def test_a_sweep_with_no_goal_gets_the_better_direction_of_its_metric_or_is_refused(tiny, tmp_path):
+    def goal(name, overrides, **axes):
+        parameters = {"optimizer.lr": {"min": 0.1, "max": 0.2}} | {f"dataset.{k}": v for k, v in axes.items()}
+        return for_agents({"metric": {"name": name}, "parameters": parameters}, overrides)["metric"]["goal"]
+
+    (tmp_path / "m.csv").write_text("smiles,y,odd\n" + "".join(f"{'C' * n},{n / 3},{n % 2}\n" for n in range(1, 41)))
+    table = ["dataset=file", f"dataset.path={tmp_path / 'm.csv'}"]
+    assert goal("validation_score", tiny) == "maximize" and goal("score_std", tiny) == "minimize"
+    assert goal("validation_score", table, targets={"value": ["y"]}) == "minimize"
+    with pytest.raises(HolderError, match="Add `goal: maximize`"):
+        goal("validation_score", table, targets={"values": [["y"], ["odd"]]})
+    with pytest.raises(HolderError, match="Add `goal: maximize`"):
+        goal("val_accuracy", tiny)
 
 
 def test_every_sweep_file_has_the_goal_of_its_recorded_metric_and_leaves_the_project_to_the_user():

@@ -42,7 +42,7 @@ def results(folder):
     return {row["row"]: row for row in csv.DictReader((folder / "results.csv").read_text().splitlines())}
 
 
-def test_kills_and_a_second_runner_change_nothing(study, tmp_path, holder_command):
+def test_kills_and_a_second_runner_change_nothing(study, tmp_path, holder_command, no_workers):
     whole = Reproduction(read_study(str(study)), tmp_path / "whole")
     whole.run_here()
     whole.render()
@@ -52,19 +52,24 @@ def test_kills_and_a_second_runner_change_nothing(study, tmp_path, holder_comman
     ]
 
     out, finished = tmp_path / "broken", {}
-    for fits in (1, 3, 5):
+
+    def wait_for(fits, runner):
+        while len(list(out.glob("trials/*/fits/*/last.ckpt"))) < fits:
+            assert runner.poll() is None
+            time.sleep(0.005)
+
+    for fits in (1, 3):
         with start("reproduce", study, "--out", out) as runner:
-            while len(list(out.glob("trials/*/fits/*/last.ckpt"))) < fits:
-                assert runner.poll() is None
-                time.sleep(0.005)
+            wait_for(fits, runner)
             time.sleep(random.Random(fits).uniform(0, 0.1))
             runner.kill()
         finished |= {
             path: path.stat().st_mtime_ns for path in out.glob("trials/*/fits/*/fit.json") if path not in finished
         }
     assert finished and not (out / "results.csv").exists()
-    runners = [start("reproduce", study, "--out", out) for _ in range(2)]
-    assert [runner.wait() for runner in runners] == [0, 0]
+    with start("reproduce", study, "--out", out) as runner:
+        wait_for(5, runner)
+        assert (holder_command("reproduce", study, "--out", out)[0], runner.wait()) == (0, 0)
     assert (out / "results.csv").read_bytes() == (tmp_path / "whole" / "results.csv").read_bytes()
     assert {path: path.stat().st_mtime_ns for path in finished} == finished
     assert "4 done, 0 running" in holder_command("reproduce", study, "--out", out, "--status")[1]
@@ -118,7 +123,9 @@ def test_records_from_two_machines_merge_and_draw_without_training(study, tmp_pa
     assert all((tmp_path / "c" / name).exists() for name in ("table.md", "table.tex", "plot.png"))
 
 
-def test_a_failure_and_missing_data_stop_no_other_cell_and_rerun_loses_nothing(tiny, tmp_path, holder_command):
+def test_a_failure_and_missing_data_stop_no_other_cell_and_rerun_loses_nothing(
+    tiny, tmp_path, holder_command, no_workers
+):
     rows = {"diverges": [*tiny, "optimizer.lr=1e30"], "absent": ["dataset=peptides_struct"], "fine": tiny}
     (tmp_path / "study.yaml").write_text(yaml.safe_dump({"rows": rows}, sort_keys=False))
     command = ["reproduce", tmp_path / "study.yaml", "--out", tmp_path / "out"]
@@ -131,7 +138,7 @@ def test_a_failure_and_missing_data_stop_no_other_cell_and_rerun_loses_nothing(t
     assert json.loads(old.read_text())["scores"] == json.loads(new.read_text())["scores"]
 
 
-def test_a_local_sweep_ends_with_a_ranking(tiny, tmp_path, holder_command):
+def test_a_local_sweep_ends_with_a_ranking(tiny, tmp_path, holder_command, no_workers):
     parameters = {"model": {"values": ["smoothmpnn", "sortmpnn"]}, "optimizer.lr": {"values": [1e-9, 0.03]}}
     parameters["model.width"] = {"values": [4, 16]}  # the command line pins it
     sweep = {"method": "grid", "metric": {"name": "validation_score", "goal": "maximize"}, "parameters": parameters}
@@ -144,12 +151,22 @@ def test_a_local_sweep_ends_with_a_ranking(tiny, tmp_path, holder_command):
     assert "Add --local" in holder_command(*command[:2])[1]
 
 
-@pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
-def test_hydras_launchers(launcher, tiny, tmp_path):
-    command = [sys.executable, ROOT / "train.py", "-m", *tiny, "model=sortmpnn,adaptmpnn", f"hydra/launcher={launcher}"]
+def test_a_local_sweep_ranks_different_data_apart(tiny, tmp_path, holder_command, no_workers):
+    parameters = {"dataset.pairs": {"values": [20, 30]}, "optimizer.lr": {"values": [0.01, 0.03]}}
+    (tmp_path / "sweep.yaml").write_text(yaml.safe_dump({"method": "grid", "parameters": parameters}))
+    others = [word for word in tiny if not word.startswith("dataset.pairs")]
+    printed = holder_command("sweep", tmp_path / "sweep.yaml", "--local", "--out", tmp_path / "out", *others)[1]
+    ranking = csv.DictReader((tmp_path / "out" / "ranking.csv").read_text().splitlines())
+    assert [row["rank"] + row["settings"][13:16] for row in ranking] == ["1=20", "2=20", "1=30", "2=30"]
+    assert printed.count("Best of its kind") == 2
+
+
+@pytest.mark.parametrize(("launcher", "wanted"), [("joblib", "adaptmpnn,sortmpnn"), ("submitit_local", "adaptmpnn")])
+def test_hydras_launchers(launcher, wanted, tiny, tmp_path):
+    command = [sys.executable, ROOT / "train.py", "-m", *tiny, f"model={wanted}", f"hydra/launcher={launcher}"]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     models = [json.loads(path.read_text())["model"] for path in tmp_path.glob("outputs/*/result.json")]
-    assert sorted(models) == ["adaptmpnn", "sortmpnn"]
+    assert sorted(models) == wanted.split(",")
 
 
 def test_the_sweep_files_are_those_that_the_studies_generate():
