@@ -34,14 +34,7 @@ def gpu_problem() -> str | None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch warns of the same causes, without the way out
         if torch.cuda.is_available():
-            built_for = [int(number) for number in re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list()))]
-            major, minor = torch.cuda.get_device_capability(0) if built_for else (0, 0)
-            if not built_for or 10 * major + minor >= min(built_for):
-                return None
-            return (
-                f"{build} has no kernels for a GPU of compute capability {major}.{minor}. "
-                f"Install a build of torch for an earlier CUDA. {_HOW}"
-            )
+            return _missing_kernels(build, torch.cuda.get_arch_list(), *torch.cuda.get_device_capability(0))
     driver = _driver_version()
     if driver is None and not visible_gpus():
         return "no NVIDIA GPU is visible. Check nvidia-smi and CUDA_VISIBLE_DEVICES, or ask Slurm for a GPU."
@@ -58,6 +51,18 @@ def gpu_problem() -> str | None:
     return (
         f"{needs}, and it finds no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES. With an earlier driver, "
         f"install a build of torch for an earlier CUDA. {_HOW}"
+    )
+
+
+def _missing_kernels(build: str, architectures: list[str], major: int, minor: int) -> str | None:
+    """Code for sm_XY runs on X.Y and the later X.*. The driver can compile compute_XY for any later GPU."""
+    built = [(kind, int(number)) for kind, number in re.findall(r"(sm|compute)_(\d+)", " ".join(architectures))]
+    reached = [(kind, number) for kind, number in built if number <= 10 * major + minor]
+    if not built or any(kind == "compute" or number // 10 == major for kind, number in reached):
+        return None
+    return (
+        f"{build} has no kernels for a GPU of compute capability {major}.{minor}. "
+        f"Install a build of torch for {'a later' if reached else 'an earlier'} CUDA. {_HOW}"
     )
 
 

@@ -2,11 +2,13 @@
 
 import math
 import os
+import re
 import resource
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 import psutil
@@ -92,7 +94,8 @@ def visible_gpus() -> list[str]:
     Whether torch can use them is decided in `holder.support.gpus`.
     """
     if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [gpu for gpu in listed.replace(" ", "").split(",") if gpu not in ("", "-1", "NoDevFiles")]
+        # CUDA reads up to the first entry that is no GPU's number or UUID.
+        return list(takewhile(re.compile(r"\d|GPU-|MIG-").match, listed.replace(" ", "").split(",")))
     return [str(number) for number in range(_installed_gpus())]
 
 

@@ -1,7 +1,10 @@
 """There is no GPU in these tests: the driver's tool and torch's answers are stand-ins."""
 
+from pathlib import Path
+
 import pytest
 import torch
+import yaml
 
 from holder.config.compose import compose
 from holder.config.schema import TrainerConfig
@@ -34,6 +37,7 @@ def machine(monkeypatch):
         ((None, "580.65"), "a build without CUDA. Install a build of torch for CUDA 13"),
         (("13.0", "580.65"), "it finds no GPU. Check nvidia-smi"),
         (("13.0", "580.65", True, (7, 0)), "no kernels for a GPU of compute capability 7.0"),
+        (("12.6", "580.65", True, (12, 0)), "capability 12.0. Install a build of torch for a later CUDA"),
     ],
 )
 def test_an_unusable_gpu_is_explained_once_and_stops_a_run_that_was_given_it(
@@ -78,3 +82,36 @@ def test_listed_gpus_must_exist(machine):
     assert choose_accelerator(TrainerConfig(devices=[2, 3])) == "cuda" and len(gpus.usable_gpus()) == 4
     with pytest.raises(HolderError, match="names GPU 4, and torch sees 4"):
         choose_accelerator(TrainerConfig(devices=[3, 4]))
+
+
+@pytest.mark.parametrize(
+    ("built", "capability", "works"),
+    [
+        ("sm_80 sm_86", (8, 9), True),
+        ("sm_86 sm_90a", (8, 0), False),
+        ("sm_86 sm_100", (9, 0), False),
+        ("sm_90 compute_90", (12, 0), True),
+        ("sm_90 compute_90", (8, 6), False),
+        ("gfx942", (9, 4), True),
+    ],
+)
+def test_a_gpu_needs_kernels_of_its_generation_or_code_that_its_driver_compiles(
+    built, capability, works, machine, monkeypatch
+):
+    machine("13.0", "580.65", True, capability)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", built.split)
+    assert (gpus.gpu_problem() is None) == works
+
+
+@pytest.mark.parametrize(
+    "listed", ["0,-1,1", "-1,0", "2, 0", "0,,1", "1,none,2", "", "NoDevFiles", "GPU-8f3a,GPU-11", "MIG-8f3a,-1,MIG-11"]
+)
+def test_visible_gpus_end_at_the_first_invalid_entry_as_in_torch(listed, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", listed)
+    assert resources.visible_gpus() == list(map(str, torch.cuda._parse_visible_devices()))
+
+
+def test_conda_leaves_torch_to_pip_whose_build_does_not_depend_on_the_installing_machine():
+    *from_conda, from_pip = yaml.safe_load((Path(__file__).parents[2] / "environment.yml").read_text())["dependencies"]
+    assert {name.partition("=")[0] for name in from_conda} == {"python", "make", "pip"}
+    assert "--editable ." in from_pip["pip"]
