@@ -8,6 +8,7 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 
@@ -137,6 +138,39 @@ def test_a_bad_model_ckpt_is_refused_and_the_way_out_works(refused, holder_comma
     for path in (model.with_name("fit.json"), here / "run/result.json"):
         path.unlink()
     assert holder_command(*TRAIN, "run_dir=run")[0] == 0 and model.read_bytes() == whole
+
+
+@pytest.mark.parametrize(("accident", "word"), [(damage, "is damaged"), (Path.unlink, "is missing")])
+def test_a_run_without_its_last_ckpt_is_not_extended(refused, here, accident, word):
+    accident(here / "run/fits/holdout/last.ckpt")
+    message = refused(*TRAIN, "run_dir=run", "trainer.max_epochs=4")
+    assert "cannot be extended" in message and f"last.ckpt {word}" in message
+
+
+@pytest.mark.parametrize("original_first", [True, False])
+def test_a_mistyped_extension_that_was_killed_bars_no_shorter_run(here, monkeypatch, original_first):
+    def train(epochs, folder="run", killed_after=None):
+        def report(message):
+            if "row" in message:
+                trained.append(message["epochs"])
+                if message["epochs"] == killed_after:
+                    raise KeyboardInterrupt
+
+        trained = []
+        with pytest.raises(KeyboardInterrupt) if killed_after else nullcontext():
+            run_experiment(compose([*TRAIN[1:], f"run_dir={folder}", f"trainer.max_epochs={epochs}"]), report=report)
+        return trained
+
+    monkeypatch.setattr(callbacks, "CHECKPOINT_SECONDS", 0)
+    original = contents("run")
+    assert train(80000, killed_after=6) == [3, 4, 5, 6]
+    if original_first:
+        assert train(2) == [] and original.items() <= contents("run").items()
+    assert train(4) == train(4, "other") == [3, 4]
+    mistaken, direct = (Path(name, "predictions.csv").read_text() for name in ("run", "other"))
+    assert mistaken == direct
+    assert Path("run/earlier/2/result.json").read_bytes() == original[Path("run/result.json")]
+    assert train(80000, killed_after=7) == [7]  # it may have been meant
 
 
 def test_a_run_resumes_from_its_last_good_checkpoint(tiny, tmp_path, monkeypatch, capsys):

@@ -8,7 +8,7 @@ curves.png
 predictions.csv    each graph's split and held-out prediction; parity.png, roc.png or confusion.png draws them
 skipped.csv        the rows of a user's file that are not used, and why
 result.json        written last
-earlier/N/         the result and models that the run had at N epochs, if it was extended
+earlier/N/         what the run held when it was planned for N epochs, if it was extended
 """
 
 import shutil
@@ -77,7 +77,8 @@ class RunFolder:
             begun = (self.path / "run.json").exists()
             if begun and self.identity()["data_hash"] != data_hash:
                 raise HolderError(f"{self.path} was begun on other data than the cache holds now. {_ELSEWHERE}")
-            notes = [self._extend(config)] if self.grows_to(config) else []
+            start = self._start_for(config)
+            notes = self._change_epochs(start, config) if start else []
             if not begun or not (self.path / "config.yaml").exists():
                 write_text(self.path / "config.yaml", as_yaml(asdict(config)))
             if not begun:
@@ -90,12 +91,29 @@ class RunFolder:
         return notes
 
     def grows_to(self, config: Config) -> bool:
-        """Whether `config` is this folder's experiment with more epochs."""
-        if not (self.path / "run.json").exists():
-            return False
-        stored = self.identity()["settings"]
-        changed = differences(stored, settings_of(config))
-        if not changed or not changed.keys() <= _EPOCH_KEYS or config.schedule.graph_budget is not None:
+        """Whether `config` is this folder's experiment with other epochs, which the folder can go on to."""
+        return self._start_for(config) is not None
+
+    def _start_for(self, config: Config) -> "RunFolder | None":
+        """What a run with other epochs goes on from: this folder, or one of earlier/.
+
+        An extension that has not ended may be a mistake, so it does not bar the way back to fewer epochs.
+        """
+        if not (self.path / "run.json").exists() or not self._changes(config):
+            return None
+        if not self._is_shorter(config) and (self.path / "result.json").exists():
+            return None
+        kept = (RunFolder(path.parent) for path in self.path.glob("earlier/*/run.json"))
+        states = [self, *sorted(kept, key=RunFolder._planned_epochs, reverse=True)]
+        same = [state for state in states if not state._changes(config)]
+        return next(iter(same or [state for state in states if state._is_shorter(config)]), None)
+
+    def _changes(self, config: Config) -> set[str]:
+        return set(differences(self.identity()["settings"], settings_of(config)))
+
+    def _is_shorter(self, config: Config) -> bool:
+        """Whether `config` is this experiment with more epochs."""
+        if not self._changes(config) <= _EPOCH_KEYS or config.schedule.graph_budget is not None:
             return False
         return config.trainer.max_epochs > self._planned_epochs()
 
@@ -130,22 +148,46 @@ class RunFolder:
             return int(settings["trainer.max_epochs"])
         return max(len(self.summary(name)["history"]) for name in result["fits"])
 
-    def _extend(self, config: Config) -> str:
-        """Make this the folder of the longer run. The old result goes before the new identity is written."""
+    def _change_epochs(self, start: "RunFolder", config: Config) -> list[str]:
+        """Keep what the folder holds in earlier/, and go on from `start`. Gives notes."""
         if self._has_busy_fit():
             raise HolderError(f"Another process is training in {self.path}. Extend the run when that has ended.")
+        if extends := start._changes(config):
+            start._check_extendable()
+        earlier = self.path / "earlier" / str(self._planned_epochs())
+        skipped = shutil.ignore_patterns("earlier", "locks", "wandb", "tensorboard")
+        shutil.copytree(self.path, earlier, ignore=skipped, dirs_exist_ok=True)
+        notes = [] if start is self else [self._restore(start)]
+        notes += [self._extend(config)] if extends else []
+        return [*notes, f"What the folder held is kept in {earlier}."]
+
+    def _check_extendable(self) -> None:
+        from holder.runs.checkpoints import LAST, load_checkpoint  # it loads torch
+
+        for summary in self.path.glob("fits/*/fit.json"):
+            try:
+                load_checkpoint(summary.with_name(LAST))
+            except HolderError as error:
+                raise HolderError(f"The run cannot be extended. {error}") from None
+
+    def _restore(self, earlier: "RunFolder") -> str:
+        """run.json goes first and comes last, so that a folder that was left halfway is not taken for a run."""
+        for name in ("run.json", "result.json"):
+            (self.path / name).unlink(missing_ok=True)
+        if (self.path / "fits").exists():
+            shutil.rmtree(self.path / "fits")
+        shutil.copytree(earlier.path, self.path, ignore=shutil.ignore_patterns("run.json"), dirs_exist_ok=True)
+        write_json(self.path / "run.json", read_versioned(earlier.path / "run.json"))
+        return f"Returning to the run of {earlier._planned_epochs()} epochs."
+
+    def _extend(self, config: Config) -> str:
+        """Make this the folder of the longer run. The old result goes before the new identity is written."""
         epochs, identity = self._planned_epochs(), self.identity()
-        earlier = self.path / "earlier" / str(epochs)
-        note = f"Extending the run from {epochs} to {config.trainer.max_epochs} epochs."
-        if self.result() is not None:
-            skipped = shutil.ignore_patterns("earlier", "locks", "wandb", "tensorboard", "last.ckpt")
-            shutil.copytree(self.path, earlier, ignore=skipped, dirs_exist_ok=True)
-            note += f" Its result so far is kept in {earlier}."
         for path in (self.path / "result.json", *self.path.glob("fits/*/fit.json"), self.path / "config.yaml"):
             path.unlink(missing_ok=True)
         extended_from = [*identity.get("extended_from", []), epochs]
         write_json(self.path / "run.json", identity | {"settings": settings_of(config), "extended_from": extended_from})
-        return note
+        return f"Extending the run from {epochs} to {config.trainer.max_epochs} epochs."
 
     def release(self) -> int | None:
         """The release whose rules the run began under, and keeps. None if it has not begun."""
