@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from holder.alignment.assignment import assign
 from holder.alignment.clock import Clock
-from holder.alignment.decoding import decode
 from holder.alignment.kernels.matchings import matching_round
 from holder.alignment.pair import Pair
 
@@ -73,7 +73,7 @@ def propagate(pair: Pair, clock: Clock) -> np.ndarray:
         fresh = np.clip(log_sums + from_rows + from_columns, -_MOST_LOG_ODDS, _MOST_LOG_ODDS)
         log_odds = fresh + _DAMPING * (log_odds - fresh) if step else fresh
         if (step + 1) % _ROUNDS_A_CHECK == 0 or clock.is_up():
-            mapping = decode(1 / (1 + np.exp(-log_odds)))
+            mapping = assign(1 / (1 + np.exp(-log_odds)), clock)
             kept, waited = pair.kept(mapping), waited + 1
             if kept > most:
                 best, most, waited = mapping, kept, 0

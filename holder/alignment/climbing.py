@@ -4,8 +4,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from holder.alignment.assignment import assign
 from holder.alignment.clock import Clock
-from holder.alignment.decoding import decode
 from holder.alignment.kernels.swaps import swap_partners
 from holder.alignment.pair import Pair
 
@@ -26,7 +26,7 @@ def sparse_faq(pair: Pair, start: np.ndarray, clock: Clock) -> np.ndarray:
     plan = start.astype(np.float64)
     gradient = np.ascontiguousarray(a @ plan @ b)
     for _ in clock.steps("FAQ", _FAQ_STEPS):
-        corner = decode(gradient)
+        corner = assign(gradient, clock)
         here, across, there = np.vdot(gradient, plan), gradient[nodes, corner].sum(), 2 * pair.kept(corner)
         curvature = here - 2 * across + there  # of ⟨APB, P⟩ on the line from P to Q
         step = min(1.0, (here - across) / curvature) if curvature < 0 else float(there >= here)
@@ -37,7 +37,7 @@ def sparse_faq(pair: Pair, start: np.ndarray, clock: Clock) -> np.ndarray:
         gradient += (step * a @ b[corner]).toarray()
         if step * distance < _FAQ_TOLERANCE:
             break
-    return decode(plan)
+    return assign(plan, clock)
 
 
 def anneal(pair: Pair, mapping: np.ndarray, clock: Clock, rng: np.random.Generator) -> np.ndarray:

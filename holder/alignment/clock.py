@@ -13,15 +13,20 @@ class Clock:
     """Hands out the steps of each stage until `seconds` have passed. A stage that gets no more returns what it has."""
 
     def __init__(self, seconds: float | None = None, report: StageProgress | None = None) -> None:
-        check_time_limit(seconds)
+        if seconds is not None and not seconds > 0:
+            raise HolderError(f"The time limit is a number of seconds above 0, not {seconds:g}.")
         self.deadline = math.inf if seconds is None else monotonic() + seconds
         self.report = report
         self.stopped = False  # whether the limit has cut any work
 
     def is_up(self) -> bool:
         """Ask only when there is more to do."""
-        self.stopped = monotonic() > self.deadline
-        return self.stopped
+        is_up = self.left() < 0
+        self.stopped |= is_up
+        return is_up
+
+    def left(self) -> float:
+        return self.deadline - monotonic()
 
     def steps(self, stage: str, count: int) -> Iterator[int]:
         for step in range(count):
@@ -30,8 +35,3 @@ class Clock:
             if self.report is not None:
                 self.report(stage, step, count)
             yield step
-
-
-def check_time_limit(seconds: float | None) -> None:
-    if seconds is not None and not seconds > 0:
-        raise HolderError(f"The time limit is a number of seconds above 0, not {seconds:g}.")

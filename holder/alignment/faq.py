@@ -45,7 +45,11 @@ def from_degree_profiles(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def match_degree_profiles(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return decode(-cdist(degree_profiles(a), degree_profiles(b), "cityblock"))
+    return decode(profile_scores(a, b))
+
+
+def profile_scores(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return -cdist(degree_profiles(a), degree_profiles(b), "cityblock")
 
 
 BASELINES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from holder.alignment.assignment import assign
 from holder.alignment.clock import Clock
-from holder.alignment.decoding import decode, kept_edges
+from holder.alignment.decoding import kept_edges
 from holder.alignment.limits import check_method, check_size
 from holder.alignment.pair import Pair
 from holder.alignment.search import Announce, improve, search
@@ -92,7 +93,7 @@ def align_networks(
         name, mapping = search(pair, method, clock, announce)
     else:
         scores = np.pad(scores, [(0, n - size) for size in sizes])[:, order]
-        name, mapping = "model", improve(pair, decode(scores), clock)
+        name, mapping = "model", improve(pair, assign(scores, clock), clock)
     mapping = order[mapping]
     kept = kept_edges(a, b, mapping).sum(1)[: sizes[0]]
     return Alignment(source, target, np.where(mapping < sizes[1], mapping, UNMATCHED)[: sizes[0]], kept, name)

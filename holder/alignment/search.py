@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from holder.alignment.assignment import assign
 from holder.alignment.belief import propagate
 from holder.alignment.climbing import anneal, combine, sparse_faq
 from holder.alignment.clock import Clock
-from holder.alignment.decoding import decode
-from holder.alignment.faq import match_degree_profiles
+from holder.alignment.faq import profile_scores
 from holder.alignment.isomorphism import find_isomorphism
 from holder.alignment.limits import suits_belief
 from holder.alignment.pair import Pair
@@ -17,9 +17,9 @@ from holder.alignment.relaxation import relax
 Announce = Callable[[str, int], None]  # called with a start's name and the edges kept from it
 
 STARTS: dict[str, Callable[[Pair, Clock], np.ndarray]] = {
-    "degree_profiles": lambda pair, _: match_degree_profiles(pair.a.dense, pair.b.dense),
+    "degree_profiles": lambda pair, clock: assign(profile_scores(pair.a.dense, pair.b.dense), clock),
     "belief": propagate,
-    "convex": lambda pair, clock: decode(relax(pair, clock)),
+    "convex": lambda pair, clock: assign(relax(pair, clock), clock),
     "centre": lambda pair, clock: sparse_faq(pair, np.full((pair.n, pair.n), 1 / pair.n), clock),
 }
 _CENTRE_NODES = 500  # up to this size, "auto" can afford the start that helps least

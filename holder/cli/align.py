@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, echo
 
-from holder.alignment.clock import Clock, check_time_limit
+from holder.alignment.clock import Clock
 from holder.cli.options import Trust
 from holder.support.console import progress_bar, say
 from holder.support.destinations import check_destination
@@ -37,26 +37,30 @@ def align(
     out: Annotated[Path, Option(metavar="FILE.csv", help="The mapping, one row for each node of A.")],
     model: Annotated[Path | None, Option(metavar="RUN_OR_ZIP", help="A run on dataset=alignment.")] = None,
     method: Annotated[str, Option(help="With no model: auto, degree_profiles, belief, convex or centre.")] = "auto",
-    time_limit: Annotated[float | None, Option(metavar="SECONDS", help="Then take the best mapping so far.")] = None,
+    time_limit: Annotated[float | None, Option(metavar="SECONDS", help="For the whole command.")] = None,
     chance: Annotated[bool, Option(help="Also align A with a rewired B, to show what chance keeps.")] = True,
     format: Annotated[Texts, Option(metavar="NAME", help=f"Such as edgelist, adjlist or matrix. {_FOR_EACH}")] = None,
     columns: Annotated[Texts, Option(metavar="U,V", help=f"The two columns of nodes. {_FOR_EACH}")] = None,
     trust: Trust = None,
 ) -> None:
     """Map the nodes of A to those of B, keeping as many edges as it can. Up to 5,000 nodes."""
-    from holder.alignment.limits import check_method, check_size
+    from holder.alignment.limits import check_method, check_size, check_time, longest_step
 
     check_method(method, with_model=model is not None)
-    check_time_limit(time_limit)
+    whole = Clock(time_limit)
     out = check_destination(out, ".csv", [a, b, *([model] if model else [])])
     source, target = map(_read, (a, b), _for_each("--format", format), _for_each("--columns", columns))
     if check_size(source, target, method) > _SLOW_NODES and time_limit is None:
-        say("Graphs of this size take minutes. --time-limit SECONDS bounds the search.")
+        say("Graphs of this size take minutes. --time-limit SECONDS bounds the command.")
+    searches, step = 2 if chance else 1, longest_step(source, target, method)
+    if time_limit is not None:
+        check_time(time_limit, searches * step)
 
     from holder.alignment.networks import COLUMNS, rewired
 
     siamese = None if model is None else _load(model, trust or [], [source, target])
-    seconds = time_limit / 2 if time_limit and chance else time_limit
+    # Each search gets the same time, and some even if loading took it all.
+    seconds = None if time_limit is None else max(whole.left() / searches - step, time_limit / 10)
     out.parent.mkdir(parents=True, exist_ok=True)
     alignment = _search(source, target, method, siamese, seconds)
     rows = alignment.rows()
@@ -121,7 +125,7 @@ def _search(
         scores = None if model is None else score_networks(model, source, target)
         alignment = align_networks(source, target, method=method, scores=scores, clock=clock, announce=announce)
     if clock.stopped:
-        say(f"  The time limit stopped this search after {seconds:g} s. A longer one may keep more edges.")
+        say("  The time limit stopped this search. A longer one may keep more edges.")
     return alignment
 
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from holder.alignment import assignment, relaxation
 from holder.alignment import clock as clocks
-from holder.alignment import relaxation
 from holder.alignment.belief import NoiseModel, log_sum_of_others, propagate
 from holder.alignment.climbing import anneal, combine, sparse_faq
 from holder.alignment.clock import Clock
@@ -152,3 +152,15 @@ def test_a_search_that_is_stopped_gives_what_it_has_found(monkeypatch):
     pair, truth = noisy_pair(60, 12, 0.02)
     assert (search(pair, "convex", Clock(150, lambda *step: steps.append(step)))[1] == truth).all()
     assert steps[-1] == ("Convex relaxation", 150, 400)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_assignment_is_exact_if_there_is_time_and_else_made_in_blocks(monkeypatch, seed):
+    rng, blocks = np.random.default_rng(seed), []
+    truth, noise = rng.permutation(50), rng.random((50, 50))
+    monkeypatch.setattr(assignment, "_SECONDS_A_STEP", 1e-4)  # so 50 nodes take 12.5 s
+    assert (assignment.assign(noise, clock := Clock(100)) == decode(noise)).all() and not clock.stopped
+    monkeypatch.setattr(assignment, "decode", lambda scores: blocks.append(len(scores)) or decode(scores))
+    assert sorted(assignment.assign(noise, clock := Clock(1))) == list(range(50)) and clock.stopped
+    assert max(blocks) == 4
+    assert (assignment.assign(noise + np.eye(50)[truth], Clock(1)) == truth).all()

@@ -6,6 +6,8 @@ import sys
 import networkx as nx
 import pytest
 
+from holder.alignment import clock
+from holder.cli import align as command
 from holder.cli.main import main
 from holder.config.compose import compose
 from holder.training.experiment import run_experiment
@@ -99,6 +101,21 @@ def test_a_time_limit_still_gives_a_whole_mapping(align, tmp_path, capsys):
         nx.write_edgelist(nx.gnm_random_graph(40, 120, seed), tmp_path / f"{seed}.txt")
     assert len({row["target"] for row in align("0.txt", "1.txt", "--time-limit", "1e-9")}) == 40
     assert "The time limit stopped this search" in capsys.readouterr().err
+
+
+def test_a_time_limit_that_cannot_be_kept_is_refused(align, tmp_path, capsys):
+    nx.write_edgelist(nx.circulant_graph(5000, [1, 2]), tmp_path / "large.txt")
+    align("large.txt", "large.txt", "--time-limit", "2", status=1)
+    assert "--time-limit 2 cannot be kept" in (said := capsys.readouterr().err) and "about 12 s" in said
+
+
+def test_loading_counts_against_the_time_limit_and_both_searches_get_the_same_share(align, monkeypatch):
+    now, deadlines, read = [0], [], command._read
+    monkeypatch.setattr(clock, "monotonic", lambda: sum(now))
+    monkeypatch.setattr(command, "_read", lambda *file: now.append(10) or read(*file))
+    monkeypatch.setattr(clock.Clock, "is_up", lambda self: deadlines.append(self.deadline))
+    align("a.csv", "b.graphml", "--time-limit", "100")
+    assert {round(deadline) for deadline in deadlines} == {20 + 40}
 
 
 def test_each_file_may_have_its_own_format_and_columns(align, tmp_path):
