@@ -98,6 +98,7 @@ def run_local(
     }
     trials = {label: training_trial(compose(words, folders, reuse=True)) for label, words in commands.items()}
     folder = StudyFolder(out)
+    trials = {label: folder.as_stored(trial, []) for label, trial in trials.items()}
     folder.remember(name, {})
     with local_pool(jobs, list(trials.values())) as pool:
         outcome = run_trials(folder, trials, pool)
