@@ -56,6 +56,7 @@ def user_model(config: Config, data_spec: DataSpec) -> UserModel:
             node_categories=nodes.cardinalities,
             edge_categories=edges.cardinalities if edges else (),
             reads_encoding=encoding > 0,
+            **data_spec.input_modules(),
         )
     _check_gives_logits(built, data_spec.task)
     return built
