@@ -1,13 +1,10 @@
 """The ways to combine a node's own state x with the aggregate y of its neighbours. None has a bias."""
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Module, Parameter
 
-from holder.kernels.fallback import use_reference
 from holder.kernels.products import linear_sum
 from holder.nn.init import INITS, fan_in_, sphere_
 from holder.support.errors import check_choice
@@ -38,24 +35,7 @@ class LinearCombination(Combine):
         torch.nn.init.uniform_(self.alpha, -1, 1)
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        large = not use_reference() and x.is_cpu and x.numel() >= 2**14
-        if large and x.shape == y.shape and x.dtype == y.dtype == self.alpha.dtype:
-            return _ScaledSum.apply(self.alpha, x, y)
         return torch.addcmul(y, self.alpha, x)
-
-
-class _ScaledSum(torch.autograd.Function):
-    """αx + y. Autograd would make three more passes over x for α's gradient, which is one inner product."""
-
-    @staticmethod
-    def forward(ctx: Any, alpha: Tensor, x: Tensor, y: Tensor) -> Tensor:
-        ctx.save_for_backward(alpha, x)
-        return torch.addcmul(y, alpha, x)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        alpha, x = ctx.saved_tensors
-        return torch.dot(grad.flatten(), x.flatten()).unsqueeze(0), alpha * grad, grad
 
 
 class LTSum(Combine):

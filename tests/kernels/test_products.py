@@ -10,10 +10,11 @@ from holder.kernels.products import linear, linear_sum, suits_tiles, tiles
 from holder.nn import Baseline
 
 
-@pytest.fixture
-def tiled(monkeypatch):
+@pytest.fixture(params=["AVX2", "AVX512"])
+def tiled(request, monkeypatch):
     """Send every product to the tiles, in several parts."""
     monkeypatch.setattr(products, "_tiles_pay", lambda *_: True)
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: request.param)
     monkeypatch.setattr(tiles, "_parts", lambda rows, work: 1 + rows // 100)
     torch.manual_seed(0)
 
@@ -27,7 +28,7 @@ def assert_same(out, expected, inputs):
 
 @given(
     rows=st.integers(16, 220),
-    widths=st.tuples(st.integers(1, 50), st.integers(1, 50), st.integers(16, 50)),
+    widths=st.tuples(st.integers(1, 50), st.integers(1, 50), st.integers(16, 90)),
     frozen=st.integers(0, 3),
     biased=st.booleans(),
 )

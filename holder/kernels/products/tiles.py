@@ -1,4 +1,4 @@
-"""Products of a tall float32 matrix and a small one, in tiles of ROWS × WIDTH results.
+"""Products of a tall float32 matrix and a small one, in tiles of ROWS rows and two vector registers of columns.
 
 A general library copies both factors into a layout of its own. Here the tall one is read once where it lies, and its
 next rows are fetched while these are multiplied. The last tile of a row or column is moved back to end with the
@@ -18,7 +18,7 @@ from holder.kernels.numba.lanes import WIDTH, floats, get, put
 from holder.kernels.numba.runtime import aligned_zeros, inlined, kernel, run_chunks
 from holder.kernels.products.tile import ROWS, tile
 
-HALF = WIDTH // 2  # a last panel with no more new columns than this takes half the work
+HALF, DOUBLE = WIDTH // 2, 2 * WIDTH
 DEPTH = 64  # rows of the tall matrices that a weight's gradient takes at a time, which fit the first cache
 THREAD_WORK = 2**23  # rows × inputs × outputs: enough that waking a thread is worth it
 
@@ -33,8 +33,9 @@ def products(inputs: Sequence[Tensor], weights: Sequence[Tensor], bias: Tensor |
     (second,) = rest or [first[:, :0].copy()]
     joined = np.concatenate([weight.numpy(force=True) for weight in weights], axis=1)
     assert rows >= WIDTH and len(second) == rows and joined.shape[1] == first.shape[1] + second.shape[1]
-    columns = _starts(outputs, WIDTH)[:, None] + np.arange(WIDTH)
-    panels = aligned_zeros((len(columns), joined.shape[1], WIDTH), np.float32)
+    width = _width(outputs)
+    columns = _starts(outputs, width)[:, None] + np.arange(width)
+    panels = aligned_zeros((len(columns), joined.shape[1], width), np.float32)
     panels[:] = joined[columns].transpose(0, 2, 1)
     start = np.zeros((1, outputs), np.float32) if bias is None else _array(bias).reshape(1, outputs)
     out = inputs[0].new_empty(rows, outputs)
@@ -48,14 +49,15 @@ def parameter_gradients(grad: Tensor, x: Tensor, biased: bool) -> tuple[Tensor, 
     (rows, outputs), inputs = grad.shape, max(x.size(1), ROWS)
     tall = _array(x if x.size(1) == inputs else F.pad(x, (0, inputs - x.size(1)))), _array(grad)
     assert outputs >= WIDTH and len(x) == rows
-    shape = len(_starts(inputs, ROWS)) * ROWS + 1, len(_starts(outputs, WIDTH)) * WIDTH
+    width = _width(outputs)
+    shape = len(_starts(inputs, ROWS)) * ROWS + 1, len(_starts(outputs, width)) * width
     sums = aligned_zeros((_parts(rows, inputs * outputs), *shape), np.float32)
 
     def task(i: int, part: slice) -> None:
-        _accumulate(tall[0][part], tall[1][part], sums[i], aligned_zeros((DEPTH, WIDTH), np.float32))
+        _accumulate(tall[0][part], tall[1][part], sums[i], aligned_zeros((DEPTH, width), np.float32))
 
     _in_parts(rows, len(sums), task)
-    total = sums.sum(axis=0).T[_places(outputs, WIDTH)]
+    total = sums.sum(axis=0).T[_places(outputs, width)]
     grad_weight = np.ascontiguousarray(total[:, _places(inputs, ROWS)[: x.size(1)]])
     return torch.from_numpy(grad_weight), torch.from_numpy(total[:, -1].copy()) if biased else None
 
@@ -63,51 +65,66 @@ def parameter_gradients(grad: Tensor, x: Tensor, biased: bool) -> tuple[Tensor, 
 @kernel
 def _multiply(x: ndarray, y: ndarray, panels: ndarray, bias: ndarray, out: ndarray) -> None:
     """out = bias + [x, y]·W, where panels[p] holds the columns of W that tile p covers."""
-    (rows, outputs), inputs = out.shape, panels.shape[1]
+    (rows, outputs), (_, inputs, width) = out.shape, panels.shape
     for top in range(0, rows, ROWS):
         i = min(top, rows - ROWS)
         for p in range(panels.shape[0]):
-            half = outputs - p * WIDTH <= HALF
-            j = outputs - HALF if half else min(p * WIDTH, outputs - WIDTH)
-            panel, to = p * inputs * WIDTH + (HALF if half else 0), (out, i * outputs + j, outputs)
+            skip = _skipped(outputs - p * width, width)
+            j = min(p * width, outputs - width) + skip
+            panel, to = p * inputs * width + skip, (out, i * outputs + j, outputs)
             for term in range(2 if y.size else 1):
                 tall = y if term else x
                 count, later = tall.shape[1], out if p & 1 else tall
                 ahead = later, (i + 2 * ROWS) * later.shape[1] + (p // 2) * 2 * count, 2
-                right = panels, panel + term * x.shape[1] * WIDTH, WIDTH
+                right = panels, panel + term * x.shape[1] * width, width
                 start = to if term else (bias, j, 0 * j)
-                _tile(half, count, (tall, i * count, 1), count, right, start, to, ahead)
+                _tile(width - skip, count, (tall, i * count, 1), count, right, start, to, ahead)
 
 
 @kernel
 def _accumulate(x: ndarray, grad: ndarray, sums: ndarray, panel: ndarray) -> None:
     """Add xᵀ·grad to `sums`, in which each tile has a place of its own, and the sum of grad's rows to its last row."""
-    (rows, outputs), inputs, wide = grad.shape, x.shape[1], sums.shape[1]
+    (rows, outputs), inputs, wide, width = grad.shape, x.shape[1], sums.shape[1], panel.shape[1]
     for first in range(0, rows, DEPTH):
         count, turn = min(DEPTH, rows - first), 0
-        for column in range(0, outputs, WIDTH):
-            total, half = floats(0, grad), outputs - column <= HALF
-            for k in range(count):
-                put(panel, k, 0, get(grad, first + k, min(column, outputs - WIDTH)))
-                total += get(panel, k, 0)
-            put(sums, sums.shape[0] - 1, column, get(sums, sums.shape[0] - 1, column) + total)
+        for column in range(0, outputs, width):
+            for c in range(0, width, WIDTH):
+                total = floats(0, grad)
+                for k in range(count):
+                    put(panel, k, c, get(grad, first + k, min(column, outputs - width) + c))
+                    total += get(panel, k, c)
+                put(sums, sums.shape[0] - 1, column + c, get(sums, sums.shape[0] - 1, column + c) + total)
+            skip = _skipped(outputs - column, width)
             for row in range(0, inputs, ROWS):
-                later, skip = grad if turn & 1 else x, HALF if half else 0
+                later = grad if turn & 1 else x
                 ahead = later, (first + DEPTH) * later.shape[1] + (turn // 2) * 2 * DEPTH, 2
                 left = x, first * inputs + min(row, inputs - ROWS), inputs
                 to = sums, row * wide + column + skip, wide
-                _tile(half, count, left, 1, (panel, skip, WIDTH), to, to, ahead)
+                _tile(width - skip, count, left, 1, (panel, skip, width), to, to, ahead)
                 turn += 1
 
 
 @inlined
+def _skipped(remaining: int, width: int) -> int:
+    """A last panel leaves out its first half if the panel before has covered that."""
+    return width // 2 if remaining <= width // 2 else 0
+
+
+@inlined
 def _tile(
-    half: bool, count: int, left: tuple, stride: int, right: tuple, start: tuple, out: tuple, ahead: tuple
+    width: int, count: int, left: tuple, stride: int, right: tuple, start: tuple, out: tuple, ahead: tuple
 ) -> None:
-    if half:
+    if width == HALF:
         tile(HALF, count, left, stride, right, start, out, ahead)
-    else:
+    elif width == WIDTH:
         tile(WIDTH, count, left, stride, right, start, out, ahead)
+    else:
+        tile(DOUBLE, count, left, stride, right, start, out, ahead)
+
+
+def _width(outputs: int) -> int:
+    """The columns of a tile. They do not change the order of any sum."""
+    return DOUBLE if outputs >= DOUBLE and torch.backends.cpu.get_cpu_capability() == "AVX512" else WIDTH
 
 
 @cache
