@@ -30,7 +30,7 @@ def prepare_anew(edge_index: torch.Tensor, sources: int, targets: int, reverse: 
 
 # What turns each path off.
 TILES = {"holder.kernels.products.suits_tiles": declines}
-ROWS = {f"holder.nn.fast.{name}": declines for name in ("finish_rows", "sum_embeddings", "sum_groups")}
+ROWS = {f"holder.nn.fast.{name}": declines for name in ("finish_rows", "sum_groups")}
 STACK = {"holder.nn.fast.run_stack": declines}
 TREES = {"holder.nn.fast.run_trees": declines}
 OUTSIDE = {"holder.nn.fast.run_esan": declines}

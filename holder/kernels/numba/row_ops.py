@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from holder.kernels.fallback import backward_uses_reference, reference_gradients
@@ -16,7 +15,6 @@ from holder.kernels.numba.rows import BLOCK, MEAN, OFFSET, SCALE, SLOPE
 from holder.kernels.numba.runtime import aligned_zeros, run_chunks
 
 CHUNK_ENTRIES = 2**19  # enough that waking a thread is worth it
-MAX_TABLES = 8  # partial gradients of an embedding table
 
 _NO_KEYS = np.empty(0, np.int32), np.empty((0, 0), np.int32)
 
@@ -125,28 +123,6 @@ def _finish_plainly(norm: Moments | None, steps: tuple, y: Tensor, weight: Tenso
         y = (y - mean) * (variance + norm.eps).rsqrt() * weight + bias
     y = y.relu() if relu else y
     return y * dropout_factors(y, p, *keys) if p else y
-
-
-class SumRows(torch.autograd.Function):
-    """out[i] = Σ_k weight[index[i, k]]. torch's own backward pass sorts the index, and is many times slower."""
-
-    @staticmethod
-    def forward(ctx: Any, weight: Tensor, index: Tensor) -> Tensor:
-        ctx.save_for_backward(index.clone())  # the forward pass checks its range, and the kernel relies on that
-        ctx.table_rows = len(weight)
-        return F.embedding_bag(index, weight.detach(), mode="sum")
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple:
-        if backward_uses_reference(grad):
-            columns, zeros = ctx.saved_tensors[0].unbind(1), grad.new_zeros(ctx.table_rows, grad.size(1))
-            return sum(zeros.index_add(0, column, grad) for column in columns), None
-        index, values = _array(ctx.saved_tensors[0].contiguous()), _array(grad.contiguous())
-        count = max(1, min(values.size // CHUNK_ENTRIES, len(values) // (4 * ctx.table_rows), MAX_TABLES))
-        sums = aligned_zeros((count, ctx.table_rows, _padded(values)), values.dtype)
-        bounds = [i * len(values) // count for i in range(count + 1)]
-        run_chunks(lambda i: rows.add_rows(bounds[i], bounds[i + 1], index, values, sums[i]), count)
-        return torch.from_numpy(sums[..., : values.shape[1]].sum(axis=0)), None
 
 
 def _run(kernel: Callable, values: np.ndarray, *arguments: object) -> None:

@@ -1,5 +1,5 @@
 # mypy: disable-error-code="call-arg, var-annotated"
-"""Kernels on the rows of a matrix: batch norm, ReLU, dropout and residual in one, and the gradient of embeddings.
+"""Kernels on the rows of a matrix: batch norm, ReLU, dropout and residual in one.
 
 `table` has the rows MEAN, SCALE, SHIFT, and for the backward pass OFFSET and SLOPE, padded to whole vectors. An empty
 array stands for an input that is absent. Each block of BLOCK rows has two rows of `sums` to itself.
@@ -108,13 +108,3 @@ def backward(
             else:
                 through_statistics = get(table, OFFSET, c) + get(table, SLOPE, c) * centred
                 store(out, i, c, g * get(table, SCALE, c) - weight * through_statistics)
-
-
-@kernel
-def add_rows(first: int, last: int, index: ndarray, grad: ndarray, sums: ndarray) -> None:
-    """sums[index[i, k]] += grad[i], for every k."""
-    for i in range(first, last):
-        for c in range(0, grad.shape[1], WIDTH):
-            g = load(grad, i, c)
-            for k in range(index.shape[1]):
-                put(sums, index[i, k], c, get(sums, index[i, k], c) + g)

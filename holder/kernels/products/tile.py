@@ -8,7 +8,7 @@ from numba.core import cgutils
 
 from holder.kernels.numba.lanes import intrinsic
 
-ROWS = 6  # with 16 columns that is 12 of AVX2's 16 registers, which leaves room for the factors
+ROWS = 6  # with two registers of columns that is 12 of AVX2's 16, which leaves room for the factors
 
 
 @intrinsic(prefer_literal=True)

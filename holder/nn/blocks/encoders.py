@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from holder.kernels.fallback import use_reference
-from holder.nn import fast
+from holder.kernels.products import linear
 from holder.nn.blocks.pointwise import finish_rows
 from holder.nn.norm import BatchNorm
 from holder.support.errors import HolderError, check_choice
@@ -41,10 +41,8 @@ class CategoricalEncoder(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         rows = self._rows(x)
-        if (out := fast.sum_embeddings(self.weight, rows)) is not None:
-            return out
         if len(self.weight) <= MULTI_HOT_UP_TO:  # its backward pass is one product, where a lookup's has to sort
-            return self._multi_hot(rows) @ self.weight
+            return linear(self._multi_hot(rows), self.weight.T)
         return F.embedding(rows, self.weight).sum(dim=1)
 
     def multi_hot(self, x: Tensor) -> Tensor:

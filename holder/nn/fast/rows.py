@@ -40,15 +40,6 @@ def finish_rows(
     return y if residual is None else y + residual
 
 
-def sum_embeddings(table: Tensor, index: Tensor) -> Tensor | None:
-    """out[i] = Σ_k table[index[i, k]]."""
-    if not suits_numba(table, index.numel() * table.size(1)):
-        return None
-    from holder.kernels.numba.row_ops import SumRows
-
-    return SumRows.apply(table, index)
-
-
 def sum_groups(aggregation: nn.Module, x: Tensor, groups: PreparedGraph) -> Tensor | None:
     """PyG's sum or mean of groups whose elements share rows of x."""
     kind = type(aggregation)

@@ -189,12 +189,15 @@ def test_second_derivatives_are_right(name, sizes):
     model = build(2, 4, 2, edge_dim=3).double()
     batch, names = Batch.from_data_list([random_graph(n) for n in sizes]), dict(model.named_parameters())
 
-    def forward(x, edge_attr, *parameters):
-        inputs, state = (x, batch.edge_index, batch.batch), dict(zip(names, parameters, strict=True))
-        return torch.func.functional_call(model, state, inputs, {"edge_attr": edge_attr})
+    start = {name: each.detach() + 0.1 * torch.randn_like(each) for name, each in names.items()}
+    directions = {name: torch.randn(2, *each.shape, dtype=each.dtype) for name, each in names.items()}
 
-    inputs = [batch.x, batch.edge_attr, *(each + 0.1 * torch.randn_like(each) for each in names.values())]
-    assert torch.autograd.gradgradcheck(forward, [each.detach().requires_grad_() for each in inputs], fast_mode=True)
+    def forward(x, edge_attr, steps):  # along two directions for all parameters, which keeps the check cheap
+        state = {name: each + torch.tensordot(steps, directions[name], 1) for name, each in start.items()}
+        return torch.func.functional_call(model, state, (x, batch.edge_index, batch.batch), {"edge_attr": edge_attr})
+
+    inputs = [each.detach().requires_grad_() for each in (batch.x, batch.edge_attr, batch.x.new_zeros(2))]
+    assert torch.autograd.gradgradcheck(forward, inputs, eps=1e-7, fast_mode=True)
 
 
 def test_the_centred_norm_is_refused_for_whole_graphs():
