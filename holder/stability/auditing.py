@@ -25,6 +25,7 @@ from holder.stability.report import Report
 from holder.stability.seeds import Seeds
 from holder.support.console import progress
 from holder.support.errors import HolderError
+from holder.support.resources import require_memory
 
 _FOLLOWED = 600  # random pairs that are followed through the layers, beside each model's closest
 
@@ -121,6 +122,7 @@ def audit_models(
     subjects, graphs = _subjects(models), listed_graphs(graphs)
     if len(graphs) < 2:
         raise HolderError("An audit compares graphs: give at least two.")
+    check_size(max(graph.num_nodes or 0 for graph in graphs))
     options: Options = {"categorical": node_features(graphs, categorical)[1], "blank": blank}
     targets, rng = Labels.of(graphs, labels, regression), np.random.default_rng(seed)
     shared = _Shared(seed, options)
@@ -141,6 +143,11 @@ def audit_models(
                 advance(1)
     results = [Seeds(a.name, a.reports, a.untrained, a.subject.detailed) for a in audits]
     return Comparison(name or ", ".join(subject.name for subject in subjects if subject.detailed), results)
+
+
+def check_size(nodes: int) -> None:
+    """Refuse at once what TMD would refuse after the models have run: it holds three tables of pairs of nodes."""
+    require_memory(3 * 8.0 * nodes**2, f"An audit of a graph of {nodes:,} nodes", "Leave the largest graphs out.")
 
 
 def _subjects(models: Mapping[str, Model | Sequence[Model]] | Sequence[Subject]) -> list[Subject]:

@@ -7,10 +7,15 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
+from torch_geometric.data import Data
 
+import holder.stability
 from holder.cli.main import main
 from holder.stability.page import plots
 from holder.studies.audits import Request, audit_named, measure_distortion
+from holder.support import resources
+from holder.support.errors import HolderError
 
 MODELS = """
 from torch import nn
@@ -207,3 +212,14 @@ def test_ctrl_c_gives_one_line_and_leaves_no_page(folder, tmp_path, holder_comma
     status, printed = holder_command("audit", *arguments)
     assert (status, printed.strip().count("\n"), list(tmp_path.iterdir())) == (130, 0, [])
     assert printed.strip() == "Interrupted."
+
+
+def test_a_graph_that_is_too_large_is_refused_before_any_model_is_built_or_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(resources, "available_memory", lambda: 4 * 10**9)
+    graphs = [Data(torch.ones(nodes, 1), torch.tensor([[0, 1], [1, 0]])) for nodes in (2, 15_000)]
+    torch.save(graphs, tmp_path / "large.pt")
+    monkeypatch.setattr("holder.studies.audits.subjects.build_model", pytest.fail)
+    with pytest.raises(HolderError, match="a graph of 15,000 nodes needs"):
+        audit_named(["sortmpnn"], Request(str(tmp_path / "large.pt")))
+    with pytest.raises(HolderError, match="a graph of 15,000 nodes needs"):
+        holder.stability.audit(pytest.fail, graphs, depth=1)

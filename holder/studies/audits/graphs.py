@@ -19,6 +19,7 @@ from holder.data.user.inputs import InputSpec
 from holder.data.user.readers.source import Row
 from holder.runs.fits import fits_of
 from holder.runs.folder import RunFolder
+from holder.stability.auditing import check_size
 from holder.studies.audits.request import Request, Runs
 from holder.support.errors import HolderError
 from holder.training.build.by_name import UNLABELLED, named_config
@@ -40,6 +41,7 @@ class Audited:
     def __init__(self, first: Graphs) -> None:
         if first.dataset.task.kind == "alignment":
             raise HolderError("The alignment data are pairs without labels. Name a dataset of graphs.")
+        check_size(first.dataset.store.max_nodes)
         self.dataset, self.names = first.dataset, first.names
         self.notes: list[str] = []
         self._lists: dict[object, list[Data]] = {}
