@@ -35,8 +35,8 @@ def reproduce(
     from holder.config.locations import options
     from holder.config.overrides import parse
     from holder.config.paper import read_study
+    from holder.studies import transfer
     from holder.studies.reproduction import Reproduction
-    from holder.studies.run.folder import StudyFolder
     from holder.studies.run.slurm_options import withholds_gpus
     from holder.studies.spec.grids import without_meaningless
     from holder.studies.spec.trials import check_reach, picks
@@ -67,8 +67,7 @@ def reproduce(
         part = study.name if every else ""
         for source in merge or []:
             if not every or (source / part / "records").is_dir():
-                added = StudyFolder(root / part).take(study.name, StudyFolder(source / part))
-                echo(f"{added} new records from {source / part}", err=True)
+                transfer.merge(study, root / part, source / part)
         as_before = (render or status) and not settings and not quick
         choice = {"only": picked, "overrides": settings, "quick": quick, "as_before": as_before}
         choice |= {"on_gpu": on_gpu, "read_only": render or status}
@@ -87,7 +86,8 @@ def reproduce(
         for reproduction in reproductions:
             _show(reproduction, paper)
             if export is not None:
-                reproduction.export(export / reproduction.study.name if every else export).render(paper=paper)
+                target = export / reproduction.study.name if every else export
+                transfer.export(reproduction, target).render(paper=paper)
     else:
         _run(reproductions, jobs, launcher, slurm_options, rerun, paper)
 

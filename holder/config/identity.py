@@ -8,8 +8,10 @@ of the identity. Since a key added later has the old behaviour as its default, o
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import cache
+from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,7 @@ _INCIDENTAL = (
     "dataset.first_reader",
 )
 FILES = ("dataset.path", "dataset.test_path", "init_from")  # the sources that are no class
+ABSENT = "absent"  # with its path, in place of the hash of a data file that is not there
 
 
 def settings_of(config: Config) -> dict[str, Any]:
@@ -42,22 +45,47 @@ def migrate(settings: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def sources_of(config: Config) -> dict[str, str]:
+def sources_of(config: Config, *, needs_data: bool = True) -> dict[str, str]:
     """Hashes of the user's data files, starting weights and user's classes."""
-    paths = {"dataset.path": config.dataset.path, "dataset.test_path": config.dataset.test_path}
-    sources: dict[str, str | None] = {key: _content_hash(key, Path(path)) for key, path in paths.items() if path}
+    sources: dict[str, str | None] = {
+        key: _content_hash(key, path) if needs_data or path.exists() else f"{ABSENT} {path}"
+        for key, path in data_files(config).items()
+    }
     if config.init_from is not None:
         sources["init_from"] = _content_hash("init_from", Path(config.init_from), "fits/*/model.ckpt")
     sources |= {name: source_hash(name, config.python_path) for name in user_classes(config)}
     return {key: value for key, value in sources.items() if value}
 
 
-def as_released(sources: Mapping[str, str], roots: Sequence[str]) -> dict[str, str]:
-    """The same sources as earlier releases knew them, by the whole text of each class's module."""
-    return {
-        name: digest if name in FILES else source_hash(name, roots, verbatim=True) or ""
-        for name, digest in sources.items()
-    }
+def data_files(config: Config | None) -> dict[str, Path]:
+    paths = {"dataset.path": config.dataset.path, "dataset.test_path": config.dataset.test_path} if config else {}
+    return {key: Path(path) for key, path in paths.items() if path}
+
+
+def equivalents(config: Config | None, sources: Mapping[str, str], roots: Sequence[str]) -> Iterator[dict[str, str]]:
+    """`sources`, and the others under which the same data and code may be stored.
+
+    A data file may have had other line ends. Earlier releases knew a class by the whole text of its module.
+    """
+    yield dict(sources)
+    released = {name: source_hash(name, roots, verbatim=True) or "" for name in sources if name not in FILES}
+    yield {**sources, **released}
+    present = {key: path for key, path in data_files(config).items() if path.exists()}
+    for line_end in (b"\n", b"\r\n"):
+        files = {key: _hash_with_line_end(key, path, sources[key], line_end) for key, path in present.items()}
+        yield {**sources, **files}
+        yield {**sources, **files, **released}
+
+
+def changed_sources(
+    config: Config | None, sources: Mapping[str, str], stored: Mapping[str, str], roots: Sequence[str]
+) -> list[str]:
+    """The files and classes that are no longer what they were when `stored` was written."""
+    return [
+        name
+        for name in {**sources, **stored}
+        if all(each.get(name) != stored.get(name) for each in equivalents(config, sources, roots))
+    ]
 
 
 def model_classes(config: Config) -> list[str]:
@@ -91,9 +119,9 @@ def folder_name(config: Config, sources: Mapping[str, str]) -> str:
 
 
 def folder_in(parent: Path, config: Config, sources: Mapping[str, str]) -> Path:
-    """The trial's own folder. One that an earlier release began keeps its name."""
-    released = parent / folder_name(config, as_released(sources, config.python_path))
-    return released if released.exists() else parent / folder_name(config, sources)
+    """The trial's own folder. One that was begun under equivalent sources keeps its name."""
+    folders = (parent / folder_name(config, each) for each in equivalents(config, sources, config.python_path))
+    return next(filter(Path.exists, folders), parent / folder_name(config, sources))
 
 
 def slug(*words: object) -> str:
@@ -117,12 +145,27 @@ def describe_changes(changes: Mapping[str, tuple[Any, Any]]) -> list[str]:
     ]
 
 
-def _content_hash(key: str, path: Path, files: str = "**/*") -> str:
+@cache
+def _hash_with_line_end(key: str, path: Path, version: str, line_end: bytes) -> str:
+    """`version` is there so that an edited file is read again."""
+    return _content_hash(key, path, line_end=line_end)
+
+
+def _content_hash(key: str, path: Path, files: str = "**/*", line_end: bytes | None = None) -> str:
     if not path.exists():
         raise HolderError(f"There is no file {path}. Check {key}.")
     digest = hashlib.sha256()
     for file in sorted(path.glob(files)) if path.is_dir() else [path]:
         if file.is_file() and (file == path or not file.name.startswith(".")):
             with file.open("rb") as stream:
-                digest.update(hashlib.file_digest(stream, "sha256").digest())
+                digest.update(_file_digest(stream, line_end))
     return digest.hexdigest()[:16]
+
+
+def _file_digest(stream: BufferedReader, line_end: bytes | None) -> bytes:
+    if line_end is None:
+        return hashlib.file_digest(stream, "sha256").digest()
+    digest = hashlib.sha256()
+    while lines := stream.read(2**20) + stream.readline():
+        digest.update(lines.replace(b"\r\n", b"\n").replace(b"\n", line_end))
+    return digest.digest()

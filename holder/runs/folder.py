@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from holder.config.compose import from_dict
-from holder.config.identity import as_released, differences, folder_in, settings_of, sources_of
+from holder.config.identity import changed_sources, differences, folder_in, settings_of, sources_of
 from holder.config.locations import as_yaml, read_yaml
 from holder.config.overrides import literal
 from holder.config.schema import DEFAULTS, Config
@@ -55,8 +55,9 @@ class RunFolder:
             stored = read_record(folder.path / "run.json")
             changed = {} if folder.grows_to(config) else differences(stored["settings"], settings_of(config))
             changes = [f"{key} is {literal(old)} there and {literal(new)} here" for key, (old, new) in changed.items()]
-            if not changes and stored["sources"] != as_released(sources, config.python_path):
-                changes = [f"the contents of {key} have changed" for key in differences(stored["sources"], sources)]
+            if not changes:
+                edited = changed_sources(config, sources, stored["sources"], config.python_path)
+                changes = [f"the contents of {key} have changed" for key in edited]
             if changes:
                 raise HolderError(f"{folder.path} holds a different experiment: {'; '.join(changes[:4])}. {_ELSEWHERE}")
             if "config.yaml" in names:

@@ -18,6 +18,7 @@ from holder.studies.compare.edge_features import check_all_read, should_read_edg
 from holder.studies.compare.entries import Entry, mismatch, model_of
 from holder.studies.report.study_comparison import INDEX
 from holder.studies.run.folder import StudyFolder
+from holder.studies.run.sources import stale_mark
 from holder.support.console import say
 from holder.support.errors import HolderError, unknown
 
@@ -103,7 +104,7 @@ def _cells(folder: Path, index: dict[str, Any]) -> list[Entry]:
             raise HolderError(f"{folder} has lost records of {cell['row']}. Run its study again, or use --render.")
         own = [_checked(folder, records[key]) for key in cell["trials"]]
         aliases, roots = (folder.name, str(folder)), [str(folder / root) for root in index.get("roots", [])]
-        scale = _scale([cell["scale"], *_stale(own[0], roots)])
+        scale = _scale([cell["scale"], *(mark for mark in _stale(own[0], roots) if mark not in cell["scale"])])
         entries.append(Entry(cell["row"], cell["column"], own, cell["settings"], scale, cell["same_as"], aliases))
     return entries
 
@@ -145,7 +146,7 @@ def _stale(record: Record, roots: Sequence[str]) -> Iterator[str]:
     for name, then in record["sources"].items():
         with suppress(HolderError):
             if name not in FILES and not is_unchanged(name, [*roots, str(Path.cwd())], then):
-                yield f"made with another version of {name}"
+                yield stale_mark(name)
 
 
 def _unseeded(record: Record) -> dict[str, Any]:

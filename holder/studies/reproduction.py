@@ -6,18 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from holder.config.identity import sources_of
 from holder.config.paper import Cell, Study
 from holder.runs.folder import RELEASE, RunFolder
 from holder.runs.migrations import describe_earlier, earlier_defaults, release_of, selections
-from holder.runs.records import code_hash
+from holder.runs.records import Record, code_hash
 from holder.studies.report.study import write_report
-from holder.studies.report.study_comparison import check_shared_splits
+from holder.studies.report.study_comparison import check_shared_splits, drawn_sources
 from holder.studies.results import Result, summarise
 from holder.studies.run.folder import FAILURE, StudyFolder
 from holder.studies.run.jobs import gpus_of, run_trial, trial_job
 from holder.studies.run.level_field import check_edge_features
 from holder.studies.run.runner import Launcher, Outcome, run_trials
 from holder.studies.run.slurm_queue import SLURM_FOLDER, queued_trials
+from holder.studies.run.sources import as_last_run
 from holder.studies.spec.cost import duration, estimate
 from holder.studies.spec.grids import level, without_meaningless
 from holder.studies.spec.trials import Plan, Trial, matches, plan, python_path
@@ -102,11 +104,13 @@ class Reproduction:
                     "on_gpu": where,
                     "release": release_of(before) if before else oldest,
                 }
-        choices = earlier | self.choices
+        unasked = {cell.name: {"overrides": {}, "release": oldest} for cell in cells}
+        self._all_choices = unasked | earlier | self.choices
+        self._last_sources = {name: each["sources"] for name, each in earlier.items() if "sources" in each}
         self._kept_defaults: dict[str, Any] = {}
-        plans = [self._plan(cell, choices.get(cell.name, {"overrides": {}, "release": oldest})) for cell in cells]
-        self.plans = level(study, plans)
-        check_shared_splits(study, self.plans)
+        plans = level(study, [self._plan(cell, self._all_choices[cell.name]) for cell in cells])
+        check_shared_splits(study, plans)
+        self.plans = [replace(entry, trials=list(map(self._as_stored, entry.trials))) for entry in plans]
         self.trials: dict[str, Trial] = {
             label: trial
             for entry in self.plans
@@ -122,8 +126,7 @@ class Reproduction:
 
         def under(defaults: dict[str, Any]) -> Plan:
             overrides = defaults | choice["overrides"]
-            new = _plan_for(self.study, cell, overrides, choice.get("quick", False), choice.get("on_gpu"))
-            return replace(new, trials=[self.folder.as_stored(trial, python_path(self.study)) for trial in new.trials])
+            return _plan_for(self.study, cell, overrides, choice.get("quick", False), choice.get("on_gpu"))
 
         found, release = under({}), release_of(choice)
         if release == RELEASE or (config := found.trials[0].config) is None:
@@ -132,12 +135,16 @@ class Reproduction:
         if earlier := earlier_defaults(config, given):
             kept = next((own for own in selections(earlier) if any(map(self._has, under(own).trials))), earlier)
             found, self._kept_defaults = under(kept), self._kept_defaults | kept
-        for trial in found.trials:
+        for trial in map(self._as_stored, found.trials):
             if trial.config is not None and trial.config.dataset.source == "file":
                 trial.config.dataset.first_reader = (RunFolder(self.folder.trial_dir(trial)).release() or release) == 1
         return found
 
+    def _as_stored(self, trial: Trial) -> Trial:
+        return self.folder.as_stored(trial, python_path(self.study))
+
     def _has(self, trial: Trial) -> bool:
+        trial = self._as_stored(trial)
         return self.folder.record_path(trial).exists() or self.folder.trial_dir(trial).exists()
 
     def run(self, pool: Pool, launcher: Launcher | None = None, *, rerun: bool = False) -> None:
@@ -159,6 +166,7 @@ class Reproduction:
                 run_trial(**trial_job(self.folder, trial, python_path(self.study)).arguments, report=ignore)
 
     def _begin(self, pool: Pool, rerun: bool) -> None:
+        self._require_data()
         finished = {} if rerun else self.folder.records()
         waiting = [trial for trial in self.trials.values() if trial.key not in finished]
         check_edge_features(self.folder, self.plans, waiting, pool)
@@ -168,27 +176,41 @@ class Reproduction:
         for choice in self.choices.values():
             if choice.get("on_gpu") is None:
                 choice["on_gpu"] = on_gpu
-        self.folder.remember(self.study.name, self.choices)
+        picked = {entry.cell.name: self.choice_of(entry) for entry in self.plans if entry.cell.name in self.choices}
+        self.folder.remember(self.study.name, picked)
         if rerun:
             self.folder.set_aside(list(self.trials.values()))
+
+    def _require_data(self) -> None:
+        for config in (entry.trials[0].config for entry in self.plans if entry.cell.name in self.choices):
+            if config is not None:
+                sources_of(config)  # it refuses a file that is not there
+
+    def choice_of(self, entry: Plan) -> dict[str, Any]:
+        """What study.json holds for a cell that ran by this plan."""
+        sources = entry.trials[0].sources
+        return self._all_choices[entry.cell.name] | ({"sources": sources} if sources else {})
+
+    def shown(self, records: Mapping[str, Record]) -> list[Plan]:
+        """The plans that fill the table. A cell with no record of today's files and classes shows its last run."""
+        drawn, plans = drawn_sources(self.folder.path, records), []
+        tried = {*records, *self.outcome.failed, *self.outcome.lacking_data}
+        for entry in self.plans:
+            last = self._last_sources.get(entry.cell.name) or drawn.get((entry.cell.row, entry.cell.column))
+            if last and not any(trial.key in tried for trial in entry.trials):
+                entry = as_last_run(entry, last, python_path(self.study))
+            plans.append(entry)
+        return plans
 
     def results(self) -> list[Result]:
         reasons = dict.fromkeys(self.outcome.failed, "failed") | dict.fromkeys(self.outcome.lacking_data, "lacks data")
         records = self.folder.records()
-        return [summarise(self.study, entry, records, reasons) for entry in self.plans]
+        return [summarise(self.study, entry, records, reasons) for entry in self.shown(records)]
 
     def render(self, *, paper: bool = False) -> Table:
         self.folder.remember(self.study.name, {})
         with locked(self.folder.path / ".lock"):
             return write_report(self.study, self.results(), self.folder.path, paper=paper)
-
-    def export(self, target: Path) -> "Reproduction":
-        """Copy the records of this table, and nothing else, into `target`."""
-        keys = [trial.key for entry in self.plans for trial in entry.trials]
-        StudyFolder(target).take(self.study.name, self.folder, keys)
-        copy = Reproduction(self.study, target, as_before=True)
-        copy.outcome = self.outcome
-        return copy
 
     def remarks(self) -> list[str]:
         """The study's notes, which count a grid's dropped cells, and how many cells run as another one."""
@@ -197,6 +219,7 @@ class Reproduction:
 
     def status(self) -> Table:
         """Each picked trial with its state and its cost."""
+        self._require_data()
         records, rows, left, notes = self.folder.records(), [], {}, self.remarks()
         try:
             in_queue = queued_trials(self.folder.path / SLURM_FOLDER)

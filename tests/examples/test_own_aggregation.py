@@ -88,8 +88,8 @@ def test_its_study_ends_in_p_values_and_an_edit_makes_its_records_stale(own, mir
     assert "has changed" in holder_command("predict", run, graphs, "--out", "answers.csv")[1]
     assert "made with another version of deviation" in holder_command("compare", "out", "--out", "both")[1]
     assert holder_command(*command, *SHORT, "--render")[0] == 0
-    assert rows("out/results.csv")[0]["verdict"] == "not run"
-    assert not any(Path("out", name).exists() for name in ("comparison.md", "folds.csv", "heatmap.png"))
+    assert ["stale" in row["scale"] for row in rows("out/results.csv") if row["ours"]] == [True, False]
+    assert all(Path("out", name).exists() for name in ("comparison.md", "folds.csv", "heatmap.png"))
 
 
 def test_a_submitit_job_finds_it(own, holder_command):

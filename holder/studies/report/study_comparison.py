@@ -2,13 +2,14 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from holder.config.identity import key_of
 from holder.config.paper import Study
 from holder.runs.protocols import protocol_of
-from holder.runs.records import FORMAT, Record
+from holder.runs.records import FORMAT, Record, read_versioned
 from holder.studies.compare.comparison import references
 from holder.studies.compare.entries import Entry, mismatch
 from holder.studies.report.comparison import Style, remove_comparison, write_comparison
@@ -68,6 +69,15 @@ def compare_study(study: Study, results: Sequence[Result], out: Path, *, paper: 
     style = Style(None if natural else study.digits)
     title = study.title or study.name
     return write_comparison(title, entries, _baseline(study), out, style, [*notes, *study.notes], paper=paper)
+
+
+def drawn_sources(out: Path, records: Mapping[str, Record]) -> dict[tuple[str, str], dict[str, str]]:
+    """By row and column, the sources of the records that were last drawn. Earlier releases kept them nowhere else."""
+    with suppress(HolderError, KeyError):  # --render replaces an index that is absent or damaged
+        cells = read_versioned(out / INDEX)["cells"]
+        pairs = (((cell["row"], cell["column"]), key) for cell in cells for key in cell["trials"])
+        return {place: records[key]["sources"] for place, key in pairs if key in records}
+    return {}
 
 
 def _is_compared(study: Study) -> bool:

@@ -2,7 +2,7 @@
 
 records/NAME.json   one small file a finished trial; all that is needed to draw the result again
 trials/NAME/        a run folder, or a measurement's scratch space
-study.json          each cell's overrides
+study.json          each cell's overrides, and the hashes of the files and classes that it last ran with
 """
 
 import itertools
@@ -11,8 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from holder.config.identity import as_released, key_of
+from holder.config.identity import equivalents, key_of
 from holder.runs.records import FORMAT, Record, read_result, read_versioned
+from holder.studies.run.sources import roots_of
 from holder.studies.spec.trials import Trial
 from holder.support.destinations import STUDY_FILES, check_not_stored
 from holder.support.errors import HolderError
@@ -37,11 +38,13 @@ class StudyFolder:
         return self.path / "records" / f"{trial.name}.json"
 
     def as_stored(self, trial: Trial, roots: Sequence[str]) -> Trial:
-        """The trial, under the identity that an earlier release gave it if that began it here."""
-        own_roots = trial.config.python_path if trial.config else []
-        released = replace(trial, sources=as_released(trial.sources, [*own_roots, *roots]))
-        begun = released != trial and any(any(self.path.glob(f"{part}/*-{released.key}*")) for part in _PARTS)
-        return released if begun else trial
+        """The trial, under the equivalent sources that it was finished or begun with here, if it was."""
+        if not trial.sources:
+            return trial
+        same = [
+            replace(trial, sources=each) for each in equivalents(trial.config, trial.sources, roots_of(trial, roots))
+        ]
+        return next((each for part in _PARTS for each in same if any(self.path.glob(f"{part}/*-{each.key}*"))), trial)
 
     def records(self) -> dict[str, Record]:
         """Every record, by the key of its trial."""
@@ -92,8 +95,9 @@ class StudyFolder:
         theirs, ours = other._files(), self._files()
         if not theirs and keys is None:
             raise HolderError(f"{other.path} has no records. Give a folder that `holder reproduce` wrote or exported.")
-        self.remember(study, other.choices(study) | (self.choices(study) if keys is None else {}))
         wanted = [key for key in (theirs if keys is None else keys) if key in theirs]
+        self._check_committed(theirs[key] for key in wanted if key not in ours or ours[key][1] != theirs[key][1])
+        self.remember(study, other.choices(study) | self.choices(study))
         for key in wanted:
             path, record = theirs[key]
             if key not in ours:
@@ -103,6 +107,15 @@ class StudyFolder:
             elif ours[key][1].get("data_hash") != record.get("data_hash"):
                 raise HolderError(f"{path} was made from other data than {ours[key][0]}. Remove the wrong one.")
         return sum(key not in ours for key in wanted)
+
+    def _check_committed(self, new: Iterable[tuple[Path, Record]]) -> None:
+        """docs/results takes only records that a commit can make again."""
+        edited = [path for path, record in new if str(record["commit"]).endswith("-edited")]
+        if edited and ("docs", "results") in itertools.pairwise(self.path.resolve().parts):
+            raise HolderError(
+                f"{edited[0]} comes from a working tree with uncommitted edits, so nothing was copied to docs/results. "
+                f"Commit them, and run such trials again with --rerun. There are {len(edited)}."
+            )
 
     def _files(self) -> dict[str, tuple[Path, Record]]:
         records = {path: read_result(path) for path in sorted(self.path.glob("records/[!.]*.json"))}

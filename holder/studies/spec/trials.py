@@ -73,12 +73,12 @@ class Plan:
     cuts: list[str]  # how they differ from the study as it is written
 
 
-def training_trial(config: Config) -> Trial:
-    return Trial(config.seed, config, None, {}, sources_of(config), logger=config.logger)
+def training_trial(config: Config, *, needs_data: bool = True) -> Trial:
+    return Trial(config.seed, config, None, {}, sources_of(config, needs_data=needs_data), logger=config.logger)
 
 
 def plan(study: Study, cell: Cell, overrides: Mapping[str, Any], quick: bool = False) -> Plan:
-    """The trials of a cell. Each override reaches the cells that have its key."""
+    """The trials of a cell. Each override reaches the cells that have its key. The data files may be absent."""
     whole = _trial(study, cell, {})
     changes = {**QUICK, **as_settings(study.quick)} if quick else {}
     if quick and whole.config and protocol_of(whole.config).has_folds:
@@ -157,13 +157,13 @@ def _trial(study: Study, cell: Cell, changes: Mapping[str, Any]) -> Trial:
     try:
         if "measure" not in cell.settings:
             settings = {**cell.settings, **changes}
-            return training_trial(with_search(study, cell_config(study, settings), settings))
+            return training_trial(with_search(study, cell_config(study, settings), settings), needs_data=False)
         own = {key: changes.get(key, value) for key, value in cell.settings.items() if not key.startswith("train.")}
         train = {key.removeprefix("train."): value for key, value in cell.settings.items() if key not in own}
         config = cell_config(study, train | {k: v for k, v in changes.items() if k not in own}) if train else None
         arguments = {key: value for key, value in own.items() if key not in _ENGINE_KEYS}
         arguments |= _own_aggregation(study, arguments.get("aggregation"))
-        sources = sources_of(config) if config else {}
+        sources = sources_of(config, needs_data=False) if config else {}
         if is_import_path(outside := str(arguments.get("aggregation"))):
             sources[outside] = source_hash(outside, python_path(study)) or ""
         exclusive, seconds = own.get("exclusive", False), own.get("seconds", Trial.seconds)
