@@ -19,7 +19,7 @@ from benchmarks.timing import Options, Row, Step, timed
 from holder.config.compose import compose
 from holder.runs.fits import fits_of
 from holder.training.build.datasets import load_data, parts_of
-from holder.training.build.models import apply_model, build_model, make_data_spec
+from holder.training.build.models import build_model, make_data_spec
 from holder.training.build.optimizers import make_optimizer
 from holder.training.experiment import run_experiment
 
@@ -73,7 +73,7 @@ def compare(name: str, quick: bool) -> Row:
         return plain_epoch(both, forward, torch.optim.Adam(both.parameters()), *loaders)
 
     peers = {
-        "a bare loop": plain_epoch(model, lambda b: apply_model(model, b), make_optimizer(config, model), *batches),
+        "a bare loop": plain_epoch(model, lambda b: b.feed(model), make_optimizer(config, model), *batches),
         "stock GIN": stock(0.0),
         "stock GIN with dropout": stock(config.model.dropout),
     }

@@ -22,12 +22,13 @@ from benchmarks.workloads import WORKLOADS, StockGCN, Workload, training_step
 from holder.kernels.graph import PreparedGraph
 from holder.nn import ESAN
 from holder.nn.norm import BatchNorm
-from holder.training.replay.cuda import CudaRecorder
-from holder.training.replay.padding import Padder, StepInput
-from holder.training.replay.replayer import ROUGH_TOLERANCE, TOLERANCE, Replayer
-from holder.training.replay.shapes import Shapes
-from holder.training.replay.step import Step, matmul_precision
-from holder.training.replay.tables import Tables
+from holder.training.cuda_graphs.cuda import CudaRecorder
+from holder.training.cuda_graphs.padding import Padder
+from holder.training.cuda_graphs.replayer import ROUGH_TOLERANCE, TOLERANCE, Replayer
+from holder.training.cuda_graphs.shapes import Shapes
+from holder.training.cuda_graphs.step import CapturableStep
+from holder.training.cuda_graphs.tables import Tables
+from holder.training.step import StepInput, matmul_precision
 from tests.tape import as_on_a_gpu, count_operations, tape_recorder
 
 Train = Callable[[int], object]  # takes a step on the batch of that number
@@ -77,8 +78,8 @@ class Bench:
         return train
 
     def ordinary(self, model: nn.Module) -> Train:
-        step, labels = self._step(model), torch.tensor(len(self.batches[0]), device=self.device)
-        return lambda number: step(StepInput(self.store.cut(self.batches[number]), labels))
+        step, weight = self._step(model), 1 / len(self.batches[0])
+        return lambda number: step(StepInput(self.store.cut(self.batches[number]), weight))
 
     def replayed(self, model: nn.Module, precision: str = "highest") -> tuple[Train, int]:
         """Also gives the number of operations inside the graph."""
@@ -94,9 +95,9 @@ class Bench:
         padder.load(shapes.all[0].example)
         return lambda number: replayer(self.batches[number]), count_operations(lambda: step(padder.cut()))
 
-    def _step(self, model: nn.Module) -> Step:
+    def _step(self, model: nn.Module) -> CapturableStep:
         optimizer = torch.optim.AdamW(model.to(self.device).parameters(), lr=1e-4, fused=True)
-        step = Step(model, optimizer, lambda outputs, y: (outputs - y).abs().sum(), clip=1.0)
+        step = CapturableStep(model, optimizer, lambda outputs, y: (outputs - y).abs().sum(), clip=1.0)
         step.rate.fill_(1e-4)
         return step
 

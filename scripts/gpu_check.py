@@ -39,8 +39,8 @@ def parts(device: str, quick: bool) -> dict[str, list[str]]:
 
     return {
         "Kernel tests": tests,
-        "Replay tests": [*pytest, "tests/training/replay/test_replayer.py"],
-        WHOLE_RUNS: [*pytest, "tests/training/replay/test_choice.py"],
+        "Replay tests": [*pytest, "tests/training/cuda_graphs/test_replayer.py"],
+        WHOLE_RUNS: [*pytest, "tests/training/cuda_graphs/test_choice.py"],
         "Replayed steps": benchmark("replay"),
         "The Sort step": benchmark("sort_step"),
         "Layers": benchmark("layers"),

@@ -20,8 +20,8 @@ from holder.config.compose import compose
 from holder.runs.checkpoints import load_checkpoint
 from holder.support.errors import HolderError
 from holder.support.workers import ignore
+from holder.training import callbacks
 from holder.training.experiment import run_experiment
-from holder.training.loop import callbacks
 from tests.full_disk import room_for
 
 SMILES = [f"{'C' * length}{end}" for length in range(1, 7) for end in ("O", "N", "C(=O)O", "c1ccccc1", "C1CC1")]

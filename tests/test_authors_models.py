@@ -14,7 +14,7 @@ import torch
 
 from holder.config.compose import compose
 from holder.training.build.datasets import load_data
-from holder.training.build.models import apply_model, build_model, make_data_spec
+from holder.training.build.models import build_model, make_data_spec
 from holder.training.tasks.base import objective_of
 
 OURS = ("sortmpnn", "adaptmpnn")
@@ -77,7 +77,7 @@ def largest_difference(theirs, build, batch, objective):
     for module in model.modules():
         if isinstance(module, torch.nn.Dropout):
             module.p = 0.0
-    ours = {"eval_output": apply_model(model.eval(), batch), "train_output": apply_model(model.train(), batch)}
+    ours = {"eval_output": batch.feed(model.eval()), "train_output": batch.feed(model.train())}
     y = batch.y.double() if batch.y.is_floating_point() else batch.y
     ours["loss"] = objective.loss(ours["train_output"], y).mean()
     ours["loss"].backward()

@@ -209,6 +209,11 @@ class TrainerConfig:
         """How many devices each node uses."""
         return len(self.devices) if isinstance(self.devices, list) else self.devices
 
+    @property
+    def has_ranks(self) -> bool:
+        """Whether a fit runs under DDP."""
+        return self.device_count * self.num_nodes > 1 or self.strategy == "ddp"
+
 
 @dataclass
 class LoggerConfig:

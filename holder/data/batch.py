@@ -1,6 +1,8 @@
 """A batch of graphs, ready for the layers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -22,6 +24,11 @@ class GraphBatch:
     @property
     def num_graphs(self) -> int:
         return self.nodes.num_groups
+
+    def feed(self, model: Callable[..., Any]) -> Any:
+        """Call a model, or its `embed`, on this batch."""
+        keywords = {"edge_attr": self.edge_attr, "encoding": self.encoding, "batch_size": self.num_graphs}
+        return model(self.x, self.edges, self.nodes, **keywords)
 
     def to(self, device: torch.device | str) -> "GraphBatch":
         return replace(self, **{name: value.to(device) for name, value in vars(self).items() if value is not None})

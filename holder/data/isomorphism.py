@@ -144,7 +144,7 @@ def _search(one: _Coloured, other: _Coloured, budget: int) -> tuple[bool, int]:
             tied, count = _ties(ours)
             if count == len(ours):
                 return True, budget
-            node = tied.argmax()
+            node = int(tied.argmax())
             for partner in range(len(theirs)):
                 if theirs[partner] == ours[node]:
                     waiting.append((ours, node, theirs, partner))

@@ -94,7 +94,7 @@ def _fragments(store: GraphStore) -> tuple[GraphStore, np.ndarray]:
     elements, edges = store.x[:, :1], store.edges.edge_index
     kept = ~torch.isin(elements[:, 0] + 1, torch.tensor(_DETACHED))[edges].any(0)
     edges, orders = edges[:, kept], None if store.edge_attr is None else store.edge_attr[kept, :1]
-    fragment, atoms = torch.from_numpy(_components(*edges.numpy(), len(elements))).sort(stable=True)
+    fragment, atoms = torch.from_numpy(_components(edges[0].numpy(), edges[1].numpy(), len(elements))).sort(stable=True)
     ptr = torch.searchsorted(fragment, torch.arange(int(fragment[-1]) + 2))
     molecule = torch.repeat_interleave(store.node_ptr.diff())[atoms[ptr[:-1]]]
     return GraphStore.from_edges(elements[atoms], atoms.argsort()[edges], ptr, orders), molecule.numpy()

@@ -21,6 +21,11 @@ class Task:
     objective: str | None = field(default=None, repr=False)  # the class that trains on it, if not that of `kind`
 
     @property
+    def level(self) -> Literal["graph", "node", "pair"]:
+        """What one row of labels describes."""
+        return "pair" if self.kind == "alignment" else "graph"
+
+    @property
     def out_channels(self) -> int:
         return len(self.classes[0]) if self.kind == "multiclass" else len(self.targets)
 

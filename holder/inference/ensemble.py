@@ -21,10 +21,8 @@ from holder.nn.adapters.model import UserModel
 from holder.nn.aggr import SortAggregation
 from holder.support.errors import HolderError
 from holder.training.build.aggregations import aggregation_class
-from holder.training.build.models import apply_model
 from holder.training.results.unseen import unseen_flags
 from holder.training.tasks.answers import Answers
-from holder.training.tasks.base import objective_of
 
 BATCH_SIZE = 128
 
@@ -85,7 +83,7 @@ class Ensemble:
 
     def __init__(self, trained: Trained) -> None:
         self.members, self.task = trained.members, trained.data_spec.task
-        if not objective_of(self.task).about_one_graph:
+        if self.task.level == "pair":
             raise HolderError(
                 "This model aligns two graphs, and predicts nothing of one. Use holder align A B --model."
             )
@@ -154,8 +152,8 @@ def _embedding_width(model: Any) -> int:
 
 def _predict_and_embed(model: Any, batch: GraphBatch) -> tuple[Tensor, Tensor]:
     if isinstance(model, UserModel):
-        return apply_model(model.predict_and_embed, batch)
-    embedding = apply_model(model.embed, batch)
+        return batch.feed(model.predict_and_embed)
+    embedding = batch.feed(model.embed)
     return model.head(embedding), embedding
 
 

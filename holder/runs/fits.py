@@ -10,7 +10,7 @@ MIN_BUDGETED_EPOCHS = 15
 
 
 @dataclass(frozen=True)
-class Fit:
+class FitPlan:
     name: str
     fold: int
     candidate: int | None
@@ -28,10 +28,10 @@ def within_budget(config: Config, graphs: int) -> Config:
     return replace(config, trainer=replace(config.trainer, max_epochs=epochs))
 
 
-def fits_of(config: Config) -> dict[str, Fit]:
+def fits_of(config: Config) -> dict[str, FitPlan]:
     protocol, fits = protocol_of(config), {}
     for fold in range(protocol.folds):
         for candidate in range(len(config.protocol.candidates)) or [None]:
             name = protocol.fold_name(fold) + ("" if candidate is None else f"-candidate{candidate}")
-            fits[name] = Fit(name, fold, candidate)
+            fits[name] = FitPlan(name, fold, candidate)
     return fits

@@ -19,7 +19,6 @@ from holder.runs.records import Record, code_hash, describe_overlap, describe_pr
 from holder.runs.scores import format_score
 from holder.support.console import progress_bar, say, stderr, stdout
 from holder.support.workers import SendProgress, ignore
-from holder.training.tasks.base import objective_of
 from holder.training.tracking import announce
 
 LINE_SECONDS = 30  # between progress lines, where there is no terminal to draw a bar on
@@ -28,7 +27,7 @@ LINE_SECONDS = 30  # between progress lines, where there is no terminal to draw 
 @contextmanager
 def watch(config: Config, folder: RunFolder, dataset: GraphDataset, notes: list[str]) -> Iterator[SendProgress]:
     shown = within_budget(config, len(dataset))
-    unit = "graphs" if objective_of(dataset.task).about_one_graph else "pairs"
+    unit = "graphs" if dataset.task.level != "pair" else "pairs"
     say(f"{config.model.name} on {dataset.name} ({len(dataset):,} {unit}), in {folder.path}")
     if config.recipe or not config.dataset.is_own:
         say(f"Recipe: {config.recipe or 'none for this model on these data, so it runs on the defaults'}")

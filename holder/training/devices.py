@@ -1,17 +1,8 @@
-"""Choosing the accelerator, and making Lightning's Trainer."""
+"""Choosing the accelerator."""
 
-import logging
 import os
-import signal
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
 
-import pytorch_lightning as pl
 import torch
-from pytorch_lightning.plugins.environments import LightningEnvironment
-from pytorch_lightning.strategies import DDPStrategy
 
 from holder.config.schema import TrainerConfig
 from holder.runs.records import provenance
@@ -63,83 +54,8 @@ def use_own_gpu(trainer: TrainerConfig) -> None:
         torch.cuda.set_device(trainer.devices[place] if isinstance(trainer.devices, list) else place)
 
 
-def has_ranks(trainer: TrainerConfig) -> bool:
-    return trainer.device_count * trainer.num_nodes > 1 or trainer.strategy == "ddp"
-
-
 def device_name(device: torch.device) -> str:
     """As a record gives it."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return "Apple GPU" if device.type == "mps" else str(provenance()["device"])
-
-
-@contextmanager
-def quiet_lightning() -> Iterator[None]:
-    """Hide Lightning's banners, and its advice on things that we do in another way."""
-    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
-            yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
-
-
-class OwnSignals(pl.Callback):
-    """Around and inside `trainer.fit`, it leaves Ctrl-C and SIGTERM to the process, as they are at any other time.
-
-    Lightning would exit on Ctrl-C and ignore it from then on. On SIGTERM it would exit with status 0, as if the run
-    had succeeded, and before submitit could queue a pre-empted job again.
-    """
-
-    def __enter__(self) -> "OwnSignals":
-        self.handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-        return self
-
-    def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        self._restore()
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._restore()
-        if isinstance(error, SystemExit) and isinstance(error.__context__, KeyboardInterrupt):
-            raise KeyboardInterrupt from None
-
-    def _restore(self) -> None:
-        for number, handler in self.handlers.items():
-            if handler is not None and signal.getsignal(number) is not handler:
-                signal.signal(number, handler)
-
-
-def make_trainer(settings: TrainerConfig, callbacks: list[pl.Callback], folder: str, **overrides: Any) -> pl.Trainer:
-    """`overrides` replace the arguments that holder would give the Trainer."""
-    several = has_ranks(settings)
-    arguments: dict[str, Any] = {
-        "max_epochs": settings.max_epochs,
-        "accelerator": choose_accelerator(settings),
-        "devices": settings.devices,
-        "num_nodes": settings.num_nodes,
-        # Some parameters, such as an edge term in a batch with no edges, are unused in some steps.
-        "strategy": DDPStrategy(find_unused_parameters=True, broadcast_buffers=False) if several else "auto",
-        "plugins": [LightningEnvironment()],  # Lightning's Slurm environment would requeue jobs, and refuse some
-        "precision": settings.precision,
-        "accumulate_grad_batches": settings.accumulate_grad_batches,
-        "limit_train_batches": settings.limit_train_batches,
-        "deterministic": settings.deterministic,
-        "detect_anomaly": settings.detect_anomaly,
-        "profiler": settings.profiler,
-        "callbacks": callbacks,
-        "default_root_dir": folder,
-        "logger": False,
-        "enable_checkpointing": False,
-        "enable_progress_bar": False,
-        "enable_model_summary": False,
-        "num_sanity_val_steps": 0,
-        "use_distributed_sampler": False,
-        "inference_mode": False,
-    }
-    return pl.Trainer(**(arguments | overrides))

@@ -1,45 +1,47 @@
 """A run, from top to bottom: its data, then for each fit a model that is trained and scored, then its record."""
 
+import math
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from holder.config.compose import from_dict
 from holder.config.identity import settings_of
 from holder.config.schema import Config
 from holder.data.dataset import GraphDataset
-from holder.runs.fits import Fit, fits_of, within_budget
+from holder.kernels.allocator import keep_freed_memory
+from holder.runs.checkpoints import load_progress
+from holder.runs.fits import FitPlan, fits_of, within_budget
 from holder.runs.folder import RunFolder
 from holder.runs.records import Record
 from holder.support.errors import HolderError
 from holder.support.files import locked
 from holder.support.workers import SendProgress, ignore
+from holder.training.batches import limited
 from holder.training.build.data_spec import DataSpec
 from holder.training.build.datasets import LoadedData, load_data, parts_of
 from holder.training.build.models import build_model, make_data_spec
-from holder.training.build.monitors import check_monitors
 from holder.training.build.optimizers import make_loss, make_optimizer
-from holder.training.build.seen import check_groups, seen_hashes, unseen_parts
+from holder.training.build.seen import check_groups, unseen_parts
 from holder.training.build.starting import Start
 from holder.training.build.user_models import notes_on_unread
+from holder.training.callbacks import check_monitors, user_callbacks
 from holder.training.cores import sharing_cores
-from holder.training.devices import choose_accelerator, has_ranks, use_own_gpu
-from holder.training.launch import in_ranks, in_workers
-from holder.training.loop.callbacks import user_callbacks
-from holder.training.loop.data_module import derived_seed, limited
-from holder.training.loop.fit import fit_model
-from holder.training.ranks import Ranks, find_launch, joined
+from holder.training.devices import choose_accelerator, use_own_gpu
+from holder.training.distributed.launch import in_ranks, in_workers
+from holder.training.distributed.ranks import Ranks, find_launch, joined
+from holder.training.fit import Fit
+from holder.training.randomness import RandomState, derived_seed
 from holder.training.results.fit_record import record_fit
 from holder.training.results.run_record import record_run
-from holder.training.results.scoring import score_model
 from holder.training.running_score import RunningScore
 from holder.training.tensorboard import charted
 from holder.training.tracking import tracked
+from holder.training.trainer import train
 
 # Shows a run while its fits train. It takes the config, the folder, the dataset and notes, and yields where to report.
 Watch = Callable[[Config, RunFolder, GraphDataset, list[str]], AbstractContextManager[SendProgress]]
@@ -58,7 +60,7 @@ def run_experiment(
     `report` is given each fit's progress. `data` stands in for the config's dataset, and then all runs in this process.
     Under torchrun or srun, every rank calls this and gets the result.
     """
-    if data is not None and (config.jobs > 1 or has_ranks(config.trainer)):
+    if data is not None and (config.jobs > 1 or config.trainer.has_ranks):
         raise HolderError("Graphs in memory train in one process. Leave out jobs and trainer.devices, or use a file.")
     if data is not None or (launch := find_launch(config)) is None:
         return _run(config, only, report, data, watch, None)
@@ -96,29 +98,35 @@ def _run(
             return _run_fits(config, folder, data, left, notes, report, ranks)
 
 
-def train_fit(run: Config, folder: RunFolder, fit: Fit, data: LoadedData, report: SendProgress) -> None:
-    """One fit, from its start or its last checkpoint to its fit.json. Test graphs are read only after training."""
-    config, dataset = within_budget(fit.config(run), len(data.dataset)), data.dataset
-    seed = derived_seed(config.seed, fit.fold)
-    use_own_gpu(config.trainer)
-
-    parts = _parts(config, dataset, fit.fold)
+def new_fit(run: Config, plan: FitPlan, dataset: GraphDataset, saved: dict[str, Any] | None = None) -> Fit:
+    """The fit before its first epoch, or as it was `saved`."""
+    config = within_budget(plan.config(run), len(dataset))
+    seed, parts = derived_seed(config.seed, plan.fold), _parts(config, dataset, plan.fold)
     data_spec, model = _fresh_model(config, dataset, parts["train"], seed)
+    return Fit(config, data_spec, model, dataset.store, parts, seed, saved)
+
+
+def train_fit(run: Config, folder: RunFolder, plan: FitPlan, data: LoadedData, report: SendProgress) -> None:
+    """One fit, from its start or its last checkpoint to its fit.json. Test graphs are read only after training."""
+    use_own_gpu(run.trainer)
+    directory = folder.fit_dir(plan.name)
+    fit = new_fit(run, plan, data.dataset, load_progress(directory))
+    _check_memory(fit)
+    if fit.device.type == "cpu" and run.dataset.source != "memory":  # holder.fit runs in the user's own process
+        keep_freed_memory()
+    report({"fit": plan.name, "epochs": len(fit.history)})
+    metrics = (folder.path if len(fits_of(run)) == 1 else directory) / "metrics.csv"
     with sharing_cores():
-        fitted = fit_model(config, data_spec, model, dataset.store, parts, seed, folder, fit.name, report)
-        if fitted is None:  # only the first rank goes on
-            return
-        outputs, scores = score_model(config, data_spec, fitted, dataset.store, parts)
-    data_spec = replace(data_spec, seen=seen_hashes(config, dataset, parts["train"]))
-    record_fit(folder.fit_dir(fit.name), data, parts, data_spec, fitted, outputs, scores)
-    report({"fit": fit.name, "epochs": config.trainer.max_epochs})
+        if fit.is_finished or train(fit, directory, metrics, report):  # only the first rank goes on
+            record_fit(directory, fit, data)
+            report({"fit": plan.name, "epochs": fit.config.trainer.max_epochs})
 
 
 def _run_fits(
     config: Config,
     folder: RunFolder,
     data: LoadedData,
-    fits: list[Fit],
+    fits: list[FitPlan],
     notes: list[str],
     report: SendProgress,
     ranks: Ranks | None,
@@ -156,7 +164,7 @@ def _running_score(run: Config, dataset: GraphDataset) -> RunningScore:
 
 
 def _run_fit(
-    config: Config, folder: RunFolder, fit: Fit, data: LoadedData, report: SendProgress, ranks: Ranks | None = None
+    config: Config, folder: RunFolder, fit: FitPlan, data: LoadedData, report: SendProgress, ranks: Ranks | None = None
 ) -> None:
     with locked(folder.path / "locks" / f"{fit.name}.lock"):
         if folder.is_done(fit.name):
@@ -164,7 +172,7 @@ def _run_fit(
         if ranks is not None:
             ranks.from_first({"config": asdict(config), "fit": fit.name})
             _train_as_rank(config, fit, data, report, ranks)
-        elif has_ranks(config.trainer):
+        elif config.trainer.has_ranks:
             in_ranks(config, folder, fit, report)
         else:
             train_fit(config, folder, fit, data, report)
@@ -181,7 +189,7 @@ def _follow(ranks: Ranks) -> Record | None:
     return result
 
 
-def _train_as_rank(config: Config, fit: Fit, data: LoadedData, report: SendProgress, ranks: Ranks) -> None:
+def _train_as_rank(config: Config, fit: FitPlan, data: LoadedData, report: SendProgress, ranks: Ranks) -> None:
     folder = RunFolder(str(config.run_dir))
     checkpoints = {path.name: path.stat().st_size for path in folder.fit_dir(fit.name).glob("*.ckpt")}
     ranks.check_same(
@@ -210,14 +218,14 @@ def _fresh_model(config: Config, dataset: GraphDataset, train: Tensor | None, se
     data_spec = make_data_spec(config, dataset, train)
     start = Start.of(config) if config.init_from else None
     data_spec = start.adjust(data_spec) if start else data_spec
-    torch.manual_seed(seed)
-    model = build_model(config, data_spec if config.dataset.mask_unseen else data_spec.unmasked())
+    with RandomState(seed).in_use():
+        model = build_model(config, data_spec if config.dataset.mask_unseen else data_spec.unmasked())
     if start:
         start.load_into(model, data_spec)
     return data_spec, model
 
 
-def _check_setup(run: Config, data: LoadedData, fits: list[Fit]) -> list[str]:
+def _check_setup(run: Config, data: LoadedData, fits: list[FitPlan]) -> list[str]:
     """Build all that a fit needs, so that a bad setting is refused before the folder is made. Gives notes to show."""
     config, dataset = fits[0].config(run), data.dataset
     choose_accelerator(config.trainer)
@@ -236,3 +244,12 @@ def _check_setup(run: Config, data: LoadedData, fits: list[Fit]) -> list[str]:
         epochs = shorter.trainer.max_epochs
         notes.append(f"A dataset of this size gets {epochs} epochs. Set trainer.max_epochs for more or fewer.")
     return notes + notes_on_unread(config, model, dataset.edge_features is not None)
+
+
+def _check_memory(fit: Fit) -> None:
+    """Networks that keep a state for every pair of nodes refuse a batch that cannot fit."""
+    backbone, trainer = getattr(fit.model, "backbone", None), fit.config.trainer
+    if backbone is not None and hasattr(backbone, "check_memory"):
+        graphs = min(fit.config.batch_size, len(fit.parts["train"])) * (2 if fit.data_spec.task.level == "pair" else 1)
+        on_a_rank = math.ceil(graphs / (trainer.device_count * trainer.num_nodes))
+        backbone.check_memory(on_a_rank, fit.data_spec.max_nodes, device=fit.device)

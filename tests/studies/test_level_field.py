@@ -11,7 +11,7 @@ from holder.config.compose import compose
 from holder.config.locations import options
 from holder.studies.report.notes import notes_of_runs
 from holder.training.build.datasets import load_data
-from holder.training.build.models import apply_model, build_model, make_data_spec
+from holder.training.build.models import build_model, make_data_spec
 
 pytestmark = pytest.mark.usefixtures("no_workers")
 DATA = ["dataset=file", "dataset.path=m.csv", "dataset.targets=[y]"]
@@ -63,9 +63,9 @@ def test_every_built_in_model_reads_edge_features_under_the_common_recipe(reprod
         dataset = load_data(config).dataset
         torch.manual_seed(0)
         model, batch = build_model(config, make_data_spec(config, dataset)).eval(), dataset.store.cut([3])
-        before = apply_model(model, batch)
+        before = batch.feed(model)
         batch.edge_attr.zero_()
-        assert not torch.equal(apply_model(model, batch), before), name
+        assert not torch.equal(batch.feed(model), before), name
 
 
 def test_a_note_names_the_rows_columns_or_cells_that_it_holds_for():

@@ -19,9 +19,9 @@ from holder.nn.norm import BatchNorm, weighted_rows
 from holder.runs.folder import RunFolder
 from holder.support.errors import HolderError
 from holder.support.workers import child_environment
-from holder.training.distributed import synchronise_norms
+from holder.training.distributed.collectives import synchronise_norms
+from holder.training.distributed.ranks import Launch, find_launch
 from holder.training.experiment import run_experiment
-from holder.training.ranks import Launch, find_launch
 
 # 29 training graphs in batches of 7 leave a last batch with one graph for two ranks; 9 and 9 graphs are held out.
 SETTINGS = ["dataset=file", "dataset.targets=[y]", "protocol.fractions=[0.6,0.2,0.2]", "batch_size=7", "trainer=cpu"]
@@ -73,20 +73,21 @@ def test_a_multirun_on_two_ranks_gives_one_result_a_seed_and_shares_batch_norm(s
     assert_same_run(tmp_path / "one", results[1])
 
 
-def test_two_ranks_under_torchrun_give_one_ranks_result(settings, tmp_path):
+def test_each_run_of_two_ranks_under_one_torchrun_gives_one_ranks_result(settings, tmp_path):
     settings = [each for each in settings if not each.startswith("protocol.")]
     settings += ["model.norm=null", "protocol=xu", "protocol.folds=2", "optimizer.lr=0.0002"]
     with socket.create_server(("127.0.0.1", 0)) as free:
         meeting = ["--master_addr=127.0.0.1", f"--master_port={free.getsockname()[1]}"]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node=2", *meeting]
-    command = [*torchrun, Path(__file__).parents[2] / "train.py", *settings, f"run_dir={tmp_path / 'two'}"]
-    ended = subprocess.run(command, capture_output=True, text=True, timeout=900)
+    command = [*torchrun, Path(__file__).parents[2] / "train.py", "-m", *settings, "seed=1,0", "run_dir=runs"]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=900)
     assert ended.returncode == 0, ended.stderr
-    assert ended.stdout.count("seconds an epoch") == 1
-    assert RunFolder(tmp_path / "two").config().trainer.devices == 2
+    assert ended.stdout.count("seconds an epoch") == 2
+    runs = {json.loads(path.read_text())["seed"]: path.parent for path in tmp_path.rglob("result.json")}
+    assert [RunFolder(runs[seed]).config().trainer.devices for seed in (0, 1)] == [2, 2]
     one = run_experiment(compose([*settings, f"run_dir={tmp_path / 'one'}"]))
-    assert json.loads((tmp_path / "two/result.json").read_text())["scores"] == pytest.approx(one["scores"], rel=1e-4)
-    assert_same_run(tmp_path / "one", tmp_path / "two", "fold1")
+    assert json.loads((runs[0] / "result.json").read_text())["scores"] == pytest.approx(one["scores"], rel=1e-4)
+    assert_same_run(tmp_path / "one", runs[0], "fold1")
 
 
 @pytest.mark.parametrize(

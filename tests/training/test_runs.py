@@ -12,9 +12,9 @@ from holder.data.dataset import GraphDataset
 from holder.data.schema import Features, Task
 from holder.data.store import GraphStore
 from holder.support.errors import HolderError
+from holder.training import callbacks
 from holder.training.build.datasets import LoadedData, load_data, parts_of
 from holder.training.experiment import run_experiment
-from holder.training.loop import callbacks
 
 
 def weights(folder, fit="holdout"):
@@ -66,7 +66,7 @@ def test_a_fit_that_moves_to_another_device_names_both(tiny, tmp_path, monkeypat
 
     config = compose([*tiny, f"run_dir={tmp_path}"])
     with monkeypatch.context() as patch, pytest.raises(InterruptedError):
-        patch.setattr("holder.training.loop.module.device_name", lambda device: "A40")
+        patch.setattr("holder.training.fit.device_name", lambda device: "A40")
         run_experiment(config, report=stop)
     assert run_experiment(config)["device"].startswith("A40 and CPU (")
 

@@ -9,9 +9,9 @@ from holder.data.schema import Features, Task
 from holder.data.store import GraphStore
 from holder.kernels.trees import forest
 from holder.support.errors import HolderError
+from holder.training import callbacks
 from holder.training.build.datasets import LoadedData
 from holder.training.experiment import run_experiment
-from holder.training.loop import callbacks
 
 SMALL = ["dataset=zinc_esan", "model.width=4", "model.depth=2", "batch_size=4", "trainer.accelerator=cpu"]
 

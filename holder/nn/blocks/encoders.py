@@ -24,6 +24,7 @@ class CategoricalEncoder(nn.Module):
 
     offsets: Tensor
     limits: Tensor
+    may_wait = True  # whether eval mode waits for a GPU, in order to name a category that is out of range
 
     def __init__(self, cardinalities: Sequence[int], out_channels: int, init: str = "xavier") -> None:
         super().__init__()
@@ -60,7 +61,7 @@ class CategoricalEncoder(nn.Module):
             raise HolderError(
                 f"Categories must be integers of shape [rows, {len(self.limits)}], but are {x.dtype} {list(x.shape)}."
             )
-        if self.training and not x.is_cpu and not use_reference():  # reading the answer would wait for the device
+        if (self.training or not self.may_wait) and not x.is_cpu and not use_reference():
             if len(self.cardinalities) == 1 and not x.is_mps:  # CUDA checks the lookup, and there is no next table
                 return x.long()
             inside = (x % self.limits == x).all()

@@ -22,7 +22,7 @@ from holder.nn.aggr.sort import SortAggregation
 from holder.stability import Subject
 from holder.support.errors import HolderError
 from holder.training.build.data_spec import DataSpec
-from holder.training.build.models import apply_model, build_model, make_data_spec
+from holder.training.build.models import build_model, make_data_spec
 from holder.training.tasks.answers import Answers
 
 _BATCH_SIZE = 128
@@ -111,7 +111,7 @@ def factory_subject(name: str, dataset: GraphDataset, depth: int | None, seeds: 
 def predictions_of(member: Member, dataset: GraphDataset) -> np.ndarray:
     """[graphs, targets]: values in the targets' units, or numbers of classes."""
     parts = torch.arange(len(dataset)).split(_batch_size(member.config))
-    outputs = torch.cat([apply_model(member.model, dataset.store.cut(part)) for part in parts])
+    outputs = torch.cat([dataset.store.cut(part).feed(member.model) for part in parts])
     return Answers.of(member.data_spec.task, member.data_spec.in_units(outputs).double().numpy()[None]).labels()
 
 

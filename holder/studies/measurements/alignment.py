@@ -18,7 +18,7 @@ from holder.runs.records import read_versioned
 from holder.support.errors import HolderError, check_choice
 from holder.training.devices import choose_accelerator
 from holder.training.experiment import run_experiment
-from holder.training.results.scoring import evaluate
+from holder.training.results.scoring import outputs_of
 
 
 def trained(
@@ -41,7 +41,7 @@ def trained(
     data |= {"training_cpu_seconds": cpu_seconds, "curve": [round(row["val_accuracy"], 5) for row in history]}
     for noise in noises:
         store = _test_pairs(pairs, family=dataset.family, nodes=dataset.nodes, density=dataset.density, noise=noise)
-        scores, truth = (part.numpy() for part in evaluate(model, store, torch.arange(pairs), config.batch_size))
+        scores, truth = outputs_of(model, store, torch.arange(pairs), config.batch_size).numpy(), store.y.numpy()
         mappings, (first, second) = [decode(each) for each in scores], store.adjacency.numpy()
         data[f"at {noise:g}"] = _accuracy(mappings, truth)
         if refined:

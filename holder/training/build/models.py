@@ -13,7 +13,6 @@ import holder.nn
 from holder.config.checks import STACK_KEYS, has_stack
 from holder.config.registry import AGGREGATIONS, LAYERS
 from holder.config.schema import Config
-from holder.data.batch import GraphBatch
 from holder.data.dataset import GraphDataset
 from holder.data.store import GraphStore
 from holder.nn import (
@@ -80,11 +79,11 @@ def make_data_spec(config: Config, dataset: GraphDataset, train: Tensor | None =
 
 def build_model(config: Config, data_spec: DataSpec) -> nn.Module:
     model, width, nodes = config.model, data_spec.width, data_spec.node_features
-    if config.share_trees is True and (model.network is not None or not objective_of(data_spec.task).about_one_graph):
+    if config.share_trees is True and (model.network is not None or data_spec.task.level == "pair"):
         raise HolderError("share_trees=true needs a built-in stack that predicts for one graph. Use share_trees=auto.")
     if model.network is not None:
         return user_model(config, data_spec)
-    if not objective_of(data_spec.task).about_one_graph:
+    if data_spec.task.level == "pair":
         return Siamese(_backbone(config, data_spec, nodes.width, {"readout": None}))
     encoder, positional, in_channels = None, None, nodes.width
     if kind := config.encoding.kind:
@@ -106,12 +105,6 @@ def build_model(config: Config, data_spec: DataSpec) -> nn.Module:
     )
     encoders: dict[str, Any] = {"encoder": encoder, "positional_encoder": positional, "edge_encoder": edge_encoder}
     return GraphPredictor(backbone, head, **encoders, **data_spec.input_modules(), share_trees=config.share_trees)
-
-
-def apply_model(function: Any, batch: GraphBatch) -> Any:
-    """Call a model, or its `embed`, on a batch."""
-    keywords = {"edge_attr": batch.edge_attr, "encoding": batch.encoding, "batch_size": batch.num_graphs}
-    return function(batch.x, batch.edges, batch.nodes, **keywords)
 
 
 def count_parameters(model: nn.Module) -> int:

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -45,19 +45,24 @@ def make_loss(config: Config) -> Loss | None:
         return None
     names = {name: kind for name, kind in vars(nn).items() if name.endswith("Loss")}
     kind = _find("loss", name, names, config)
-    options = {
-        key: torch.tensor(value, dtype=torch.float32) if key in ("weight", "pos_weight") else value
-        for key, value in config.loss.options.items()
-    }
-    if inspect.isfunction(kind):
-        unreduced = {"reduction": "none"} if "reduction" in inspect.signature(kind).parameters else {}
-        loss = partial(kind, **unreduced | options)
-    else:
+
+    @cache  # a CUDA graph reads the weights in place, so those on a device must never move
+    def loss_on(device: torch.device) -> Any:
+        options = {
+            key: torch.tensor(value, dtype=torch.float32, device=device) if key in ("weight", "pos_weight") else value
+            for key, value in config.loss.options.items()
+        }
+        if inspect.isfunction(kind):
+            unreduced = {"reduction": "none"} if "reduction" in inspect.signature(kind).parameters else {}
+            return partial(kind, **unreduced | options)
         loss = construct(kind, {"reduction": "none"}, options, name, "loss.options")
+        return loss.to(device) if isinstance(loss, nn.Module) else loss
+
+    loss_on(torch.device("cpu"))  # refuses bad options now
 
     def checked(outputs: Tensor, y: Tensor) -> Tensor:
         try:
-            losses = (loss.to(outputs.device) if isinstance(loss, nn.Module) else loss)(outputs, y)
+            losses = loss_on(outputs.device)(outputs, y)
         except (RuntimeError, ValueError, TypeError) as error:
             if not kind.__module__.startswith("torch."):
                 raise

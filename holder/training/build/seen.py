@@ -28,7 +28,7 @@ _hashes = lru_cache(maxsize=1)(repeat_hashes)  # every fit of a run asks for the
 def unseen_parts(config: Config, dataset: GraphDataset, fold: int) -> dict[str, Tensor]:
     """The fold's parts. The one that is scored lacks the graphs that the model of `init_from` trained on."""
     parts, scored = parts_of(config, dataset, fold), protocol_of(config).scored
-    if not config.protocol.exclude_seen or not objective_of(dataset.task).about_one_graph:
+    if not config.protocol.exclude_seen or dataset.task.level == "pair":
         return parts
     if (seen := _seen_by_start(config)) is None:
         raise HolderError(
@@ -48,7 +48,7 @@ def unseen_parts(config: Config, dataset: GraphDataset, fold: int) -> dict[str, 
 
 def seen_hashes(config: Config, dataset: GraphDataset, train: Tensor) -> Tensor | None:
     """The hashes of `train`, and of all that earlier models of `init_from` trained on. None if those are unknown."""
-    if not objective_of(dataset.task).about_one_graph:
+    if dataset.task.level == "pair":
         return None
     own = _hashes(dataset.store, dataset.node_features)[train]
     earlier = _seen_by_start(config) if config.init_from else own
@@ -79,7 +79,7 @@ def describe_splits(config: Config, dataset: GraphDataset) -> dict[str, Any]:
     folds = [unseen_parts(config, dataset, fold) for fold in range(protocol.folds)]
     scored = [parts[protocol.scored].long().sort().values for parts in folds]
     found: dict[str, Any] = {"splits": [hashlib.sha256(part.numpy().tobytes()).hexdigest()[:8] for part in scored]}
-    if not objective_of(dataset.task).about_one_graph:
+    if dataset.task.level == "pair":
         return found
     groups = dataset.units if config.dataset.repeats == "group" else None
     groups = repeat_groups(dataset.store, dataset.node_features) if groups is None else groups

@@ -29,7 +29,7 @@ def report_held_out(config: Config, folder: RunFolder, data: LoadedData, fits: S
     """Write predictions.csv and the plot for the chosen `fits`, one a fold, and give what result.json adds."""
     task, y = data.dataset.task, getattr(data.dataset.store, "y", None)
     objective, protocol = objective_of(task), protocol_of(config)
-    if not objective.about_one_graph or y is None:
+    if task.level == "pair" or y is None:
         return {}
     saved = [load_checkpoint(folder.fit_dir(name) / "outputs.pt") for name in fits]
     scored = protocol.scored

@@ -1,38 +1,23 @@
 """A trained model's outputs and scores on held-out graphs."""
 
-from dataclasses import replace
-
 import torch
 from torch import Tensor, nn
 
-from holder.config.schema import Config
 from holder.data.store import GraphStore
-from holder.training.build.data_spec import DataSpec
-from holder.training.build.models import apply_model
-from holder.training.loop.fit import Fitted
-from holder.training.tasks.base import objective_of
+from holder.training.fit import Fit
 
 
-def score_model(
-    config: Config, data_spec: DataSpec, fitted: Fitted, store: GraphStore, parts: dict[str, Tensor]
-) -> tuple[dict[str, Tensor], dict[str, float]]:
-    """For "val" and "test": the outputs, in the targets' units, and the score."""
-    outputs, scores = {}, {}
-    for part in [name for name in parts if name != "train"]:
-        predicted, labels = evaluate(fitted.model, store, parts[part], config.batch_size)
-        outputs[part] = data_spec.in_units(predicted)
-        scores[part] = objective_of(data_spec.task).score(outputs[part], labels)
+def score_fit(fit: Fit, labels: Tensor) -> tuple[dict[str, Tensor], dict[str, float]]:
+    """For "val" and "test": the outputs, in the targets' units, and their score against the dataset's `labels`."""
+    outputs, scores, model = {}, {}, fit.model.to(fit.device)
+    for part in [name for name in fit.parts if name != "train"]:
+        outputs[part] = fit.data_spec.in_units(outputs_of(model, fit.store, fit.parts[part], fit.config.batch_size))
+        scores[part] = fit.objective.score(outputs[part], labels[fit.parts[part]])
     return outputs, scores
 
 
 @torch.no_grad()
-def evaluate(model: nn.Module, store: GraphStore, graphs: Tensor, batch_size: int) -> tuple[Tensor, Tensor]:
-    """The model's outputs on these graphs, and their labels, on the CPU."""
-    model.eval()
-    device, outputs, labels = next(model.parameters()).device, [], []
-    for part in graphs.split(batch_size):
-        batch = store.cut(part)
-        assert batch.y is not None
-        outputs.append(apply_model(model, replace(batch, y=None).to(device)).float().cpu())
-        labels.append(batch.y.cpu())
-    return torch.cat(outputs), torch.cat(labels)
+def outputs_of(model: nn.Module, store: GraphStore, graphs: Tensor, batch_size: int) -> Tensor:
+    """The model's outputs on these graphs, on the CPU."""
+    device = next(model.eval().parameters()).device
+    return torch.cat([store.cut(part).to(device).feed(model).float() for part in graphs.split(batch_size)]).cpu()

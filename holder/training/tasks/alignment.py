@@ -11,7 +11,7 @@ from holder.training.tasks.base import Objective
 class Alignment(Objective):
     """Outputs are [pairs, n, n] scores, and labels [pairs, n]: each node's partner. A pair counts as one label."""
 
-    kind, about_one_graph = "alignment", False
+    kind = "alignment"
 
     def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
         return F.cross_entropy(outputs, y, reduction="none")

@@ -25,7 +25,6 @@ class Objective:
     kind: ClassVar[str]  # how its labels are read: a kind of `Task`
     metric: ClassVar[str | None] = None  # the name of its score; None leaves the dataset's
     standardises: ClassVar[bool] = False  # whether dataset.standardise applies
-    about_one_graph: ClassVar[bool] = True  # False where the input is a pair of graphs
     plot: ClassVar[str]  # the name of the picture that `draw` makes
 
     def __init__(self, task: Task, loss: Loss | None = None) -> None:

@@ -14,7 +14,7 @@ from torch_geometric.nn import GATv2Conv, global_add_pool
 import holder
 from holder.config.compose import compose
 from holder.training.build.datasets import load_data
-from holder.training.build.models import apply_model, build_model, count_parameters, make_data_spec
+from holder.training.build.models import build_model, count_parameters, make_data_spec
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "own_model"
 CLOUDS = ("dataset=clouds:stretched", "trainer=cpu")
@@ -62,7 +62,7 @@ def test_each_kind_of_model_fills_a_budget_and_gets_gradients(overrides, example
     dataset = load_data(config).dataset
     model = build_model(config, make_data_spec(config, dataset))
     assert 6500 < count_parameters(model) <= 9000
-    outputs = apply_model(model, dataset.store.cut(torch.arange(5)))
+    outputs = dataset.store.cut(torch.arange(5)).feed(model)
     outputs.square().sum().backward()
     assert outputs.shape == (5, dataset.task.out_channels)
     assert sum(p.numel() for p in model.parameters() if p.grad is not None) > 4000

@@ -7,13 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from holder.training.replay.cuda import Run
-from holder.training.replay.errors import Unsuitable
-from holder.training.replay.padding import Padder, StepInput
-from holder.training.replay.shapes import Shape, Shapes
-from holder.training.replay.step import Outcome, Step
-from holder.training.replay.tables import Tables
-from holder.training.replay.verify import compare, effects, undone, without_dropout
+from holder.training.cuda_graphs.cuda import Run
+from holder.training.cuda_graphs.errors import Unsuitable
+from holder.training.cuda_graphs.padding import Padder
+from holder.training.cuda_graphs.shapes import Shape, Shapes
+from holder.training.cuda_graphs.step import CapturableStep, Outcome
+from holder.training.cuda_graphs.tables import Tables
+from holder.training.cuda_graphs.verify import compare, effects, undone, without_dropout
+from holder.training.step import StepInput
 
 TOLERANCE, ROUGH_TOLERANCE = 5e-3, 0.1  # of a vector's length: in float32, and in TF32 or bfloat16
 
@@ -22,7 +23,12 @@ class Replayer:
     """Takes `step` on padded batches. With a `recorder` each shape is recorded once and replayed; else run eagerly."""
 
     def __init__(
-        self, step: Step, tables: Tables, shapes: Shapes, recorder: Callable[[Run], Run] | None, tolerance: float
+        self,
+        step: CapturableStep,
+        tables: Tables,
+        shapes: Shapes,
+        recorder: Callable[[Run], Run] | None,
+        tolerance: float,
     ) -> None:
         self.step, self.tables, self.shapes, self.recorder, self.tolerance = step, tables, shapes, recorder, tolerance
         self.padders = {shape: Padder(tables, shape) for shape in shapes.all}
@@ -40,7 +46,7 @@ class Replayer:
         if shape not in self.trusted:
             try:
                 self._check(shape, numbers)
-            except torch.OutOfMemoryError:  # a trial needs as much again as the graphs, which keep their memory
+            except torch.OutOfMemoryError:  # a check needs as much again as the graphs, which keep their memory
                 raise Unsuitable("the GPU has no memory for a second step beside the captured one") from None
             self.trusted.add(shape)
         self.padders[shape].load(numbers)
@@ -48,7 +54,7 @@ class Replayer:
         return (self.replays[shape]() if self.recorder else self._padded(shape)).loss.clone()
 
     def _padded(self, shape: Shape) -> Outcome:
-        return self.step(self.padders[shape].cut())
+        return self.step.outcome(self.padders[shape].cut())
 
     def _check(self, shape: Shape, graphs: np.ndarray) -> None:
         """Hold the padded step against the ordinary one, and the replay against the padded one."""
@@ -56,7 +62,7 @@ class Replayer:
         labels = self.tables.by_kind["graphs"].values["labels"][graphs].sum().clamp(min=1)
         self.padders[shape].load(graphs)
         with without_dropout(step.model):
-            ordinary = effects(step, lambda: step(StepInput(self.tables.store.cut(graphs), labels)))
+            ordinary = effects(step, lambda: step.outcome(StepInput(self.tables.store.cut(graphs), 1 / labels)))
             compare(effects(step, padded), ordinary, self.tolerance, "padding")
         if self.recorder is None:
             return

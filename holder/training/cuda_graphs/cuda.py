@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import torch
 
-from holder.training.replay.errors import Unsuitable
-from holder.training.replay.step import Outcome
+from holder.training.cuda_graphs.errors import Unsuitable
+from holder.training.cuda_graphs.step import Outcome
 
 Run = Callable[[], Outcome]
 

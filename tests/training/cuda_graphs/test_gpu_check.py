@@ -5,7 +5,6 @@ import torch
 
 from benchmarks.replay import ReplayableGCN
 from benchmarks.workloads import WORKLOADS, StockGCN
-from holder.training.build.models import apply_model
 from scripts import gpu_check
 
 
@@ -27,4 +26,4 @@ def test_the_replayed_peer_is_stock_gcn():
         torch.manual_seed(0)
         models.append(kind().eval())
     expected = models[0](workload.collate(graphs))
-    torch.testing.assert_close(apply_model(models[1], workload.store(graphs).cut([0, 1])), expected)
+    torch.testing.assert_close(workload.store(graphs).cut([0, 1]).feed(models[1]), expected)

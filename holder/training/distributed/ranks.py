@@ -21,7 +21,7 @@ from holder.config.schema import Config
 from holder.support.console import say
 from holder.support.errors import HolderError
 from holder.support.resources import srun_tasks
-from holder.training.devices import choose_accelerator, has_ranks, use_own_gpu
+from holder.training.devices import choose_accelerator, use_own_gpu
 
 STEP_TIMEOUT = timedelta(minutes=10)  # for all ranks to start, and for one exchange within training
 IDLE_TIMEOUT = timedelta(days=7)  # for rank 0 to prepare data, or to wait for another process's fit
@@ -65,7 +65,7 @@ def find_launch(config: Config) -> Launch | None:
     """None if this process is no rank. srun also starts unrelated tasks, so there the config must ask for ranks."""
     launch, tasks = _from_torchrun(), srun_tasks()
     if launch is None and tasks > 1:
-        if has_ranks(config.trainer):
+        if config.trainer.has_ranks:
             launch = _from_srun(tasks)
         elif os.environ["SLURM_PROCID"] == "0":
             say(f"srun's {tasks} tasks each train on their own. To make them ranks of one model, set trainer.devices.")

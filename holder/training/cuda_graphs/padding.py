@@ -5,8 +5,6 @@ row, and the links of the padding rows are spread evenly, in order, over the pad
 nothing real is linked to padding, and a column that was sorted stays sorted.
 """
 
-from dataclasses import dataclass, field
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,17 +12,11 @@ from torch import Tensor
 from holder.data.batch import GraphBatch
 from holder.kernels.bags import BaggedNodes, Bags
 from holder.kernels.graph import PreparedGraph
-from holder.training.replay.shapes import Shape
-from holder.training.replay.tables import Tables
+from holder.training.cuda_graphs.shapes import Shape
+from holder.training.cuda_graphs.tables import Tables
+from holder.training.step import StepInput
 
 Columns = dict[str, dict[str, Tensor]]  # by kind and name
-
-
-@dataclass(frozen=True)
-class StepInput:
-    batch: GraphBatch  # its y has no padding
-    labels: Tensor  # []: how many the loss is divided by
-    weights: dict[str, Tensor] = field(default_factory=dict)  # for `weighted_rows`
 
 
 class Padder:
@@ -64,7 +56,7 @@ class Padder:
             graphs["y"][:count],
             nodes.get("encoding"),
         )
-        return StepInput(batch, graphs["labels"][:count].sum().clamp(min=1), weights)
+        return StepInput(batch, 1 / graphs["labels"][:count].sum().clamp(min=1), weights)
 
     def _columns(self) -> Columns:
         """Every column of the batch, and for each table `real`, which is false on padding."""

@@ -6,8 +6,8 @@ from unittest import mock
 import pytest
 import torch
 
-from holder.training.replay.cuda import CudaRecorder
-from holder.training.replay.errors import Unsuitable
+from holder.training.cuda_graphs.cuda import CudaRecorder
+from holder.training.cuda_graphs.errors import Unsuitable
 
 NAMES = ["Stream", "CUDAGraph", "graph", "graph_pool_handle", "device", "stream", "current_stream"]
 

@@ -9,17 +9,16 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
-from pytorch_lightning import callbacks as stock
-from pytorch_lightning.loggers import CSVLogger
+from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
 
 from holder.config.schema import Config
 from holder.config.user_classes import construct, import_object
 from holder.runs.checkpoints import save_progress
 from holder.runs.curves import write_metrics
 from holder.support.console import say
-from holder.support.errors import HolderError
+from holder.support.errors import HolderError, check_choice
 from holder.support.workers import SendProgress
-from holder.training.loop.module import TrainingModule
+from holder.training.fit import Fit
 
 CHECKPOINT_SECONDS = 10.0
 
@@ -27,35 +26,35 @@ CHECKPOINT_SECONDS = 10.0
 class Saver(pl.Callback):
     """On rank 0: reports progress, and saves after the first epoch, the last, and at intervals between."""
 
-    def __init__(
-        self, name: str, directory: Path, metrics: Path, report: SendProgress, others: dict[str, pl.Callback]
-    ) -> None:
-        self.name, self.directory, self.metrics, self.report, self.others = name, directory, metrics, report, others
+    def __init__(self, directory: Path, metrics: Path, report: SendProgress, others: dict[str, pl.Callback]) -> None:
+        self.name, self.directory, self.metrics = directory.name, directory, metrics
+        self.report, self.others = report, others
         self.saved, self.reported, self.has_trained = -math.inf, time.monotonic(), False
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, number: int) -> None:
         self.has_trained = True
         if time.monotonic() - self.reported > 1 and trainer.is_global_zero:
             self.reported = time.monotonic()
-            self.report({"fit": self.name, "epochs": len(module.history) + number / trainer.num_training_batches})
+            self.report({"fit": self.name, "epochs": len(module.fit.history) + number / trainer.num_training_batches})
 
     # An epoch is saved as the next begins, when every other callback has seen its end.
     def on_train_epoch_start(self, trainer: pl.Trainer, module: Any) -> None:
         if self.has_trained:
-            self._after_epoch(trainer, module, time.monotonic() - self.saved >= CHECKPOINT_SECONDS)
+            self._after_epoch(trainer, module.fit, time.monotonic() - self.saved >= CHECKPOINT_SECONDS)
 
     def on_train_end(self, trainer: pl.Trainer, module: Any) -> None:
-        self._after_epoch(trainer, module, True)
+        module.fit.stopped_early |= not module.fit.is_finished  # a callback has ended it
+        self._after_epoch(trainer, module.fit, True)
 
-    def _after_epoch(self, trainer: pl.Trainer, module: TrainingModule, save: bool) -> None:
+    def _after_epoch(self, trainer: pl.Trainer, fit: Fit, save: bool) -> None:
         if not trainer.is_global_zero:
             return
         if save:
-            save_progress(self.directory, module.progress_state() | {"callbacks": self._states()})
-            write_metrics(self.metrics, {self.name: module.history})
+            save_progress(self.directory, fit.state() | {"callbacks": self._states()})
+            write_metrics(self.metrics, {self.name: fit.history})
             self.saved = time.monotonic()
         self.reported = time.monotonic()
-        self.report({"fit": self.name, "epochs": len(module.history), "row": module.history[-1]})
+        self.report({"fit": self.name, "epochs": len(fit.history), "row": fit.history[-1]})
 
     def _states(self) -> dict[str, Any]:
         """The other callbacks' states, if they are tensors and plain values, which is all that a checkpoint loads."""
@@ -80,17 +79,10 @@ def user_callbacks(config: Config) -> dict[str, pl.Callback]:
     return callbacks
 
 
-def trainer_options(callbacks: dict[str, pl.Callback], directory: Path) -> dict[str, Any]:
-    """Turn on the parts of Lightning that the user's callbacks need. What they log goes to the fit's lightning/."""
-    if not callbacks:
-        return {}
-
-    def has(kind: type) -> bool:
-        return any(isinstance(callback, kind) for callback in callbacks.values())
-
-    return {
-        "logger": CSVLogger(directory, name="lightning"),
-        "enable_checkpointing": has(stock.Checkpoint),
-        "enable_progress_bar": has(stock.ProgressBar),
-        "enable_model_summary": has(stock.ModelSummary),
-    }
+def check_monitors(callbacks: dict[str, pl.Callback], config: Config, metric: str) -> None:
+    """Refuse a `monitor` that nothing logs, unless some other callback or the distortion probe might."""
+    if config.stability.every or any(type(one) not in (EarlyStopping, ModelCheckpoint) for one in callbacks.values()):
+        return
+    logged = ["epoch", "step", "train_loss", "val_loss", f"val_{metric}", "lr", "seconds"]
+    for name, callback in callbacks.items():
+        check_choice(f"callbacks.{name}.monitor", getattr(callback, "monitor", None) or "epoch", logged)

@@ -6,16 +6,16 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from holder.training.replay.errors import Mismatch
-from holder.training.replay.step import Outcome, Step
+from holder.training.cuda_graphs.errors import Mismatch
+from holder.training.cuda_graphs.step import CapturableStep, Outcome
 
-TRIAL_RATE = 2**-10  # a scheduled rate may be too small to move a weight
+CHECK_RATE = 2**-10  # a scheduled rate may be too small to move a weight
 
 Effects = dict[str, Tensor]
 
 
 @contextmanager
-def undone(step: Step) -> Iterator[None]:
+def undone(step: CapturableStep) -> Iterator[None]:
     """Afterwards the weights, statistics, optimiser and random state are as they were, in the same memory."""
     weights = {name: value.clone() for name, value in step.model.state_dict().items() if isinstance(value, Tensor)}
     state = step.optimizer.state
@@ -46,11 +46,11 @@ def without_dropout(model: nn.Module) -> Iterator[None]:
             module.p = rate
 
 
-def effects(step: Step, run: Callable[[], Outcome]) -> Effects:
+def effects(step: CapturableStep, run: Callable[[], Outcome]) -> Effects:
     """What `run` would do, each part as one vector."""
     with undone(step):
         before = _joined(step.parameters)
-        step.rate.fill_(TRIAL_RATE)
+        step.rate.fill_(CHECK_RATE)
         loss, gradients = run()
         pairs = zip(gradients, step.parameters, strict=True)
         gradient = _joined([torch.zeros_like(weight) if found is None else found for found, weight in pairs])
@@ -59,7 +59,7 @@ def effects(step: Step, run: Callable[[], Outcome]) -> Effects:
             "gradient": gradient,
             "running statistics": _joined([value for value in step.model.buffers() if value.is_floating_point()]),
             # Adam takes a full step even on a gradient that is only rounding, so a move counts by its gradient's size.
-            "update": (_joined(step.parameters) - before) / TRIAL_RATE * gradient.abs(),
+            "update": (_joined(step.parameters) - before) / CHECK_RATE * gradient.abs(),
         }
 
 

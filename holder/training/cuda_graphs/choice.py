@@ -16,13 +16,13 @@ from holder.nn import ESAN
 from holder.nn.norm import BatchNorm
 from holder.support.console import say
 from holder.support.errors import HolderError
-from holder.training.devices import has_ranks
-from holder.training.replay.cuda import CudaRecorder, Run
-from holder.training.replay.errors import Mismatch, Unsuitable
-from holder.training.replay.replayer import ROUGH_TOLERANCE, TOLERANCE, Replayer
-from holder.training.replay.shapes import Shapes
-from holder.training.replay.step import Step
-from holder.training.replay.tables import Tables
+from holder.training.cuda_graphs.cuda import CudaRecorder, Run
+from holder.training.cuda_graphs.errors import Mismatch, Unsuitable
+from holder.training.cuda_graphs.replayer import ROUGH_TOLERANCE, TOLERANCE, Replayer
+from holder.training.cuda_graphs.shapes import Shapes
+from holder.training.cuda_graphs.step import CapturableStep
+from holder.training.cuda_graphs.tables import Tables
+from holder.training.step import Step
 
 AUTO_DEVICES: tuple[str, ...] = ()  # where `auto` replays; "cuda" belongs here once `make gpu-check` has passed on one
 
@@ -34,21 +34,11 @@ _ONLOOKERS |= {"ModelSummary", "RichModelSummary", "TQDMProgressBar", "RichProgr
 class Replay:
     """Takes the steps of a fit that can have fixed shapes, and leaves the others to the training loop."""
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
-        self.replayer: Replayer | None = None
-
-    def start(
-        self,
-        model: nn.Module,
-        optimizer: Optimizer,
-        loss_sum: Callable[[Tensor, Tensor], Tensor],
-        store: Any,
-        graphs: Tensor,
-        labels: Tensor,
-    ) -> None:
+    def __init__(self, config: Config, step: Step, store: Any, graphs: Tensor, labels: Tensor) -> None:
         """Get ready to train on `graphs`, if the config asks for it. Graph g of the store has labels[g] labels."""
-        config, trainer, device = self.config, self.config.trainer, next(model.parameters()).device
+        self.config, trainer = config, config.trainer
+        self.replayer: Replayer | None = None
+        model, optimizer, device = step.model, step.optimizer, step.device
         if config.replay is False or (config.replay == "auto" and device.type not in AUTO_DEVICES):
             return
         backbone, bfloat16 = getattr(model, "backbone", None), trainer.precision == "bf16-mixed"
@@ -60,7 +50,7 @@ class Replay:
             self._refuse(reason)
             return
         self.replayer = Replayer(
-            Step(model, optimizer, loss_sum, clip=trainer.gradient_clip_val, bfloat16=bfloat16),
+            CapturableStep(model, optimizer, step.loss_sum, step.clip, step.precision),
             tables,
             Shapes(tables, graphs, config.batch_size, shuffle=config.shuffle),
             recorder_for(device),
@@ -100,7 +90,7 @@ def _say_once(message: str) -> None:
 def _check_settings(config: Config, optimizer: Optimizer) -> None:
     trainer = config.trainer
     obstacles = {
-        "training is spread over several processes": has_ranks(trainer),
+        "training is spread over several processes": trainer.has_ranks,
         "trainer.accumulate_grad_batches is more than 1": trainer.accumulate_grad_batches > 1,
         "trainer.precision=16-mixed scales the loss between steps": trainer.precision == "16-mixed",
         "trainer.detect_anomaly reads every gradient back": trainer.detect_anomaly,

@@ -13,8 +13,6 @@ T = TypeVar("T")
 
 def gather(value: T) -> list[T]:
     """Every rank's value."""
-    if not (dist.is_available() and dist.is_initialized()):
-        return [value]
     values: list[Any] = [None] * dist.get_world_size()
     dist.all_gather_object(values, value)
     return values

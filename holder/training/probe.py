@@ -8,8 +8,7 @@ from torch import Tensor, nn
 
 from holder.config.schema import Config
 from holder.data.store import GraphStore
-from holder.training.build.models import apply_model
-from holder.training.loop.data_module import limited
+from holder.training.batches import limited
 
 
 def distortion_probe(
@@ -36,7 +35,7 @@ def distortion_probe(
             return {}
         device = next(model.parameters()).device
         model.eval()
-        rows = [apply_model(model.embed, store.cut(part).to(device)) for part in graphs.split(config.batch_size)]
+        rows = [store.cut(part).to(device).feed(model.embed) for part in graphs.split(config.batch_size)]
         model.train()
         return {"distortion": pairs.distortion(torch.cat(rows).cpu())}
 

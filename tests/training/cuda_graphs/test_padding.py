@@ -10,12 +10,12 @@ from torch_geometric.data import Data
 from holder import nn
 from holder.data.store import GraphStore
 from holder.kernels.bags import POLICIES, make_bags
-from holder.training.replay import shapes as shapes_module
-from holder.training.replay import tables as tables_module
-from holder.training.replay.errors import Unsuitable
-from holder.training.replay.padding import Padder
-from holder.training.replay.shapes import Shapes
-from holder.training.replay.tables import Tables
+from holder.training.cuda_graphs import shapes as shapes_module
+from holder.training.cuda_graphs import tables as tables_module
+from holder.training.cuda_graphs.errors import Unsuitable
+from holder.training.cuda_graphs.padding import Padder
+from holder.training.cuda_graphs.shapes import Shapes
+from holder.training.cuda_graphs.tables import Tables
 
 
 @st.composite
@@ -59,8 +59,9 @@ def test_a_padded_batch_begins_with_the_plain_one(store, size):
         assert_extends(padded.nodes, plain.nodes)
         assert torch.equal(padded.edges.source[: len(plain.edges.source)], plain.edges.source)
         for name, kind in [("x", "nodes"), ("encoding", "nodes"), ("edge_attr", "edges")]:
-            assert torch.equal(getattr(padded, name)[given_.weights[kind] == 1], getattr(plain, name))
-        assert torch.equal(padded.y, plain.y) and given_.labels == given_.weights["graphs"].sum() == plain.num_graphs
+            assert torch.equal(getattr(padded, name)[given_.row_weights[kind] == 1], getattr(plain, name))
+        assert torch.equal(padded.y, plain.y) and given_.loss_weight == pytest.approx(1 / plain.num_graphs)
+        assert given_.row_weights["graphs"].sum() == plain.num_graphs
 
 
 @given(stores(), st.integers(1, 4), st.sampled_from(POLICIES), st.booleans())
@@ -80,7 +81,9 @@ def test_padded_bags_begin_with_the_plain_ones(store, size, policy, dropout):
         assert_extends(bags.edges, replace(wanted.edges, index=place[wanted.edges.index]))
         assert torch.equal(bags.edges.source[:edges], place[wanted.edges.source])
         assert torch.equal(bags.edge_origin[:edges], wanted.edge_origin)
-        assert torch.equal(bags.sizes[: plain.num_graphs], wanted.sizes) and given_.weights["bag_nodes"].sum() == slots
+        assert (
+            torch.equal(bags.sizes[: plain.num_graphs], wanted.sizes) and given_.row_weights["bag_nodes"].sum() == slots
+        )
 
 
 def chains(sizes):

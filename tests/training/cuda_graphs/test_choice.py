@@ -10,10 +10,10 @@ from benchmarks.workloads import molecules
 from holder.config.compose import compose
 from holder.config.identity import settings_of
 from holder.support.errors import HolderError
+from holder.training import callbacks
+from holder.training.cuda_graphs import choice, shapes
+from holder.training.cuda_graphs.replayer import Replayer
 from holder.training.experiment import run_experiment
-from holder.training.loop import callbacks
-from holder.training.replay import choice, shapes
-from holder.training.replay.replayer import Replayer
 from tests.tape import tape_recorder
 
 SMALL = ["protocol=holdout", "model.width=8", "model.depth=2", "model.norm=batch", "batch_size=12", "model.dropout=0"]
@@ -146,9 +146,9 @@ def test_auto_takes_the_ordinary_step_if_a_trial_finds_no_memory_beside_the_grap
 
 
 def test_tf32_holds_while_training_and_is_part_of_the_trial(train, monkeypatch):
-    seen, start = [], choice.Replay.start
+    seen, start = [], choice.Replay.__init__
     monkeypatch.setattr(
-        choice.Replay, "start", lambda *args: seen.append(torch.get_float32_matmul_precision()) or start(*args)
+        choice.Replay, "__init__", lambda *args: seen.append(torch.get_float32_matmul_precision()) or start(*args)
     )
     train("run", "trainer.matmul_precision=high", "replay=true", "trainer.max_epochs=1")
     assert seen == ["high"] and torch.get_float32_matmul_precision() == "highest"

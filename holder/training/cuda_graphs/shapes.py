@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from torch import Tensor
 
-from holder.training.replay.tables import Tables
+from holder.training.cuda_graphs.tables import Tables
 
 SAMPLES = 2000  # random batches of each length, so that about one batch in a thousand fits no shape
 # Each shape has room for this share of the sample, from the smallest batch up.

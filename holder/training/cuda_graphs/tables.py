@@ -17,7 +17,7 @@ from holder.kernels.bags import make_bags
 from holder.nn import ESAN
 from holder.nn.fast.conditions import why_rows_differ
 from holder.support.resources import available_memory
-from holder.training.replay.errors import Unsuitable
+from holder.training.cuda_graphs.errors import Unsuitable
 
 BAGS_SHARE = 0.25  # of the device's free memory, which the bags of all graphs may take
 

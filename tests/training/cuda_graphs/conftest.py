@@ -3,7 +3,7 @@ from contextlib import nullcontext
 import pytest
 import torch
 
-from holder.training.replay.cuda import CudaRecorder
+from holder.training.cuda_graphs.cuda import CudaRecorder
 from tests.tape import as_on_a_gpu, tape_recorder
 
 

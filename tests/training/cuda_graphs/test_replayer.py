@@ -11,12 +11,12 @@ from torch_geometric.data import Data
 from benchmarks.workloads import molecules, predict
 from holder import nn
 from holder.data.store import GraphStore
-from holder.training.replay.errors import Mismatch, Unsuitable
-from holder.training.replay.padding import Padder
-from holder.training.replay.replayer import ROUGH_TOLERANCE, TOLERANCE, Replayer
-from holder.training.replay.shapes import Shapes
-from holder.training.replay.step import Step
-from holder.training.replay.tables import Tables
+from holder.training.cuda_graphs.errors import Mismatch, Unsuitable
+from holder.training.cuda_graphs.padding import Padder
+from holder.training.cuda_graphs.replayer import ROUGH_TOLERANCE, TOLERANCE, Replayer
+from holder.training.cuda_graphs.shapes import Shapes
+from holder.training.cuda_graphs.step import CapturableStep
+from holder.training.cuda_graphs.tables import Tables
 from tests.tape import Tape
 
 GRAPHS, BATCH, WIDTH = torch.arange(14), 4, 8
@@ -78,7 +78,7 @@ def replayer_of(model, store, recorder, loss=loss_sum, bfloat16=False):
     tables = Tables(store, (~store.y.isnan()).sum(1), backbone)
     shapes = Shapes(tables, GRAPHS, BATCH, shuffle=False)
     shapes.all = [max(shapes.all[:-1], key=lambda shape: sum(shape.rows)), shapes.all[-1]]  # one for all full batches
-    step = Step(model, optimizer_of(model), loss, clip=1.0, bfloat16=bfloat16)
+    step = CapturableStep(model, optimizer_of(model), loss, 1.0, "bf16-mixed" if bfloat16 else "32-true")
     return Replayer(step, tables, shapes, recorder, ROUGH_TOLERANCE if bfloat16 else TOLERANCE)
 
 
@@ -146,7 +146,7 @@ def test_a_batch_size_that_is_baked_in_is_caught(store, device, recorder, monkey
 
     def cut_with_count(self):
         given = cut(self)
-        given.weights["nodes"] = (self.places[: self.rows["nodes"]] < self.nodes).float()
+        given.row_weights["nodes"] = (self.places[: self.rows["nodes"]] < self.nodes).float()
         return given
 
     monkeypatch.setattr(Padder, "load", load_and_count)

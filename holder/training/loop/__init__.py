@@ -1,1 +1,0 @@
-"""The training loop of one fit, on Lightning."""
