@@ -23,7 +23,8 @@ def readers_own():
     paths = {n: from_networkx(nx.path_graph(n)).edge_index for n in range(3, 13)}
     graphs = [Data(torch.rand(n, 7), edges, y=torch.tensor([n / 8])) for n, edges in paths.items()]
     return {
-        **dict.fromkeys(("graphs", "new_graphs", "train", "test"), graphs),
+        **dict.fromkeys(("graphs", "new_graphs", "train"), graphs),
+        "test": [Data(graph.x + 1, graph.edge_index, y=graph.y) for graph in graphs],
         "g": graphs[0],
         "h": graphs[1],
         "batch": Batch.from_data_list(graphs),

@@ -53,7 +53,7 @@ def k_fold(dataset: GraphDataset, folds: int = 10, seed: int = 0) -> list[tuple[
     unit_of, strata = _units(dataset, graphs)
     if len(strata) < folds:
         raise HolderError(
-            f"{_size(dataset, graphs, strata)}, too few for {folds} folds. Ask for fewer folds.{_hint(dataset)}"
+            f"{_size(dataset, graphs, strata)}, too few for {folds} folds. Ask for fewer folds.{repeats_hint(dataset)}"
         )
     stratify = np.unique(strata, return_counts=True)[1].max() >= folds and len(np.unique(strata)) > 1
     splitter = (StratifiedKFold if stratify else KFold)(folds, shuffle=True, random_state=seed)
@@ -77,7 +77,7 @@ def _random_parts(
     if sum(sizes) >= len(strata):
         raise HolderError(
             f"{_size(dataset, graphs, strata)}, too few to hold out {sum(sizes)} and train on the rest. "
-            f"Give more data, or hold out less.{_hint(dataset)}"
+            f"Give more data, or hold out less.{repeats_hint(dataset)}"
         )
     rest, parts = np.arange(len(strata)), []
     for size in sizes:
@@ -141,7 +141,7 @@ def _size(dataset: GraphDataset, graphs: np.ndarray, strata: np.ndarray) -> str:
     return f"{dataset.name} has {len(graphs)} graphs to split{grouped}"
 
 
-def _hint(dataset: GraphDataset) -> str:
+def repeats_hint(dataset: GraphDataset) -> str:
     is_grouped = dataset.units is not None and len(dataset.units.unique()) < len(dataset)
     return f" {KEEP_HINT}" if is_grouped else ""
 
@@ -154,5 +154,5 @@ def _check_rankable(dataset: GraphDataset, parts: Sequence[Tensor], way_out: str
         if len(part) and not np.isin([0, 1], classes[part.numpy()]).all():
             raise HolderError(
                 f"A part of {dataset.name}, with {len(part)} graphs, lacks one of the two classes, so it has no "
-                f"{dataset.task.metric.upper()}. {way_out}, or give more graphs of the rarer class.{_hint(dataset)}"
+                f"{dataset.task.metric.upper()}. {way_out}, or give more graphs of the rarer class.{repeats_hint(dataset)}"
             )

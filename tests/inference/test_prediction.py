@@ -277,7 +277,7 @@ def paths(labels):
 def test_fit_learns_and_never_takes_another_fits_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     settings = {"model": "fswmpnn", "width": 8, "lr": 0.03, "model.depth": 1, "trainer": {"max_epochs": 30}}
-    settings |= {"norm": None}
+    settings |= {"norm": None, "repeats": "keep"}
     random_state = torch.get_rng_state()
     model = holder.fit(paths([3, 5, 7]), **settings)
     assert torch.equal(random_state, torch.get_rng_state())
@@ -324,15 +324,15 @@ def test_an_ogb_run_uses_ogbs_split_and_scores_as_its_evaluator(mirror, tmp_path
 
 @pytest.mark.parametrize(("name", "metric", "key"), [("ogbg-moltox21", "auroc", "rocauc"), ("ogbg-molmuv", "ap", "ap")])
 def test_scores_with_missing_labels_equal_ogbs(name, metric, key):
-    from holder.training.metrics import score
-
     from holder.data.schema import Task
+    from holder.training.tasks.base import objective_of
 
     judge, random = evaluator(name), np.random.default_rng(0)
     y = random.choice([0, 1, np.nan], (50, judge.num_tasks))
     y[y[:, 0] == 1, 0] = 0  # a target with one class counts in neither score
     logits = random.normal(size=y.shape).round(1)
-    ours = score(Task("multilabel", metric, ("",) * judge.num_tasks), torch.tensor(logits), torch.tensor(y))
+    objective = objective_of(Task("multilabel", metric, ("",) * judge.num_tasks))
+    ours = objective.score(torch.tensor(logits), torch.tensor(y))
     assert ours == pytest.approx(judge.eval({"y_true": y, "y_pred": logits})[key], abs=1e-12)
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from holder.data.dataset import PARTS, GraphDataset
 from holder.data.repeats import KEEP_HINT
-from holder.data.splits import check_fractions, holdout, split_off
+from holder.data.splits import check_fractions, holdout, repeats_hint, split_off
 from holder.data.user.readers.columns import find_column
 from holder.data.user.readers.source import PART_NAMES, Row, Source
 from holder.support.errors import HolderError, check_choice
@@ -192,6 +192,7 @@ def _check_classes(dataset: GraphDataset, split: dict[str, Tensor]) -> None:
             raise HolderError(
                 f"The {name} part of {dataset.name}, with {len(part):,} rows, has a single class in"
                 f" {', '.join(map(repr, task.targets[:12]))}. Give it rows of another, or choose another split or seed."
+                f"{repeats_hint(dataset)}"
             )
 
 
