@@ -154,5 +154,6 @@ def _check_rankable(dataset: GraphDataset, parts: Sequence[Tensor], way_out: str
         if len(part) and not np.isin([0, 1], classes[part.numpy()]).all():
             raise HolderError(
                 f"A part of {dataset.name}, with {len(part)} graphs, lacks one of the two classes, so it has no "
-                f"{dataset.task.metric.upper()}. {way_out}, or give more graphs of the rarer class.{repeats_hint(dataset)}"
+                f"{dataset.task.metric.upper()}. {way_out}, or give more graphs of the rarer class."
+                f"{repeats_hint(dataset)}"
             )

@@ -13,7 +13,7 @@ from torch import Tensor
 from holder.data.dataset import GraphDataset
 from holder.data.io.numbers import evident_marks
 from holder.data.molecules import CHIRALITIES
-from holder.data.repeats import joined, repeat_groups
+from holder.data.repeats import KEEP_HINT, joined, repeat_groups
 from holder.data.store import GraphStore
 from holder.data.user.corpus import Corpus, encoded_corpus, read_corpus
 from holder.data.user.inputs import InputSpec
@@ -236,6 +236,8 @@ def _labelled(
     kept = np.flatnonzero(~unlabelled)
     sides = plan.sides(first, [readable[graph] for graph in kept], positions[kept])
     groups, noun = _groups(corpus, plan.repeats), corpus.spec.kind.removesuffix("s")
+    if plan.repeats == "group" and groups is not None and len(groups) > 1 and not groups.any():
+        raise HolderError(" ".join([f"All {len(groups):,} {noun}s repeat the first.", *first.notes, KEEP_HINT]))
     if sides is not None:
         leaks = leaking(sides, _at(groups, kept))
         if plan.repeats == "group":

@@ -12,6 +12,7 @@ from holder.config.schema import Config
 from holder.config.user_classes import short_name
 from holder.data.dataset import GraphDataset
 from holder.data.describe import describe
+from holder.data.repeats import KEEP_HINT
 from holder.data.schema import Task
 from holder.data.user.dataset import UserGraphs, read_graphs
 from holder.data.user.inputs import InputSpec
@@ -59,7 +60,13 @@ def description(name_or_file: str, overrides: Sequence[str] = ()) -> list[tuple[
 
 
 def _labelled_description(config: Config) -> list[tuple[str, str]]:
-    data = load_data(config)
+    try:
+        data = load_data(config)
+    except HolderError as error:
+        if KEEP_HINT not in str(error) or config.dataset.repeats != "group":
+            raise
+        rows = _labelled_description(replace(config, dataset=replace(config.dataset, repeats="keep")))
+        return [*rows, ("Training would stop", str(error))]
     return describe(data.dataset) + (_file_rows(data.user.columns, data.user.skipped) if data.user else [])
 
 
