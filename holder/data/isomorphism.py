@@ -135,7 +135,7 @@ def _hashes(store: _Coloured, node_ptr: np.ndarray, edge_ptr: np.ndarray) -> np.
 @_compiled
 def _search(one: _Coloured, other: _Coloured, budget: int) -> tuple[bool, int]:
     """Whether they are isomorphic, and the budget that is left. It pairs off tied nodes, and backtracks."""
-    waiting = [(one.nodes, np.int64(-1), other.nodes, np.int64(-1))]
+    waiting: list[Any] = [(one.nodes, np.int64(-1), other.nodes, np.int64(-1))]
     while len(waiting) and budget > 0:
         ours, node, theirs, partner = waiting.pop()
         ours, theirs = _refined(one, ours, node), _refined(other, theirs, partner)
