@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 import shlex
 import shutil
@@ -13,18 +14,18 @@ from pathlib import Path
 import pytest
 from sklearn.metrics import mean_poisson_deviance
 
+from holder.config.known_safe import is_known_safe
+
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_guides_aggregation_and_task_train(tmp_path):
+def test_the_guides_model_and_task_train(tmp_path):
     for folder in ("holder", "configs"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     guide = (ROOT / "docs" / "contributing.md").read_text(encoding="utf-8")
-    edits = re.findall(r"(?ms)^```(?:py|yaml)\n# ([\w/.]+)(?:, in (\w+))?\n(.*?)^```", guide)
-    assert len(edits) == 4
-    for name, table, text in edits:
-        if table:
-            text = (tmp_path / name).read_text("utf-8").replace(f"\n{table} = {{\n", f"\n{table} = {{\n{text}")
+    edits = re.findall(r"(?ms)^```(?:py|yaml)\n# ([\w/.]+)\n(.*?)^```", guide)
+    assert len(edits) == 3 and not any((ROOT / name).exists() for name, _ in edits)
+    for name, text in edits:
         (tmp_path / name).write_text(text, "utf-8")
     molecules = [f"{'C1CC1' * rings}{'C' * tail},{rings}\n" for rings in range(5) for tail in range(1, 7)]
     (tmp_path / "rings.csv").write_text("smiles,rings\n" + "".join(molecules))
@@ -34,7 +35,11 @@ def test_the_guides_aggregation_and_task_train(tmp_path):
     subprocess.run([sys.executable, "-m", *words], cwd=tmp_path, check=True)
 
     result = json.loads((tmp_path / "outputs/rings/result.json").read_text())
-    assert (result["settings"]["aggregation.name"], result["metric"]) == ("spread", "poisson_deviance")
+    assert (result["model"], result["metric"]) == ("spreadmpnn", "poisson_deviance")
+    path = result["settings"]["aggregation.name"]
+    check = f"from holder.config.known_safe import is_known_safe; assert is_known_safe({path!r}, {{}})"
+    subprocess.run([sys.executable, "-c", check], cwd=tmp_path, check=True, env=os.environ | {"PYTHONPATH": "."})
+    assert not is_known_safe(path, {})
     rows = csv.DictReader((tmp_path / "outputs/rings/predictions.csv").read_text().splitlines())
     pairs = [(float(row["rings"]), float(row["predicted_rings"])) for row in rows if row["split"] == "test"]
     assert result["mean"] == pytest.approx(mean_poisson_deviance(*zip(*pairs, strict=True)), rel=1e-3)

@@ -6,7 +6,10 @@ only if no number, and none of the words below, makes it run, import or read any
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
+
+from holder.config.locations import CONFIGS
 
 _CONVOLUTIONS = (
     *("AGNNConv", "APPNP", "ARMAConv", "AntiSymmetricConv", "CGConv", "ChebConv", "ClusterGCNConv", "EGConv"),
@@ -52,7 +55,14 @@ _WORDS = (
 
 
 def is_known_safe(path: str, options: Mapping[str, Any]) -> bool:
-    return _PATH.fullmatch(path) is not None and _is_plain(options)
+    return (_PATH.fullmatch(path) is not None or path in _built_in()) and _is_plain(options)
+
+
+@cache
+def _built_in() -> set[str]:
+    """The classes of holder.nn that its own model files name."""
+    files = (CONFIGS / "model").glob("*.yaml")
+    return {path for file in files for path in re.findall(r"holder\.nn\.[\w.]+\w", file.read_text(encoding="utf-8"))}
 
 
 def _is_plain(value: Any) -> bool:

@@ -18,17 +18,11 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Aggregation(Part):
-    """A PyG `Aggregation`. With the key "options", its other arguments are set as aggregation.options.NAME."""
-
-    model: str | None = None  # the class in holder.nn that is the network of this aggregation; None is MPNN
-
-
-@dataclass(frozen=True)
 class Layer(Part):
     """A convolution of the layer stack or, if not `in_stack`, a network with layers of its own."""
 
     in_stack: bool = True
+    reads_degrees: bool = False  # it is given `deg`, the histogram of the training nodes' degrees
 
 
 @dataclass(frozen=True)
@@ -41,14 +35,14 @@ class Source(Part):
 
 _ADAPT_KEYS = ("bias", "add_sum", "clamp", "reduce", "mix", "mix_bias", "t_init")
 AGGREGATIONS = {
-    "sort": Aggregation("holder.nn.aggr:SortAggregation", ("bias", "collapse", "project_blank"), "SortMPNN"),
-    "adaptive_relu": Aggregation("holder.nn.aggr:AdaptiveReLUAggregation", _ADAPT_KEYS, "AdaptMPNN"),
-    "relu_sum": Aggregation("holder.nn.aggr:ReLUSumAggregation", ("bias_range",), "ReluMPNN"),
-    "smooth_sum": Aggregation("holder.nn.aggr:SmoothSumAggregation", ("bias_range", "activation"), "SmoothMPNN"),
-    "fsw": Aggregation("holder.nn.aggr:FSWAggregation", (), "FSWMPNN"),
-    "sum": Aggregation("torch_geometric.nn.aggr:SumAggregation"),
-    "mean": Aggregation("torch_geometric.nn.aggr:MeanAggregation"),
-    "max": Aggregation("torch_geometric.nn.aggr:MaxAggregation"),
+    "sort": Part("holder.nn.aggr:SortAggregation", ("bias", "collapse", "project_blank")),
+    "adaptive_relu": Part("holder.nn.aggr:AdaptiveReLUAggregation", _ADAPT_KEYS),
+    "relu_sum": Part("holder.nn.aggr:ReLUSumAggregation", ("bias_range",)),
+    "smooth_sum": Part("holder.nn.aggr:SmoothSumAggregation", ("bias_range", "activation")),
+    "fsw": Part("holder.nn.aggr:FSWAggregation"),
+    "sum": Part("torch_geometric.nn.aggr:SumAggregation"),
+    "mean": Part("torch_geometric.nn.aggr:MeanAggregation"),
+    "max": Part("torch_geometric.nn.aggr:MaxAggregation"),
 }
 
 _MLP_KEYS = ("mlp_norm", "mlp_activation", "mlp_dropout")
@@ -61,7 +55,7 @@ LAYERS = {
     "gat": Layer("holder.nn.models.baselines:GAT", ("heads",)),
     "graphsage": Layer("holder.nn.models.baselines:GraphSAGE"),
     "gatedgcn": Layer("holder.nn.models.baselines:GatedGCN"),
-    "pna": Layer("holder.nn.models.pna:PNA"),
+    "pna": Layer("holder.nn.models.pna:PNA", reads_degrees=True),
     "gps": Layer("holder.nn.models.gps:GPS", ("heads",)),
     "mlp": Layer("holder.nn.models.baselines:NodeMLP", _MLP_KEYS),
     "mgnn": Layer("holder.nn:MGNN", in_stack=False),

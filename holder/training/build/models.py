@@ -1,6 +1,5 @@
-"""From a config to a plain torch module, through the public classes of `holder.nn`."""
+"""From a config to a plain torch module."""
 
-import inspect
 from bisect import bisect_right
 from dataclasses import asdict, replace
 from functools import partial
@@ -9,16 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-import holder.nn
 from holder.config.checks import STACK_KEYS, has_stack
-from holder.config.registry import AGGREGATIONS, LAYERS
+from holder.config.registry import LAYERS
 from holder.config.schema import Config
 from holder.data.dataset import GraphDataset
 from holder.data.store import GraphStore
 from holder.nn import (
     ESAN,
-    MPNN,
-    Baseline,
     GraphPredictor,
     Head,
     LapPEEncoder,
@@ -33,7 +29,7 @@ from holder.nn.blocks.one_hot import OneHotEncoder
 from holder.nn.models.siamese import Siamese
 from holder.support.errors import HolderError
 from holder.support.resources import require_memory
-from holder.training.build.aggregations import aggregation_options, configured_aggregation
+from holder.training.build.aggregations import configured_aggregation
 from holder.training.build.columns import ColumnStatistics
 from holder.training.build.data_spec import DataSpec
 from holder.training.build.user_models import user_conv, user_model
@@ -121,26 +117,7 @@ def _backbone(config: Config, data_spec: DataSpec, in_channels: int, options: di
     options = options | {key: getattr(model, key) for key in STACK_KEYS}
     if config.esan.policy is not None:
         return ESAN(*sizes, conv=_conv(config, data_spec), **options | asdict(config.esan))
-    if model.layer == "mpnn":
-        return _mpnn(config, data_spec, sizes, options | {"combine": config.combine, "init": model.init})
-    if model.layer in LAYERS:
-        return Baseline(model.layer, *sizes, **options | _baseline_options(config, data_spec))
     return LayerStack(*sizes, conv=_conv(config, data_spec), **options)
-
-
-def _mpnn(config: Config, data_spec: DataSpec, sizes: tuple[int, int, int], options: dict[str, Any]) -> nn.Module:
-    """The model that the aggregation gives its name to, such as `SortMPNN`, or else the general `MPNN`."""
-    name = str(config.aggregation.name)
-    if name not in AGGREGATIONS or (class_name := AGGREGATIONS[name].model) is None:
-        aggregation = configured_aggregation(config, name, data_spec.max_degree, config.model.init)
-        return MPNN(*sizes, aggregation=aggregation, **options)
-    kind = getattr(holder.nn, class_name)
-    named = inspect.signature(kind).parameters
-    if "max_degree" in named:
-        options["max_degree"] = data_spec.max_degree
-    if "layer_activation" in named:  # there, `activation` is the aggregation's
-        options["layer_activation"] = options.pop("activation")
-    return kind(*sizes, **options, **aggregation_options(config, name))
 
 
 def _conv(config: Config, data_spec: DataSpec) -> ConvFactory:
@@ -158,7 +135,7 @@ def _baseline_options(config: Config, data_spec: DataSpec) -> dict[str, Any]:
     options = {key: getattr(model, key) for key in layer.keys if getattr(model, key) is not None}
     if model.mlp_dropout:
         options["mlp_dropout"] = model.dropout
-    if "deg" in inspect.signature(layer.load()).parameters:
+    if layer.reads_degrees:
         options["deg"] = data_spec.degree_histogram()
     return options
 
