@@ -143,7 +143,7 @@ def server(tmp_path, monkeypatch):
     """The server, with an account on it, in a working folder with no wandb settings. The tests' proxy bars all else."""
     import wandb
 
-    from holder.training import tracking
+    from holder.training.logging import tracking
 
     def forget_settings():
         wandb.teardown()

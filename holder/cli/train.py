@@ -55,8 +55,8 @@ def train_and_show(config: "Config") -> dict[str, Any]:
     limit_threads()
     if not config.trainer.fast_dev_run:
         RunFolder.of(config)  # a wrong folder is refused before torch is loaded
-    from holder.training.console import watch
     from holder.training.experiment import run_experiment
+    from holder.training.logging.console import watch
 
     result = run_experiment(config, watch=watch)
     assert result is not None

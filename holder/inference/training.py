@@ -22,8 +22,8 @@ from holder.runs.migrations import as_begun
 from holder.runs.protocols import protocol_of
 from holder.support.errors import HolderError
 from holder.training.build.datasets import LoadedData, encoded_data, source_options, with_task
-from holder.training.console import watch
 from holder.training.experiment import run_experiment
+from holder.training.logging.console import watch
 
 
 def fit(

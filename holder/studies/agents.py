@@ -19,7 +19,7 @@ from holder.support.errors import HolderError
 from holder.support.gpus import expected_gpus
 from holder.support.sweep_trial import LOG_VARIABLE
 from holder.support.workers import child_environment, slot_environments
-from holder.training.tracking import DEFAULT_PROJECT, offline_reason, session
+from holder.training.logging.tracking import DEFAULT_PROJECT, offline_reason, session
 
 GRACE_SECONDS = 30  # for a trial to close its wandb run, before it is killed
 

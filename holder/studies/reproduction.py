@@ -30,7 +30,7 @@ from holder.support.files import locked
 from holder.support.gpus import usable_gpus
 from holder.support.resources import visible_gpus
 from holder.support.workers import Pool, ignore
-from holder.training.tracking import announce, tracked
+from holder.training.logging.tracking import announce, tracked
 
 
 def trial_label(cell: str, seed: int) -> str:

@@ -19,7 +19,7 @@ from holder.studies.spec.trials import training_trial
 from holder.studies.tables import Table
 from holder.support.errors import HolderError, check_choice
 from holder.support.files import write_csv
-from holder.training.tracking import SUMMARY
+from holder.training.logging.tracking import SUMMARY
 
 MODULE_COMMAND = ["${env}", "${interpreter}", "-m", "${program}"]
 TRAIN_COMMAND = [*MODULE_COMMAND, "train", "logger=wandb", "${args_no_hyphens}"]

@@ -35,12 +35,12 @@ from holder.training.devices import choose_accelerator, use_own_gpu
 from holder.training.distributed.launch import in_ranks, in_workers
 from holder.training.distributed.ranks import Ranks, find_launch, joined
 from holder.training.fit import Fit
+from holder.training.logging.running_score import RunningScore
+from holder.training.logging.tensorboard import charted
+from holder.training.logging.tracking import tracked
 from holder.training.randomness import RandomState, derived_seed
 from holder.training.results.fit_record import record_fit
 from holder.training.results.run_record import record_run
-from holder.training.running_score import RunningScore
-from holder.training.tensorboard import charted
-from holder.training.tracking import tracked
 from holder.training.trainer import train
 
 # Shows a run while its fits train. It takes the config, the folder, the dataset and notes, and yields where to report.

@@ -4,7 +4,7 @@ import pytest
 from holder.config.schema import Config, ProtocolConfig
 from holder.runs.protocols import protocol_of
 from holder.runs.scores import sign
-from holder.training.running_score import RunningScore
+from holder.training.logging.running_score import RunningScore
 
 SCORES = np.random.default_rng(0).uniform(0.1, 1, (3, 2, 5))  # [folds, candidates, epochs]
 

@@ -16,9 +16,9 @@ from holder.config.compose import compose
 from holder.config.lines import split_axes
 from holder.config.schema import LoggerConfig
 from holder.support.errors import HolderError
-from holder.training import tracking
 from holder.training.experiment import run_experiment
-from holder.training.tracking import announce, tracked
+from holder.training.logging import tracking
+from holder.training.logging.tracking import announce, tracked
 from tests.wandb_server import server as server
 
 pytestmark = pytest.mark.usefixtures("server")
@@ -135,7 +135,7 @@ def test_a_trial_that_its_agent_stops_closes_its_run_and_ends_by_the_signal(serv
 import pathlib, signal
 from holder.cli.main import app, main
 from holder.config.schema import LoggerConfig
-from holder.training.tracking import tracked
+from holder.training.logging.tracking import tracked
 @app.command()
 def trial():
     with tracked(LoggerConfig("wandb"), "trial", {}, pathlib.Path("run").absolute()) as tracker:

@@ -84,7 +84,7 @@ def _measure(trial: Trial, directory: Path) -> Record:
     import torch
 
     from holder.training.build.datasets import load_data
-    from holder.training.tracking import tracked
+    from holder.training.logging.tracking import tracked
 
     assert trial.measure is not None
     given: dict[str, Any] = {"folder": directory, "seed": trial.seed}

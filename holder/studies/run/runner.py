@@ -16,7 +16,7 @@ from holder.support.errors import HolderError, MissingDataError
 from holder.support.files import write_text
 from holder.support.gpus import usable_gpus
 from holder.support.workers import Job, Pool, SendProgress, slot_environments
-from holder.training.tracking import announce
+from holder.training.logging.tracking import announce
 
 
 class Launcher(Protocol):

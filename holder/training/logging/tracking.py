@@ -20,7 +20,7 @@ from holder.support.console import say
 from holder.support.errors import HolderError
 from holder.support.files import locked, write_json
 from holder.support.sweep_trial import under_agent
-from holder.training.running_score import RunningScore
+from holder.training.logging.running_score import RunningScore
 
 AGENT_INIT_SECONDS = 600  # how long an agent's trial waits for the server, unless WANDB_INIT_TIMEOUT is set
 DEFAULT_PROJECT = "holder"

@@ -19,7 +19,7 @@ from holder.runs.records import Record, code_hash, describe_overlap, describe_pr
 from holder.runs.scores import format_score
 from holder.support.console import progress_bar, say, stderr, stdout
 from holder.support.workers import SendProgress, ignore
-from holder.training.tracking import announce
+from holder.training.logging.tracking import announce
 
 LINE_SECONDS = 30  # between progress lines, where there is no terminal to draw a bar on
 
