@@ -62,6 +62,13 @@ def test_python_warns_of_the_spelling_too(runs, method, recwarn):
     assert messages("ogb", ["CCN"]) == messages("cip", SPELLINGS) == []
 
 
+def test_only_a_model_of_ogbs_chirality_reads_an_ogb_folder(runs, mirror, holder_command, tmp_path):
+    folder = next(mirror.rglob("ogbg_molesol.zip"))
+    status, printed = holder_command("predict", runs["cip"], folder, "--out", tmp_path / "p.csv")
+    assert status == 1 and "OGB's chirality" in " ".join(printed.split()) and not (tmp_path / "p.csv").exists()
+    assert holder_command("predict", runs["ogb"], folder, "--out", tmp_path / "p.csv")[0] == 0
+
+
 def test_models_with_two_kinds_of_chirality_form_no_ensemble(runs):
     with pytest.raises(holder.HolderError, match=r"dataset\.chirality"):
         holder.load(*runs.values())

@@ -47,6 +47,18 @@ def test_evaluate_leaves_out_the_codes_of_training_and_gives_the_flags_of_predic
         model.evaluate(new, missing=[])
 
 
+def test_a_tu_folders_labels_keep_their_digits(tmp_path):
+    y = (STEPS + 1e9).tolist()
+    for name, lines in {
+        "A": [],
+        "graph_indicator": range(1, 31),
+        "node_attributes": range(30),
+        "graph_attributes": y,
+    }.items():
+        (tmp_path / f"own_{name}.txt").write_text("".join(f"{line}\n" for line in lines))
+    assert load_file(tmp_path).dataset.store.y[:, 0].tolist() == y
+
+
 def test_kept_bounds_are_values(tmp_path):
     data = table(tmp_path / "data.csv", ["<-3.7", ">= 2", *STEPS[2:]])
     y = load_file(data, targets="y", mixed_values="keep").dataset.store.y

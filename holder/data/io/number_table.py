@@ -57,11 +57,11 @@ class NumberTable:
         self.require((self.values == self.values.round()) & (abs(self.values) < 2**53), "Whole numbers are needed.")
         return self.values.astype(np.int64)
 
-    def floats(self, *, missing: bool = False) -> Tensor:
-        """As float32, with NaN only if `missing` allows it."""
+    def floats(self, *, missing: bool = False, dtype: torch.dtype = torch.float32) -> Tensor:
+        """With NaN only if `missing` allows it."""
         finite = abs(self.values) <= np.finfo(np.float32).max
         self.require(finite | (missing & np.isnan(self.values)), "Finite numbers are needed, within the float32 range.")
-        return torch.from_numpy(self.values).float()
+        return torch.from_numpy(self.values).to(dtype)
 
 
 def require_lines(place: str, lines: int, count: int, what: str) -> None:

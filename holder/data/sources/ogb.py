@@ -46,7 +46,7 @@ def is_ogb(archive: Archive) -> bool:
     return bool(archive.ending(_MARKER) or archive.ending(f"{_MARKER}.gz"))
 
 
-def read_ogb(path: str | Path, *, labelled: bool = True) -> GraphDataset:
+def read_ogb(path: str | Path, *, labelled: bool = True, label_dtype: torch.dtype = torch.float32) -> GraphDataset:
     """Read an OGB folder or zip. Unless its name is one of OGB's own, the task follows from the labels.
 
     `labelled=False` reads neither labels nor split.
@@ -55,8 +55,8 @@ def read_ogb(path: str | Path, *, labelled: bool = True) -> GraphDataset:
     folder = files.root.rstrip("/").rpartition("/")[2] or files.archive.path.resolve().stem
     for name, entry in catalogue().items():
         if folder.lower().replace("_", "-") in (name, entry["download_name"]):
-            return _read(files, name, entry, labelled)
-    return _read(files, folder, None, labelled)
+            return _read(files, name, entry, labelled, label_dtype)
+    return _read(files, folder, None, labelled, label_dtype)
 
 
 def catalogue() -> dict[str, dict[str, str]]:
@@ -102,7 +102,9 @@ def _check(path: Path) -> None:
     _Files(Archive(path)).archive.verify()
 
 
-def _read(files: _Files, name: str, entry: dict[str, str] | None, labelled: bool = True) -> GraphDataset:
+def _read(
+    files: _Files, name: str, entry: dict[str, str] | None, labelled: bool = True, dtype: torch.dtype = torch.float32
+) -> GraphDataset:
     notes: list[str] = []
     (node_table, node_counts), (edge_table, edge_counts) = files.counts("node"), files.counts("edge")
     if not len(node_counts):
@@ -131,7 +133,7 @@ def _read(files: _Files, name: str, entry: dict[str, str] | None, labelled: bool
     store = GraphStore.from_local_edges(x, edge_index, node_counts, edge_counts, edge_attr)
     task, split = Task("regression", "rmse", ()), None
     if labelled:
-        y, task = _targets(files, len(store), entry, notes)
+        y, task = _targets(files, len(store), entry, notes, dtype)
         store, split = replace(store, y=y), _split(files, len(store), entry)
     return GraphDataset(name, store, task, node_features, edge_features, split, notes=tuple(notes))
 
@@ -157,9 +159,11 @@ def _symmetric(edge_index: Tensor, node_counts: Tensor, edge_counts: Tensor) -> 
     return bool(torch.isin(target * total + source, source * total + target).all())
 
 
-def _targets(files: _Files, count: int, entry: dict[str, str] | None, notes: list[str]) -> tuple[Tensor, Task]:
+def _targets(
+    files: _Files, count: int, entry: dict[str, str] | None, notes: list[str], dtype: torch.dtype
+) -> tuple[Tensor, Task]:
     table = files.table(f"{files.raw}graph-label", count, "targets").require_rows(count, "graphs")
-    y = table.floats(missing=True)
+    y = table.floats(missing=True, dtype=dtype)
     names, values = _target_names(files, y.shape[1]), y[~y.isnan()].unique()
     binary = np.isnan(table.values) | (table.values == 0) | (table.values == 1)
     if len(values) < 2:

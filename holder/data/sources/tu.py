@@ -78,6 +78,7 @@ def read_tu(
     attributes: bool | None = None,
     labelled: bool = True,
     like: tuple[Features, Features | None] | None = None,
+    label_dtype: torch.dtype = torch.float32,
 ) -> GraphDataset:
     """Read a TU folder or zip.
 
@@ -94,7 +95,8 @@ def read_tu(
     graph = indicator.integers(1)[:, 0] - 1
     if not len(graph):
         raise HolderError(f"{indicator.place} is empty. It needs a line for each node, with the number of its graph.")
-    y, task = _targets(files, int(graph.max()) + 1, notes) if labelled else (None, Task("regression", "mae", ()))
+    unlabelled = None, Task("regression", "mae", ())
+    y, task = _targets(files, int(graph.max()) + 1, notes, label_dtype) if labelled else unlabelled
     count = len(graph) if y is None else len(y)
     limit = "the number of nodes" if y is None else "the number of lines of targets"
     indicator.require((graph >= 0) & (graph < count), f"Graphs are numbered from 1 to at most {count:,}, {limit}.")
@@ -209,12 +211,12 @@ def one_way_notes(pairs: np.ndarray, nodes: int) -> list[str]:
     ]
 
 
-def _targets(files: TUFiles, count: int, notes: list[str]) -> tuple[Tensor, Task]:
+def _targets(files: TUFiles, count: int, notes: list[str], dtype: torch.dtype) -> tuple[Tensor, Task]:
     labels = files.name("graph_labels")
     if files.name("graph_attributes"):
         if labels:
             notes.append("The graph attributes are the targets, and the graph labels are not used.")
-        y = files.required("graph_attributes", count, "targets").floats(missing=True)
+        y = files.required("graph_attributes", count, "targets").floats(missing=True, dtype=dtype)
         return y, Task("regression", "mae", tuple(f"attribute {column + 1}" for column in range(y.shape[1])))
     if labels is None:
         raise HolderError(

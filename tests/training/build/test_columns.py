@@ -36,12 +36,16 @@ def test_real_columns_are_standardised_and_the_others_stay_zeros_and_ones():
     assert columns.unseen(new).tolist() == [[0, 4], [0, 5]]
 
 
-@pytest.mark.parametrize("model", ["sortmpnn", "whole_model.Net"])
-def test_the_units_of_features_change_no_prediction(model, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "choice",
+    [{"stability": {"every": 1}}, {"model": "whole_model.Net"}, {"model": "gine", "share_trees": True}],
+    ids=["built in", "whole model", "shared trees"],
+)
+def test_the_units_of_features_change_no_prediction(choice, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "whole_model.py").write_text(WHOLE_MODEL)
-    settings = TINY | {"model": model, "optimizer": {"name": "sgd"}}
+    settings = TINY | choice | {"optimizer": {"name": "sgd"}}
     plain, moved = real_graphs(), real_graphs(100, 1000)
     first, second = holder.fit(plain, **settings), holder.fit(moved, **settings)
     assert second.result["mean"] == pytest.approx(first.result["mean"], rel=1e-3)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, float64
 
 from holder.data.dataset import GraphDataset
 from holder.data.io.archive import Archive
@@ -23,9 +23,9 @@ def open_folder(path: Path, like: Layout | None, labelled: bool, attributes: boo
     """The columns are `graph`, its number as the format counts, and if `labelled` the targets."""
     archive = Archive(path)
     if is_tu(archive):
-        dataset, first = read_tu(path, attributes=attributes, labelled=labelled, like=like), 1
+        dataset, first = read_tu(path, attributes=attributes, labelled=labelled, like=like, label_dtype=float64), 1
     elif is_ogb(archive):
-        dataset, first = read_ogb(path, labelled=labelled), 0
+        dataset, first = read_ogb(path, labelled=labelled, label_dtype=float64), 0
     else:
         raise HolderError(
             f"{path} holds neither a TU dataset (NAME_graph_indicator.txt) nor an OGB one (raw/num-node-list.csv.gz)."
