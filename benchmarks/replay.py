@@ -7,7 +7,6 @@ peer's are collated beforehand. On the CPU a tape stands in for the CUDA graph: 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -62,7 +61,7 @@ class Bench:
         torch.manual_seed(0)
         size = 2 if quick else workload.batch_size
         self.workload, self.device, self.graphs = workload, device, workload.graphs(size * (2 if quick else 20))
-        self.store = replace(workload.store(self.graphs), y=torch.randn(len(self.graphs), 1)).to(device)
+        self.store = workload.store(self.graphs).with_columns(y=torch.randn(len(self.graphs), 1)).to(device)
         self.batches = torch.arange(len(self.graphs)).split(size)[: 1 if quick else 5]
 
     def stock(self) -> Train:

@@ -1,7 +1,7 @@
 """What the benchmarks of steps run: generated graphs, the paper's models, and their peers on PyG's stock layers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -111,7 +111,7 @@ def zinc_gin() -> ours.GraphPredictor:
 
 
 def predict(model: nn.Module, batch: GraphBatch) -> Tensor:
-    return model(batch.x, batch.edges, batch.nodes, edge_attr=batch.edge_attr, encoding=batch.encoding)
+    return batch.feed(model)
 
 
 def training_step(model: nn.Module, forward: Callable[[], Tensor]) -> Step:
@@ -209,7 +209,7 @@ class Workload:
     @staticmethod
     def store(graphs: list[Data]) -> GraphStore:
         encoding = torch.cat([graph.encoding for graph in graphs]) if "encoding" in graphs[0] else None
-        return replace(GraphStore.from_graphs(graphs), encoding=encoding)
+        return GraphStore.from_graphs(graphs).with_columns("node", encoding=encoding)
 
 
 WORKLOADS = {

@@ -45,12 +45,12 @@ def recipe(mirror):
         theirs = dict(np.load(mirror / "reference" / f"{name}.npz"))
         graphs = json.loads((mirror / "reference" / "index.json").read_text())[f"{name}.npz"]["graphs"]
         config = compose([*RECIPES[name], *overrides])
-        dataset = load_data(replace(config, encoding=replace(config.encoding, kind=None))).dataset
+        dataset = load_data(config.with_columns("node", encoding=replace(config.encoding, kind=None))).dataset
         batch = dataset.store.cut(graphs)
         if "encoding" in theirs:  # ours differs by 1e-7, which reorders values that are almost tied
-            batch = replace(batch, encoding=torch.from_numpy(theirs["encoding"]).double())
+            batch = batch.with_columns("node", encoding=torch.from_numpy(theirs["encoding"]).double())
         if batch.x.is_floating_point():
-            batch = replace(batch, x=batch.x.double())
+            batch = batch.with_columns(x=batch.x.double())
         data_spec = make_data_spec(config, dataset)
         return theirs, lambda: build_model(config, data_spec), batch, objective_of(dataset.task)
 

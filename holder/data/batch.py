@@ -5,30 +5,27 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from torch import Tensor
 
+from holder.data.columns import Columns
 from holder.kernels.graph import PreparedGraph
 
 
-@dataclass(frozen=True)
-class GraphBatch:
-    """Graphs side by side as one graph of N nodes and E edges. Any of the counts may be zero."""
+@dataclass(frozen=True, eq=False)
+class GraphBatch(Columns):
+    """Graphs side by side as one graph. It may have no edges, nodes or graphs."""
 
-    x: Tensor  # [N, width]
-    edges: PreparedGraph  # the edges by target; edge_attr is in this order
+    edges: PreparedGraph  # the edges by target
     nodes: PreparedGraph  # the nodes by graph
-    edge_attr: Tensor | None = None  # [E, width]
-    y: Tensor | None = None  # [graphs] or [graphs, targets]
-    encoding: Tensor | None = None  # RWSE [N, steps], or LapPE [N, k, 2]: (entry, eigenvalue or NaN if there is none)
 
     @property
     def num_graphs(self) -> int:
         return self.nodes.num_groups
 
     def feed(self, model: Callable[..., Any]) -> Any:
-        """Call a model, or its `embed`, on this batch."""
-        keywords = {"edge_attr": self.edge_attr, "encoding": self.encoding, "batch_size": self.num_graphs}
-        return model(self.x, self.edges, self.nodes, **keywords)
+        """Call a model, or its `embed`, with the graphs and every column but the labels."""
+        others = {name: values for name, values in self.columns.items() if name not in ("x", "y")}
+        return model(self.x, self.edges, self.nodes, batch_size=self.num_graphs, **others)
 
     def to(self, device: torch.device | str) -> "GraphBatch":
-        return replace(self, **{name: value.to(device) for name, value in vars(self).items() if value is not None})
+        columns = {name: values.to(device) for name, values in self.columns.items()}
+        return replace(self, edges=self.edges.to(device), nodes=self.nodes.to(device), columns=columns)

@@ -24,9 +24,9 @@ def describe(dataset: GraphDataset) -> list[tuple[str, str]]:
         ("Node features", _features(dataset.node_features)),
         ("Edge features", _features(dataset.edge_features)),
     ]
-    if store.encoding is not None:
-        kind = "RWSE, {} steps" if store.encoding.dim() == 2 else "LapPE, {} eigenvectors"
-        rows.append(("Encoding", kind.format(store.encoding.shape[1])))
+    if (encoding := store.columns.get("encoding")) is not None:
+        kind = "RWSE, {} steps" if encoding.dim() == 2 else "LapPE, {} eigenvectors"
+        rows.append(("Encoding", kind.format(encoding.shape[1])))
     if store.y is None:
         rows.append(("Task", "none: the graphs have no labels"))
     else:

@@ -33,13 +33,13 @@ def with_encoding(dataset: GraphDataset, kind: str, size: int) -> GraphDataset:
         return _joined(in_chunks(work, _graphs(store), f"Computing {kind}", size=200, processes=long))
 
     encoding = cached({"kind": kind, "size": size, "graphs": store.digest()}, build)
-    return replace(dataset, store=replace(store, encoding=encoding.to(store.x.device)))
+    return replace(dataset, store=store.with_columns("node", encoding=encoding.to(store.x.device)))
 
 
 def encoded(store: GraphStore, kind: str, size: int) -> GraphStore:
     """The store with the same encoding, computed here and now: for graphs that are seen once."""
     _check(store, kind, size)
-    return replace(store, encoding=_joined([_encode(_graphs(store), kind, size)]).to(store.x.device))
+    return store.with_columns("node", encoding=_joined([_encode(_graphs(store), kind, size)]).to(store.x.device))
 
 
 def random_walk_encoding(ptr: np.ndarray, source: np.ndarray, steps: int) -> np.ndarray:

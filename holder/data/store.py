@@ -11,6 +11,7 @@ from torch import Tensor
 
 from holder.data.arrays import DeviceArrays, HostArrays
 from holder.data.batch import GraphBatch
+from holder.data.columns import Columns
 from holder.kernels.graph import PreparedGraph
 from holder.support.errors import HolderError
 
@@ -21,20 +22,16 @@ Indices = Tensor | np.ndarray | Sequence[int]
 
 
 @dataclass(frozen=True, eq=False)
-class GraphStore:
-    """G graphs as one graph of N nodes and E edges. Edges are sorted by target, so each graph's are contiguous.
+class GraphStore(Columns):
+    """G graphs as one graph. Edges are sorted by target, so each graph's are contiguous.
 
-    Build one with `from_graphs` or `from_edges`. Set `y`, `x` or `encoding` with `dataclasses.replace`.
+    Build one with `from_graphs` or `from_edges`, and add to it with `with_columns`.
     """
 
-    x: Tensor  # [N, width]
     edges: PreparedGraph
     node_ptr: Tensor  # [G + 1]; this and the next two stay on the CPU
     edge_ptr: Tensor  # [G + 1]
     max_degrees: Tensor  # [G]: the largest in-degree in each graph
-    edge_attr: Tensor | None = None  # [E, width], in the order of `edges`
-    y: Tensor | None = None  # [G] or [G, targets]
-    encoding: Tensor | None = None  # [N, ...]
 
     @classmethod
     def from_edges(
@@ -44,8 +41,10 @@ class GraphStore:
         edges = PreparedGraph.from_edge_index(edge_index, len(x))
         max_degrees = node_ptr.new_zeros(len(node_ptr) - 1)
         max_degrees.scatter_reduce_(0, torch.repeat_interleave(node_ptr.diff()), edges.ptr.diff(), "amax")
-        edge_attr = None if edge_attr is None else edge_attr[edges.order]
-        return cls(x.contiguous(), replace(edges, order=None), node_ptr, edges.ptr[node_ptr], max_degrees, edge_attr, y)
+        store = cls(replace(edges, order=None), node_ptr, edges.ptr[node_ptr], max_degrees, columns={})
+        return store.with_columns(
+            x=x.contiguous(), edge_attr=None if edge_attr is None else edge_attr[edges.order], y=y
+        )
 
     @classmethod
     def from_local_edges(
@@ -101,7 +100,7 @@ class GraphStore:
 
     @property
     def nbytes(self) -> int:
-        values = [*vars(self).values(), *vars(self.edges).values()]
+        values = [*self.columns.values(), *vars(self.edges).values()]
         return sum(value.nbytes for value in values if isinstance(value, Tensor))
 
     def cut(self, indices: Indices) -> GraphBatch:
@@ -118,12 +117,10 @@ class GraphStore:
         of_edge = arrays.spread(shifts[:2], edge_counts, num_edges)
         nodes, edges = arrays.arange(num_nodes) + of_node[0], arrays.arange(num_edges) + of_edge[1]
         take, tensor, stored = arrays.take, arrays.tensor, self.edges
-
-        def rows(values: Tensor | None, numbers: Any) -> Any:
-            return None if values is None else tensor(take(values, numbers))
-
+        rows = {"node": nodes, "edge": edges, "graph": arrays.sent(chosen)}
         return GraphBatch(
-            x=rows(self.x, nodes),
+            columns={name: tensor(take(values, rows[self.levels[name]])) for name, values in self.columns.items()},
+            levels=self.levels,
             edges=PreparedGraph(
                 ptr=tensor(arrays.append(take(stored.ptr, nodes) - of_node[1], num_edges)),
                 index=tensor(take(stored.index, edges) - of_edge[0]),
@@ -136,33 +133,29 @@ class GraphStore:
             nodes=PreparedGraph(
                 tensor(arrays.sent(node_ptr)), tensor(of_node[2]), num_nodes, int(node_counts.max(initial=0))
             ),
-            edge_attr=rows(self.edge_attr, edges),
-            y=rows(self.y, arrays.sent(chosen)),
-            encoding=rows(self.encoding, nodes),
         )
 
     def subset(self, indices: Indices) -> "GraphStore":
         batch = self.cut(indices)
         node_ptr, edge_ptr = batch.nodes.ptr.cpu(), batch.edges.ptr[batch.nodes.ptr].cpu()
         max_degrees = self.max_degrees[torch.as_tensor(indices, dtype=torch.int64)]
-        return GraphStore(
-            batch.x, batch.edges, node_ptr, edge_ptr, max_degrees, batch.edge_attr, batch.y, batch.encoding
-        )
+        return GraphStore(batch.edges, node_ptr, edge_ptr, max_degrees, columns=batch.columns, levels=self.levels)
 
     def graph(self, number: int) -> "Data":
         """One graph as PyG holds it. `y` has shape [] or [1, targets]."""
         from torch_geometric.data import Data
 
         batch = self.cut([range(len(self))[number]])
-        y = batch.y[0] if batch.y is not None and batch.y.dim() == 1 else batch.y
-        return Data(batch.x, batch.edges.edge_index, batch.edge_attr, y, encoding=batch.encoding)
+        if batch.y is not None and batch.y.dim() == 1 and self.levels["y"] == "graph":
+            batch = batch.with_columns(y=batch.y[0])
+        return Data(edge_index=batch.edges.edge_index, **batch.columns)
 
     def to(self, device: torch.device | str) -> "GraphStore":
-        moved = {name: getattr(self, name) for name in ("x", "edges", "edge_attr", "y", "encoding")}
-        return replace(self, **{name: value.to(device) for name, value in moved.items() if value is not None})
+        columns = {name: values.to(device) for name, values in self.columns.items()}
+        return replace(self, edges=self.edges.to(device), columns=columns)
 
     def digest(self) -> str:
-        """The SHA-256 of the graphs, features and labels. The encoding follows from those, and is left out."""
+        """The SHA-256 of the graphs, features and labels. Other columns, such as an encoding, are left out."""
         digest = hashlib.sha256()
         for tensor in (self.node_ptr, self.edges.ptr, self.edges.source, self.x, self.edge_attr, self.y):
             digest.update(b"none" if tensor is None else f"{tensor.dtype}{list(tensor.shape)}".encode())
@@ -171,7 +164,7 @@ class GraphStore:
         return digest.hexdigest()
 
     def state(self) -> dict[str, Any]:
-        """The arguments of `from_local_edges` that give this store again, less its encoding."""
+        """The arguments of `from_local_edges` that give this store again, less its other columns."""
         first_node = self.node_ptr[:-1].repeat_interleave(self.edge_ptr.diff())
         return {
             "x": self.x,

@@ -120,7 +120,7 @@ def _without_chirality(collection: Collection) -> Collection:
     x = collection.store.x.clone()
     x[:, CHIRALITY_COLUMN] = 0
     note = f"The chirality of {collection.name} is left out. Give all molecules as SMILES or SDF to compare R and S."
-    return replace(collection, store=replace(collection.store, x=x), notes=(*collection.notes, note))
+    return replace(collection, store=collection.store.with_columns(x=x), notes=(*collection.notes, note))
 
 
 def _named(name: str, chirality: str) -> Collection:
@@ -174,6 +174,8 @@ def _in_one_layout(first: Collection, second: Collection, edge_features: bool) -
     xs = joined("node", [(each.store.x, each.node_features) for each in both])
     attrs = joined("edge", [(each.store.edge_attr if edge_features else None, each.edge_features) for each in both])
     stores = (
-        replace(each.store, x=x, edge_attr=attr) for each, x, attr in zip(both, xs, attrs, strict=True) if x is not None
+        each.store.with_columns(x=x, edge_attr=attr)
+        for each, x, attr in zip(both, xs, attrs, strict=True)
+        if x is not None
     )
     return [replace(each, store=store) for each, store in zip(both, stores, strict=True)]

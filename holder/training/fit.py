@@ -14,7 +14,6 @@ while not fit.is_finished:
 
 import math
 import time
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -62,7 +61,7 @@ class Fit:
         self.objective = objective_of(data_spec.task, make_loss(config))
         assert store.y is not None
         self.label_counts = self.objective.label_counts(store.y, len(store))
-        self.store = replace(store, y=data_spec.standardised(store.y))
+        self.store = store.with_columns(y=data_spec.standardised(store.y)) if store.y.is_floating_point() else store
         self.probe = distortion_probe(config, self.store, parts["val"], getattr(model, "reads_edge_attr", False))
         self.device = torch.device(choose_accelerator(config.trainer))
         self.saved = saved or {}

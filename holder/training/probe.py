@@ -26,7 +26,7 @@ def distortion_probe(
         depth=config.model.depth,
         count=config.stability.pairs,
         edge_features=reads_edge_attr,
-        encodings=() if store.encoding is None else "encoding",
+        encodings="encoding" if "encoding" in store.columns else (),
     )
 
     @torch.no_grad()

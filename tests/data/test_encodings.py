@@ -45,7 +45,7 @@ def test_rwse_is_the_diagonal_of_the_walks_powers(seed):
 def test_rwse_ignores_weights_and_repeats_and_gives_an_isolated_node_zeros():
     data = graph(4, [*TRIANGLE, (0, 1)])
     data.edge_attr = torch.arange(8.0)
-    encoding = encoded(GraphStore.from_graphs([data]), "rwse", 4).encoding
+    encoding = encoded(GraphStore.from_graphs([data]), "rwse", 4).columns["encoding"]
     assert encoding.tolist() == [[0, 0.5, 0.25, 0.375]] * 3 + [[0] * 4]
 
 
@@ -64,20 +64,22 @@ def test_lappe_holds_the_lowest_unit_eigenvectors(seed):
 def test_lappe_of_graphs_with_fewer_nodes_than_eigenvectors():
     two_triangles = graph(6, TRIANGLE + [(a + 3, b + 3) for a, b in TRIANGLE])
     store = GraphStore.from_graphs([graph(1, []), graph(3, [(0, 1), (1, 2)]), two_triangles])
-    encoding = encoded(store, "lappe", 8).encoding
+    encoding = encoded(store, "lappe", 8).columns["encoding"]
     assert encoding.shape == (10, 8, 2) and encoding[..., 0].isfinite().all()
     assert encoding[..., 1].isfinite().sum(1).tolist() == [1] + [3] * 3 + [6] * 6
-    torch.testing.assert_close(encoded(store.subset([2]), "lappe", 8).encoding, encoding[4:], equal_nan=True)
+    torch.testing.assert_close(encoded(store.subset([2]), "lappe", 8).columns["encoding"], encoding[4:], equal_nan=True)
 
 
 def test_each_size_kind_and_dataset_has_its_own_cached_encoding(empty_cache):
     dataset = eps_trees(height=3, pairs=120)
     with mock.patch.object(encodings, "in_chunks", wraps=encodings.in_chunks) as computed:
         stores = [with_encoding(dataset, "rwse", steps).store for steps in (8, 32, 8)]
-        assert ([store.encoding.shape[1] for store in stores], computed.call_count) == ([8, 32, 8], 2)
-    assert stores[2].encoding.equal(encoded(dataset.store, "rwse", 8).encoding)
-    assert with_encoding(dataset, "lappe", 8).store.encoding.shape[1:] == (8, 2)
-    assert not with_encoding(replace(equal_moments(pairs=1), name=dataset.name), "rwse", 8).store.encoding.any()
+        assert ([store.columns["encoding"].shape[1] for store in stores], computed.call_count) == ([8, 32, 8], 2)
+    assert stores[2].columns["encoding"].equal(encoded(dataset.store, "rwse", 8).columns["encoding"])
+    assert with_encoding(dataset, "lappe", 8).store.columns["encoding"].shape[1:] == (8, 2)
+    assert (
+        not with_encoding(replace(equal_moments(pairs=1), name=dataset.name), "rwse", 8).store.columns["encoding"].any()
+    )
 
 
 @pytest.mark.parametrize(

@@ -86,8 +86,8 @@ def test_subset_graph_and_state_keep_the_graphs(seed, chosen):
 
 def test_the_encoding_follows_its_nodes():
     store = GraphStore.from_graphs(random_graphs(1))
-    batch = replace(store, encoding=store.x[:, :, None]).subset([5, 0, 2]).cut([2, 0])
-    assert len(batch.x) and batch.encoding[:, :, 0].equal(batch.x)
+    batch = store.with_columns("node", encoding=store.x[:, :, None]).subset([5, 0, 2]).cut([2, 0])
+    assert len(batch.x) and batch.columns["encoding"][:, :, 0].equal(batch.x)
 
 
 def test_an_empty_cut_is_an_empty_batch_and_a_wrong_number_an_error():
@@ -101,7 +101,7 @@ def test_an_empty_cut_is_an_empty_batch_and_a_wrong_number_an_error():
 def test_the_digest_sees_features_edges_and_labels():
     store = GraphStore.from_graphs(random_graphs(0))
     state = store.state()
-    others = [replace(store, **{name: getattr(store, name) + 1}) for name in ("x", "edge_attr", "y")]
+    others = [store.with_columns(**{name: getattr(store, name) + 1}) for name in ("x", "edge_attr", "y")]
     others.append(GraphStore.from_local_edges(**state | {"edge_index": state["edge_index"][[1, 1]]}))
     assert len({other.digest() for other in [store, *others]}) == 5
 
@@ -129,3 +129,14 @@ EDGE = torch.tensor([[0], [1]])
 def test_graphs_that_do_not_fit_are_named(second, message):
     with pytest.raises(HolderError, match=message):
         GraphStore.from_graphs([Data(torch.ones(2, 1)), second])
+
+
+def test_any_named_column_follows_its_rows_into_batches_and_graphs():
+    path = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
+    store = GraphStore.from_graphs([Data(torch.zeros(3, 1), path), Data(torch.zeros(2, 1), path[:, :2])])
+    store = store.with_columns("node", charge=torch.arange(5)).with_columns("edge", length=torch.arange(6))
+    store = store.with_columns("graph", mass=torch.tensor([7, 8]), y=torch.zeros(2)).subset([1, 0]).to("cpu")
+    given = store.cut([0, 1]).feed(lambda *graphs, batch_size, **columns: columns)
+    expected = {"charge": [3, 4, 0, 1, 2], "length": [4, 5, 0, 1, 2, 3], "mass": [8, 7]}
+    assert {name: values.tolist() for name, values in given.items()} == expected
+    assert store.graph(0).charge.tolist() == [3, 4] and "mass" not in store.with_columns(mass=None).columns

@@ -181,7 +181,7 @@ def test_test_labels_choose_nothing_under_nested(tiny, tmp_path, monkeypatch):
     parts = parts_of(compose(tiny), data.dataset, 0)
     y = data.dataset.store.y.clone()
     y[parts["test"]] = 1 - y[parts["test"]]
-    flipped = replace(data, dataset=replace(data.dataset, store=replace(data.dataset.store, y=y)))
+    flipped = replace(data, dataset=replace(data.dataset, store=data.dataset.store.with_columns(y=y)))
     a, b = (
         run_experiment(compose([*tiny, f"run_dir={tmp_path / n}"]), data=d) for n, d in [("a", data), ("b", flipped)]
     )

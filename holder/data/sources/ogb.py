@@ -6,7 +6,6 @@ The `ogb` package is never imported: that would ask the network for its version.
 import csv
 import importlib.util
 import io
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -134,7 +133,7 @@ def _read(
     task, split = Task("regression", "rmse", ()), None
     if labelled:
         y, task = _targets(files, len(store), entry, notes, dtype)
-        store, split = replace(store, y=y), _split(files, len(store), entry)
+        store, split = store.with_columns(y=y), _split(files, len(store), entry)
     return GraphDataset(name, store, task, node_features, edge_features, split, notes=tuple(notes))
 
 

@@ -70,7 +70,7 @@ class PairStore:
         edges = PreparedGraph(ptr, target, graphs * n, self.max_degree, source, ptr, reverse)
         graph = torch.arange(graphs * n, device=device) // n
         nodes = PreparedGraph(torch.arange(graphs + 1, device=device) * n, graph, graphs * n, n)
-        return GraphBatch(torch.ones(graphs * n, 1, device=device), edges, nodes, y=self.y[on_device])
+        return GraphBatch(edges, nodes, columns={"x": torch.ones(graphs * n, 1, device=device), "y": self.y[on_device]})
 
 
 def alignment_pairs(

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -76,7 +75,7 @@ def load_peptides(which: str) -> GraphDataset:
             y = _standardised(y)
             notes = (f"The targets of {table_path.name} are in physical units, and have been standardised.",)
         say(f"Preparing {name} ({len(smiles):,} molecules), once.")
-        store = replace(smiles_store(smiles), y=y.float())
+        store = smiles_store(smiles).with_columns(y=y.float())
         return GraphDataset(name, store, TASKS[which], ATOM_FEATURES, BOND_FEATURES, parts, notes=notes)
 
     return cached_dataset({"name": name, "table": table.md5, "split": split.md5}, build)

@@ -2,7 +2,6 @@
 
 import pickle
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -57,7 +56,7 @@ def _from_tu(path: Path) -> GraphStore:
         assert one_hot is not None and features is not None
         return torch.tensor([[int(column.rpartition(" ")[2])] for column in features.columns])[one_hot.argmax(1)]
 
-    return replace(store, x=types(store.x, kinds[0]), edge_attr=types(store.edge_attr, kinds[1]))
+    return store.with_columns(x=types(store.x, kinds[0]), edge_attr=types(store.edge_attr, kinds[1]))
 
 
 def _from_publisher() -> tuple[GraphStore, Path]:

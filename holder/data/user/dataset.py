@@ -253,7 +253,7 @@ def _labelled(
     own_metric = first.task is not None and inferred and first.task.metric == "ap"
     dataset = GraphDataset(
         name=Path(first.path.name.removesuffix(".gz")).stem or first.path.resolve().name,
-        store=replace(_graphs(corpus, kept), y=y[:, 0].long() if found.task.kind == "multiclass" else y),
+        store=_graphs(corpus, kept).with_columns(y=y[:, 0].long() if found.task.kind == "multiclass" else y),
         task=replace(found.task, metric="ap") if own_metric else found.task,
         node_features=corpus.spec.node_features,
         edge_features=corpus.spec.edge_features,

@@ -116,7 +116,7 @@ def open_graphs(request: Request, like: InputSpec | None) -> Graphs:
     if not request.targets:
         found = read_graphs(data, smiles_column=smiles_column, like=like)
         features = found.spec.node_features, found.spec.edge_features
-        store = replace(found.store, y=None)
+        store = found.store.with_columns(y=None)
         dataset = GraphDataset(Path(data).resolve().name, store, UNLABELLED, *features, notes=found.notes)
         return Graphs(dataset, _names(found.rows, found.columns, found.spec))
     reading: dict[str, Any] = {"chirality": like.chirality if like else "cip"}
@@ -148,7 +148,7 @@ def _named(config: Config, like: InputSpec | None) -> Graphs:
 def _loaded(data: LoadedData) -> Graphs:
     dataset, user = data.dataset, data.user
     if dataset.task.kind != "alignment":
-        dataset = replace(dataset, store=replace(dataset.store, encoding=None))
+        dataset = replace(dataset, store=dataset.store.with_columns(encoding=None))
     return Graphs(dataset, _names(user.rows, user.columns, user.spec) if user else ())
 
 

@@ -83,7 +83,7 @@ def factory_subject(name: str, dataset: GraphDataset, depth: int | None, seeds: 
         "max_degree": max(store.max_degree, 1),
         "max_nodes": store.max_nodes,
         "edge_dim": None if store.edge_attr is None else store.edge_attr.shape[1],
-        "encoding_dim": 0 if store.encoding is None else store.encoding.shape[1],
+        "encoding_dim": store.columns["encoding"].shape[1] if "encoding" in store.columns else 0,
     }
     try:
         signature = inspect.signature(factory)

@@ -72,7 +72,7 @@ def _labelled_description(config: Config) -> list[tuple[str, str]]:
 
 def _unlabelled(path: Path, found: UserGraphs) -> GraphDataset:
     features = found.spec.node_features, found.spec.edge_features
-    return GraphDataset(path.resolve().name, replace(found.store, y=None), UNLABELLED, *features, notes=found.notes)
+    return GraphDataset(path.resolve().name, found.store.with_columns(y=None), UNLABELLED, *features, notes=found.notes)
 
 
 def _file_rows(columns: Sequence[str], rows: Sequence[Row]) -> list[tuple[str, str]]:

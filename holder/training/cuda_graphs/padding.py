@@ -16,7 +16,7 @@ from holder.training.cuda_graphs.shapes import Shape
 from holder.training.cuda_graphs.tables import Tables
 from holder.training.step import StepInput
 
-Columns = dict[str, dict[str, Tensor]]  # by kind and name
+Gathered = dict[str, dict[str, Tensor]]  # by kind and name
 
 
 class Padder:
@@ -48,17 +48,13 @@ class Padder:
             if "copies" in columns["bag_nodes"]:
                 weights["bag_nodes"] = weights["bag_nodes"] * columns["bag_nodes"]["copies"]
             grouped = BaggedNodes(**vars(grouped), bags=self._bags(columns))
-        batch = GraphBatch(
-            nodes["x"],
-            self._grouped(edges, "nodes", "nodes", self.max_degree),
-            grouped,
-            edges.get("edge_attr"),
-            graphs["y"][:count],
-            nodes.get("encoding"),
-        )
+        store, on = self.tables.store, {"node": nodes, "edge": edges, "graph": graphs}
+        named = {name: on[store.levels[name]][name] for name in store.columns} | {"y": graphs["y"][:count]}
+        by_target = self._grouped(edges, "nodes", "nodes", self.max_degree)
+        batch = GraphBatch(by_target, grouped, columns=named, levels=store.levels)
         return StepInput(batch, 1 / graphs["labels"][:count].sum().clamp(min=1), weights)
 
-    def _columns(self) -> Columns:
+    def _columns(self) -> Gathered:
         """Every column of the batch, and for each table `real`, which is false on padding."""
         counts = self.tables.counts.index_select(1, self.graphs)
         ends = counts.cumsum(1)
@@ -66,7 +62,7 @@ class Padder:
         shifts = self.tables.starts.index_select(1, self.graphs) - starts  # from the batch's rows to the tables'
         spare = self.sizes - used
         divisors = spare.clamp(min=1)
-        columns: Columns = {}
+        columns: Gathered = {}
         for number, (kind, table) in enumerate(self.tables.by_kind.items()):
             place, targets = self.places[: self.rows[kind]], self.targets[kind]
             graph = torch.searchsorted(ends[number, :-1], place, right=True)
@@ -93,7 +89,7 @@ class Padder:
     def _pointers(self, ascending: Tensor, kind: str) -> Tensor:
         return torch.searchsorted(ascending, self.places[: self.rows[kind] + 1])
 
-    def _bags(self, columns: Columns) -> Bags:
+    def _bags(self, columns: Gathered) -> Bags:
         rows, edges, graph = columns["bag_nodes"], columns["bag_edges"], columns["subgraphs"]["index"]
         sizes = self._pointers(graph, "graphs").diff()
         return Bags(

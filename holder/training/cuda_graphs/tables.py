@@ -94,10 +94,10 @@ def _graph_tables(store: GraphStore, labels: Tensor) -> dict[str, Table]:
     edges, device = store.edges, store.x.device
     assert edges.source is not None
     builder = _builder(store.node_ptr.diff().to(device), edges.index)
-    builder.add("graphs", {}, y=store.y, labels=labels.to(device))
-    builder.add("nodes", {"index": ("graphs", builder.graph_of["nodes"])}, x=store.x, encoding=store.encoding)
+    builder.add("graphs", {}, labels=labels.to(device), **store.columns_on("graph"))
+    builder.add("nodes", {"index": ("graphs", builder.graph_of["nodes"])}, **store.columns_on("node"))
     ends = {"index": ("nodes", edges.index), "source": ("nodes", edges.source)}
-    builder.add("edges", ends, edge_attr=store.edge_attr)
+    builder.add("edges", ends, **store.columns_on("edge"))
     return builder.tables
 
 

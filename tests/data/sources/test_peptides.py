@@ -55,7 +55,7 @@ def test_struct_from_download_to_encoding(lines, publish, publisher):
     assert dataset.store.y.numpy() == pytest.approx(STAND_IN, abs=1e-6)
     assert dataset.store.x.equal(smiles_store([row["smiles"] for row in csv.DictReader(lines)]).x)
     assert (dataset.task.metric, dataset.split["train"].tolist()) == ("mae", list(range(12)))
-    assert dataset.store.encoding.isfinite().all()
+    assert dataset.store.columns["encoding"].isfinite().all()
     assert load_peptides("struct").store.digest() == dataset.store.digest()
     assert publisher.requests == ["struct", "split"]
 

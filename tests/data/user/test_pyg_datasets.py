@@ -181,7 +181,7 @@ def test_a_pt_file_reads_like_its_graphs(tmp_path, way):
     data = load_file(path, **ALL)
     assert data.dataset.store.digest() == from_graphs(GRAPHS, **ALL).dataset.store.digest()
     (chunk,) = data.spec.chunks(data.spec.open(path))
-    assert chunk.store.digest() == replace(data.dataset.store, y=None).digest()
+    assert chunk.store.digest() == data.dataset.store.with_columns(y=None).digest()
 
 
 def test_a_pt_file_runs_nothing(tmp_path):

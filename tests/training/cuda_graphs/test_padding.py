@@ -53,13 +53,13 @@ def assert_extends(padded, plain):
 
 @given(stores(), st.integers(1, 4))
 def test_a_padded_batch_begins_with_the_plain_one(store, size):
-    for given_, plain in padded_batches(replace(store, encoding=torch.randn(len(store.x), 3, 2)), size):
+    for given_, plain in padded_batches(store.with_columns("node", encoding=torch.randn(len(store.x), 3, 2)), size):
         padded = given_.batch
         assert_extends(padded.edges, plain.edges)
         assert_extends(padded.nodes, plain.nodes)
         assert torch.equal(padded.edges.source[: len(plain.edges.source)], plain.edges.source)
         for name, kind in [("x", "nodes"), ("encoding", "nodes"), ("edge_attr", "edges")]:
-            assert torch.equal(getattr(padded, name)[given_.row_weights[kind] == 1], getattr(plain, name))
+            assert torch.equal(padded.columns[name][given_.row_weights[kind] == 1], plain.columns[name])
         assert torch.equal(padded.y, plain.y) and given_.loss_weight == pytest.approx(1 / plain.num_graphs)
         assert given_.row_weights["graphs"].sum() == plain.num_graphs
 

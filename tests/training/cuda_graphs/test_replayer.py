@@ -1,7 +1,6 @@
 """With a GPU these tests capture CUDA graphs. Without one they record the step's operations on a tape."""
 
 from copy import deepcopy
-from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -55,7 +54,7 @@ def store(device):
     ]
     store = GraphStore.from_graphs(graphs)
     store.y[::3, 0] = torch.nan
-    return replace(store, encoding=torch.rand(len(store.x), 3)).to(device)
+    return store.with_columns("node", encoding=torch.rand(len(store.x), 3)).to(device)
 
 
 def predictor(backbone, device):
@@ -100,7 +99,7 @@ def unlike_the_example(replayer):
 def test_replayed_steps_train_like_ordinary_ones(name, store, device, recorder):
     """The GPU's kernels take float32, in which rounding can swap two elements of a sort or flip a ReLU."""
     dtype, close = (torch.float32, 3e-3) if device.type == "cuda" else (torch.float64, 1e-6)
-    store = replace(store, encoding=store.encoding.to(dtype))
+    store = store.with_columns("node", encoding=store.columns["encoding"].to(dtype))
     model = predictor(BACKBONES[name](), device).to(dtype)
     twin, replayer = deepcopy(model), replayer_of(model, store, recorder)
     optimizer = optimizer_of(twin)
