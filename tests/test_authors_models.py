@@ -45,7 +45,7 @@ def recipe(mirror):
         theirs = dict(np.load(mirror / "reference" / f"{name}.npz"))
         graphs = json.loads((mirror / "reference" / "index.json").read_text())[f"{name}.npz"]["graphs"]
         config = compose([*RECIPES[name], *overrides])
-        dataset = load_data(config.with_columns("node", encoding=replace(config.encoding, kind=None))).dataset
+        dataset = load_data(replace(config, encoding=replace(config.encoding, kind=None))).dataset
         batch = dataset.store.cut(graphs)
         if "encoding" in theirs:  # ours differs by 1e-7, which reorders values that are almost tied
             batch = batch.with_columns("node", encoding=torch.from_numpy(theirs["encoding"]).double())
