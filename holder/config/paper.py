@@ -131,12 +131,21 @@ class Study:
 def read_study(name: str) -> Study:
     """A study, by its path or by its name in configs/paper/."""
     path = find_file("paper", name)
-    content = read_yaml(path)
+    return study_of(read_yaml(path), path)
+
+
+def study_of(content: dict[str, Any], path: Path) -> Study:
+    """The study that a file at `path` with these keys is."""
     try:
         study = _study(path, content)
     except HolderError as error:
         raise HolderError(f"In {path}: {error}") from None
-    study.all_cells()  # checks the published values
+    for cell in study.all_cells():  # it checks the published values
+        if "measure" not in cell.settings and any(key.partition(".")[0] == "search" for key in cell.settings):
+            raise HolderError(
+                f"In {path}, `search` stands among the settings of {cell.name}. Move it to the top of the file, where "
+                "it gives every cell the same number of tries. For one row alone, set protocol.search to a sweep file."
+            )
     return study
 
 

@@ -9,9 +9,11 @@ predictions.csv    each graph's split and held-out prediction; parity.png, roc.p
 skipped.csv        the rows of a user's file that are not used, and why
 result.json        written last
 earlier/N/         what the run held when it was planned for N epochs, if it was extended
+earlier/search-*/  what it held before candidates were added to its search
 """
 
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -19,13 +21,15 @@ from pathlib import Path
 from typing import Any
 
 from holder.config.compose import from_dict
-from holder.config.identity import changed_sources, differences, folder_in, settings_of, sources_of
+from holder.config.identity import changed_sources, differences, folder_in, folder_name, key_of, settings_of, sources_of
 from holder.config.locations import as_yaml, read_yaml
 from holder.config.overrides import literal
 from holder.config.schema import DEFAULTS, Config
 from holder.config.trust import mark_as_own
 from holder.runs.fits import fits_of
 from holder.runs.records import FORMAT, Record, read_record, read_result, read_versioned
+from holder.runs.reuse import CANDIDATES, settings_by_candidate, take_fits
+from holder.support.console import say
 from holder.support.destinations import check_not_input
 from holder.support.errors import HolderError
 from holder.support.files import is_locked, locked, write_json, write_text
@@ -35,6 +39,8 @@ _BOOKKEEPING = ("locks", "log.txt", "failure.txt", "config.yaml", "skipped.csv",
 # What a run that failed before its first checkpoint may have left beside those.
 _LEFT_BY_FAILURE = ("fits", "tensorboard")
 _EPOCH_KEYS = {"trainer.max_epochs", "schedule.graph_budget"}
+_NOT_KEPT = shutil.ignore_patterns("earlier", "locks", "wandb", "tensorboard")
+_ANEW = "locks/anew"  # its presence says that the run takes over no fits
 RELEASE = 3  # migrations.py says what each did differently
 _ELSEWHERE = "Choose another run_dir, or move that folder away."
 
@@ -78,6 +84,8 @@ class RunFolder:
             begun = (self.path / "run.json").exists()
             if begun and self.identity()["data_hash"] != data_hash:
                 raise HolderError(f"{self.path} was begun on other data than the cache holds now. {_ELSEWHERE}")
+            if has_grown := self._adds_candidates(config):
+                self._widen_search(config)
             start = self._start_for(config)
             notes = self._change_epochs(start, config) if start else []
             if not begun or not (self.path / "config.yaml").exists():
@@ -86,14 +94,50 @@ class RunFolder:
                 identity = {"settings": settings_of(config), "sources": sources_of(config), "data_hash": data_hash}
                 release = 1 if config.dataset.first_reader else RELEASE
                 write_json(self.path / "run.json", {"format": FORMAT, **identity, "reader": release})
+            if config.protocol.candidates and (has_grown or not begun):
+                self._take_fits(config)
         for fit in fits_of(config).values():
             if fit.fold == 0:  # a search's candidates may name other classes and options
                 mark_as_own(fit.config(config))
         return notes
 
     def grows_to(self, config: Config) -> bool:
-        """Whether `config` is this folder's experiment with other epochs, which the folder can go on to."""
-        return self._start_for(config) is not None
+        """Whether `config` is this folder's experiment with other epochs or more candidates, which it can go on to."""
+        return self._start_for(config) is not None or self._adds_candidates(config)
+
+    def train_anew(self) -> None:
+        """Have the run that begins here train every fit, though a run beside it may have the same."""
+        write_text(self.path / _ANEW, "")
+
+    def _adds_candidates(self, config: Config) -> bool:
+        if not (self.path / "run.json").exists() or self._changes(config) != {CANDIDATES}:
+            return False
+        then, now = (settings_by_candidate(each) for each in (self.identity()["settings"], settings_of(config)))
+        return bool(config.protocol.candidates) and all(candidate in now for candidate in then)
+
+    def _widen_search(self, config: Config) -> None:
+        """Keep what the folder holds in earlier/, and make it the empty folder of the larger search."""
+        if self._has_busy_fit():
+            raise HolderError(f"Another process is training in {self.path}. Add candidates when that has ended.")
+        identity = self.identity()
+        earlier = self.path / "earlier" / f"search-{key_of(identity['settings'], {})}"
+        shutil.copytree(self.path, earlier, ignore=_NOT_KEPT, dirs_exist_ok=True)
+        for name in ("result.json", "config.yaml"):
+            (self.path / name).unlink(missing_ok=True)
+        if (self.path / "fits").exists():
+            with tempfile.TemporaryDirectory(prefix=".", dir=self.path) as scratch:  # no half of a fit is left
+                (self.path / "fits").rename(Path(scratch) / "fits")
+        identity.pop("extended_from", None)
+        write_json(self.path / "run.json", identity | {"settings": settings_of(config)})
+        say(f"What the folder held is kept in {earlier}.")
+
+    def _take_fits(self, config: Config) -> None:
+        """From earlier/ and, where holder named the folder, from the runs of this model and data beside it."""
+        others, own_name = sorted(self.path.glob("earlier/search-*")), folder_name(config, self.identity()["sources"])
+        if self.path.name == own_name and not (self.path / _ANEW).exists():
+            others += sorted(self.path.parent.glob(f"{own_name.rpartition('-')[0]}-*"))
+        if taken := take_fits(self.path, config, others):
+            say(f"{taken} of the {len(fits_of(config))} fits are kept from an earlier search.")
 
     def _start_for(self, config: Config) -> "RunFolder | None":
         """What a run with other epochs goes on from: this folder, or one of earlier/.
@@ -156,8 +200,7 @@ class RunFolder:
         if extends := start._changes(config):
             start._check_extendable()
         earlier = self.path / "earlier" / str(self._planned_epochs())
-        skipped = shutil.ignore_patterns("earlier", "locks", "wandb", "tensorboard")
-        shutil.copytree(self.path, earlier, ignore=skipped, dirs_exist_ok=True)
+        shutil.copytree(self.path, earlier, ignore=_NOT_KEPT, dirs_exist_ok=True)
         notes = [] if start is self else [self._restore(start)]
         notes += [self._extend(config)] if extends else []
         return [*notes, f"What the folder held is kept in {earlier}."]

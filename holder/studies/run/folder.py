@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from holder.config.identity import equivalents, key_of
+from holder.runs.folder import RunFolder
 from holder.runs.records import FORMAT, Record, read_result, read_versioned
 from holder.studies.run.sources import roots_of
 from holder.studies.spec.trials import Trial
@@ -70,6 +71,8 @@ class StudyFolder:
             for path in filter(Path.exists, paths):
                 place.mkdir(parents=True, exist_ok=True)
                 path.rename(place / path.name)
+            if trial.config and trial.config.protocol.candidates:
+                RunFolder(self.trial_dir(trial)).train_anew()
 
     def choices(self, study: str) -> dict[str, dict[str, Any]]:
         """For each cell that was asked for here, the `overrides` and `quick` of the last time."""
