@@ -32,7 +32,7 @@ def evaluate(
     ] = None,
     trust: Trust = None,
 ) -> None:
-    """Score a trained model on a labelled file, by the metric that it was trained for."""
+    """Score a trained model on a labelled file, by the metric that it was trained for and by the task's others."""
     if not source.expanduser().exists():
         raise HolderError(f"There is no file {source}. Check the path; a relative one starts at {Path.cwd()}.")
     out = out and check_destination(out, ".json", [source, *models])
@@ -57,6 +57,8 @@ def evaluate(
     typer.echo(f"{metric} {score} on {result['scored_rows']:,} of {result['rows']:,} rows{_WHICH[result['of']]}")
     if count > 1:
         typer.echo(f"That is the mean over {count} models. As an ensemble: {format_score(metric, result['ensemble'])}")
+    if others := result["other_metrics"]:
+        typer.echo("Other metrics: " + ", ".join(f"{name} {format_score(name, mean)}" for name, mean in others.items()))
     for target, value in result.get("by_target", {}).items():
         typer.echo(f"{metric} of {target}: {'undefined' if value is None else format_score(metric, value)}")
     if seen := result.get("seen"):

@@ -63,6 +63,7 @@ _CHOICES = {
     "esan.policy": ("edge_deleted", "node_deleted", "ego", "ego_plus"),
     "esan.architecture": ("ds", "dss"),
     "schedule.name": ("constant", "cosine", "step", "plateau"),
+    "metric": ("mae", "rmse", "r2", "spearman", "accuracy", "balanced_accuracy", "f1", "mcc", "auroc", "ap"),
     "protocol.name": tuple(PROTOCOLS),
     "protocol.select": ("best", "last_best", "last"),
     "trainer.accelerator": ("auto", "cpu", "gpu", "cuda", "mps"),

@@ -251,6 +251,7 @@ class Config:
     logger: LoggerConfig = field(default_factory=LoggerConfig)
     stability: StabilityConfig = field(default_factory=StabilityConfig)
     callbacks: dict[str, Any] = field(default_factory=dict)  # Lightning callbacks by name, each with a _target_
+    metric: str | None = None  # the score, which also chooses epochs and candidates; null is the data's own
     init_from: str | None = None  # a run folder or an export, whose weights training starts from
     batch_size: int = 32  # graphs in a step, over all devices
     shuffle: bool = True

@@ -15,7 +15,7 @@ class Task:
     """
 
     kind: TaskKind
-    metric: str  # accuracy, ap, auroc, mae or rmse
+    metric: str  # a name in training/tasks/metrics.py, or that of a task's own score
     targets: tuple[str, ...]  # the names of the target columns
     classes: tuple[tuple[str, ...], ...] = ()  # for each target, its class names by number; empty for regression
     objective: str | None = field(default=None, repr=False)  # the class that trains on it, if not that of `kind`

@@ -105,7 +105,7 @@ def _share_classes(strata: np.ndarray, rest: np.ndarray, parts: list[np.ndarray]
 
 def _is_ranked(dataset: GraphDataset) -> bool:
     """Whether the metric needs both classes in every part."""
-    return dataset.task.kind == "binary" and dataset.task.metric in ("auroc", "ap")
+    return dataset.task.kind == "binary" and dataset.task.metric != "accuracy"
 
 
 def _units(dataset: GraphDataset, graphs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -28,7 +28,8 @@ def evaluate(ensemble: Ensemble, inputs: str | Path | Iterable[Any], **reading: 
     """Score each model on the rows that have a graph and a label. `reading` are options of `read_labelled`.
 
     `scores` has each model's score, `mean` and `std` are over those, and `ensemble` scores their joint prediction.
-    They are `of` the "unseen" rows, and `seen` has the same for the rows that repeat a training graph. They are of the
+    `other_metrics` has the mean of the task's other metrics.
+    All are `of` the "unseen" rows, and `seen` has the same for the rows that repeat a training graph. They are of the
     "seen" rows if no others give a score, and of "all" if a model has no record of its training graphs.
     `warnings` counts the rows with each flag of `predict`, and `notes` also say which rows were left out.
     """
@@ -90,6 +91,7 @@ def _scores(objective: Objective, outputs: np.ndarray, labels: np.ndarray) -> Re
         "std": float(np.std(scores)),
         "scores": scores,
         "ensemble": objective.score(joint, y),
+        "other_metrics": objective.other_scores([(torch.from_numpy(one), y) for one in outputs]),
         "scored_rows": len(y),
     }
     if len(targets := objective.task.targets) > 1:

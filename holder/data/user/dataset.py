@@ -15,6 +15,7 @@ from holder.data.io.numbers import evident_marks
 from holder.data.molecules import CHIRALITIES
 from holder.data.repeats import KEEP_HINT, joined, repeat_groups
 from holder.data.store import GraphStore
+from holder.data.user.benchmarks import two_class_benchmark
 from holder.data.user.corpus import Corpus, encoded_corpus, read_corpus
 from holder.data.user.inputs import InputSpec
 from holder.data.user.measurements import screened
@@ -37,6 +38,7 @@ class UserData:
     rows: list[Row]  # for each graph: its file, line and cells
     skipped: list[Row]  # the other rows, each with its reason
     scaffolds: Tensor | None  # [graphs], for molecules; as `units`, it gives folds by scaffold
+    benchmark: str | None = None  # the two-class TU dataset that these graphs are
 
 
 @dataclass(frozen=True)
@@ -264,7 +266,9 @@ def _labelled(
     if plan.repeats == "group" and scaffolds is not None and units is not None:
         scaffolds = joined(scaffolds, units)  # a charge or a counter-ion can change the scaffold
     dataset = plan.apply(dataset, sides, scaffolds)
-    return UserData(dataset, corpus.spec, first.columns, rows, [row for row in every_row if row.reason], scaffolds)
+    skipped = [row for row in every_row if row.reason]
+    benchmark = two_class_benchmark(corpus.store) if found.task.kind == "binary" else None
+    return UserData(dataset, corpus.spec, first.columns, rows, skipped, scaffolds, benchmark)
 
 
 def _unused_smiles(source: Source, rows: Sequence[Row], targets: list[int]) -> list[str]:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from holder.data.schema import Features, Task
 from holder.data.user.inputs import InputSpec
+from holder.runs.scores import sign
 from holder.training.build.columns import ColumnStatistics
 
 
@@ -32,7 +33,7 @@ class DataSpec:
     @property
     def mixes_units(self) -> bool:
         """Whether the score averages errors of unlike targets. Choices then follow the loss, which is standardised."""
-        return len(self.scale) > 1
+        return len(self.scale) > 1 and sign(self.task.metric) < 0
 
     def degree_histogram(self) -> Tensor:
         """PyG's argument `deg`."""

@@ -54,6 +54,9 @@ def closing_table(config: Config, result: Record) -> Table:
         rows["published"] = f"{format_score(metric, cell.score.mean, cell.score.std)} ({cell.table})"
     if "trivial" in result:
         rows["trivial baseline"] = f"{format_score(metric, result['trivial']['score'])} ({result['trivial']['rule']})"
+    if others := result.get("other_metrics"):
+        label = "other metrics" if protocol_of(config).keeps_best_epoch else "other metrics, at the last epoch"
+        rows[label] = ", ".join(f"{name} {format_score(name, mean)}" for name, mean in others.items())
     rows["protocol"] = describe_protocol(result) + (f"; {folds} folds" if folds > 1 else "")
     if overlap := describe_overlap([result]):
         rows["overlap"] = " ".join(overlap)

@@ -55,10 +55,12 @@ def report_held_out(config: Config, folder: RunFolder, data: LoadedData, fits: S
         title, shown = f"{config.model.name} on {data.dataset.name}: {protocol.held_out}", splits == scored
         draw_held_out(folder.path, objective, outputs[shown], y.numpy()[shown], title)
     scores = [_trivial_score(objective, y[fit["parts"]["train"]], y[fit["parts"][scored]]) for fit in saved]
+    by_fold = [(fit["outputs"][scored], y[fit["parts"][scored]]) for fit in saved]
     found: dict[str, Any] = {"trivial": {"score": float(np.mean(scores)), "rule": objective.describe_constant()}}
+    found["other_metrics"] = objective.other_scores(by_fold)
     if objective.standardises and len(task.targets) > 1 and scored == "test":  # errors in unlike units
-        by_fold = [objective.target_scores(fit["outputs"][scored], y[fit["parts"][scored]]) for fit in saved]
-        known = [[score for score in column if score is not None] for column in zip(*by_fold, strict=True)]
+        columns_of_scores = zip(*(objective.target_scores(*fold) for fold in by_fold), strict=True)
+        known = [[score for score in column if score is not None] for column in columns_of_scores]
         found["by_target"] = {name: float(np.mean(own)) for name, own in zip(task.targets, known, strict=True) if own}
     return found
 

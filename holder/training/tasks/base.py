@@ -1,6 +1,8 @@
 """The interface of a kind of task."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,7 +25,8 @@ class Objective:
     """
 
     kind: ClassVar[str]  # how its labels are read: a kind of `Task`
-    metric: ClassVar[str | None] = None  # the name of its score; None leaves the dataset's
+    metric: ClassVar[str | None] = None  # the name of its one score; None leaves the choice among `metrics`
+    metrics: ClassVar[tuple[str, ...]] = ()  # those that it can compute
     standardises: ClassVar[bool] = False  # whether dataset.standardise applies
     plot: ClassVar[str]  # the name of the picture that `draw` makes
 
@@ -92,10 +95,24 @@ class Objective:
         if not scores:
             raise HolderError(
                 f"{self.task.metric} is undefined on these {len(y)} held-out graphs: no target has enough labels "
-                "(a ranking needs both classes). Score more graphs. In training, hold out more, stratify the split, "
-                "or raise trainer.limit_val_batches."
+                "(it needs both classes, or two values). Score more graphs. In training, hold out more, stratify the "
+                "split, or raise trainer.limit_val_batches."
             )
         return float(np.mean(scores))
+
+    def choices(self) -> tuple[str, ...]:
+        """The metrics that suit this task."""
+        return (self.metric,) if self.metric else self.metrics
+
+    def other_scores(self, sets: Sequence[tuple[Tensor, Tensor]]) -> dict[str, float]:
+        """The mean of each other metric over these (outputs, labels), if it is defined on them all."""
+        scores = {}
+        for metric in self.choices():
+            if metric != self.task.metric:
+                other = type(self)(replace(self.task, metric=metric))
+                with suppress(HolderError):
+                    scores[metric] = float(np.mean([other.score(outputs, y) for outputs, y in sets]))
+        return scores
 
     def target_scores(self, outputs: Tensor, y: Tensor) -> list[float | None]:
         scores = []

@@ -9,12 +9,15 @@ from scipy.special import expit, log_expit, log_softmax, logsumexp, softmax
 from torch import Tensor
 
 from holder.training.tasks.base import Objective
+from holder.training.tasks.metrics import OF_CLASSES, OF_RANKS, score_classes, score_ranks
 
 MAX_NAMED_CLASSES = 20  # on the axes of a confusion matrix
 
 
 class Classification(Objective):
     """Labels are the numbers of named classes."""
+
+    metrics = (*OF_CLASSES, *OF_RANKS)
 
     def class_names(self, target: int) -> tuple[str, ...]:
         return self.task.classes[target] if self.task.classes else ("0", "1")
@@ -24,7 +27,7 @@ class Classification(Objective):
         return np.array([*self.class_names(target), None], object)[np.nan_to_num(labels, nan=-1).astype(int)]
 
     def describe_constant(self) -> str:
-        return "the commonest training class" if self.task.metric == "accuracy" else "one score for every graph"
+        return "the commonest training class" if self.task.metric in OF_CLASSES else "one score for every graph"
 
     def probability_table(self, values: np.ndarray) -> np.ndarray:
         """What `Model.predict_proba` returns."""
@@ -40,12 +43,9 @@ class Multilabel(Classification):
         return F.binary_cross_entropy_with_logits(outputs, y, reduction="none")
 
     def score_target(self, outputs: np.ndarray, y: np.ndarray) -> float | None:
-        if self.task.metric == "accuracy":
-            return float(((outputs > 0) == y).mean())
-        from sklearn.metrics import average_precision_score, roc_auc_score
-
-        rank = average_precision_score if self.task.metric == "ap" else roc_auc_score
-        return float(rank(y, outputs)) if len(np.unique(y)) > 1 else None
+        if self.task.metric in OF_CLASSES:
+            return score_classes(self.task.metric, outputs > 0, y, classes=2)
+        return score_ranks(self.task.metric, outputs, y)
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         return expit(outputs)
@@ -98,8 +98,16 @@ class Multiclass(Classification):
     def loss_sum(self, outputs: Tensor, y: Tensor) -> Tensor:
         return self._loss(outputs.float(), y).sum()
 
-    def score(self, outputs: Tensor, y: Tensor) -> float:
-        return float((outputs.double().numpy().argmax(1) == y.numpy()).mean())
+    def target_scores(self, outputs: Tensor, y: Tensor) -> list[float | None]:
+        """Of more than two classes, AP and AUROC rank each that occurs against the rest, and take the mean."""
+        metric, classes, logits, labels = self.task.metric, self.task.out_channels, outputs.double().numpy(), y.numpy()
+        if metric in OF_CLASSES:
+            return [score_classes(metric, logits.argmax(1), labels, classes)]
+        if classes == 2:
+            return [score_ranks(metric, logits[:, 1] - logits[:, 0], labels)]
+        each = [score_ranks(metric, column, labels == number) for number, column in enumerate(self.decode(logits).T)]
+        known = [score for score in each if score is not None]
+        return [float(np.mean(known)) if known else None]
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         return softmax(outputs, axis=-1)

@@ -6,19 +6,20 @@ import numpy as np
 from torch import Tensor
 
 from holder.training.tasks.base import Objective
+from holder.training.tasks.metrics import OF_QUANTITIES, score_quantities
 
 
 class Regression(Objective):
-    """Scored by MAE and trained on the absolute error, or scored by RMSE and trained on the squared error."""
+    """Trained on the absolute error if it is scored by MAE, and otherwise on the squared error."""
 
     kind, standardises, plot = "regression", True, "parity"
+    metrics = OF_QUANTITIES
 
     def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
         return (outputs - y).abs() if self.task.metric == "mae" else (outputs - y).square()
 
-    def score_target(self, outputs: np.ndarray, y: np.ndarray) -> float:
-        errors = self.decode(outputs) - y
-        return float(np.abs(errors).mean() if self.task.metric == "mae" else np.sqrt(np.square(errors).mean()))
+    def score_target(self, outputs: np.ndarray, y: np.ndarray) -> float | None:
+        return score_quantities(self.task.metric, self.decode(outputs), y)
 
     def constant(self, y: Tensor) -> Tensor:
         return y.double().nanquantile(0.5, dim=0) if self.task.metric == "mae" else y.double().nanmean(0)
