@@ -21,7 +21,7 @@ $(error .venv holds another build of torch. Remove .venv, and run this again)
 endif
 endif
 
-.PHONY: help setup demo test pytest test-slurm test-lowest lint format bench gpu-check sweeps results
+.PHONY: help setup demo test test-fast pytest test-slurm test-lowest lint format bench gpu-check sweeps results
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / {sub(/%/, "NAME", $$1); printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -55,8 +55,11 @@ reproduce-%: $(READY) ## Reproduce table1…7, figure1…8, alignment, wl, theor
 test: $(TOOLS) ## Run the linters and every test, side by side
 	$(MAKE) --no-print-directory --jobs 2 lint pytest
 
+test-fast: $(TOOLS) ## Run the tests that tests/slow.txt does not list
+	$(MAKE) --no-print-directory pytest ARGS="-m 'not slurm and not slow' $(ARGS)"
+
 pytest: $(TOOLS) ## Run every test; pytest's options go in ARGS="…"
-	$(PYTHON) -m pytest --numprocesses $(WORKERS) --dist loadfile --quiet $(ARGS)
+	$(PYTHON) -m pytest --numprocesses $(WORKERS) --dist worksteal --quiet $(ARGS)
 
 test-slurm: $(TOOLS) ## Run the Slurm tests on a real one-node cluster; needs root and Debian's Slurm packages
 	scripts/one_node_slurm.sh $(PYTHON) -m pytest --quiet -m slurm tests/slurm $(ARGS)

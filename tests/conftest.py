@@ -5,6 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from holder.support.resources import spare_full_collections
+
+spare_full_collections()
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["WANDB_MODE"] = "offline"
 os.environ["WANDB_ERROR_REPORTING"] = "false"
@@ -19,12 +22,21 @@ _given = os.environ.pop("HOLDER_MIRROR", str(Path(__file__).parents[2] / "shared
 MIRROR = Path(os.environ.setdefault("MIRROR_FOR_TESTS", _given)).resolve()
 
 
+def pytest_collection_modifyitems(items):
+    lines = (Path(__file__).parent / "slow.txt").read_text().splitlines()
+    slow = tuple(f"tests/{line}" for line in lines if line and not line.startswith("#"))
+    for item in items:
+        if item.nodeid.startswith(slow):
+            item.add_marker("slow")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def isolated(tmp_path_factory):
     """Keep tests out of the user's cache, and off the network: their proxy is a port of ours that refuses all."""
     with pytest.MonkeyPatch.context() as patch, socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        patch.setenv("HOLDER_DATA", str(tmp_path_factory.mktemp("cache")))
+        own = tmp_path_factory.getbasetemp()  # pytest-xdist's workers each have one, side by side, and share a cache
+        patch.setenv("HOLDER_DATA", str((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"))
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         for name in ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"):
             patch.setenv(name, f"http://127.0.0.1:{closed.getsockname()[1]}")

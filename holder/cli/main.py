@@ -12,6 +12,7 @@ import typer
 import holder
 from holder.support.console import say
 from holder.support.errors import HolderError
+from holder.support.resources import spare_full_collections
 from holder.support.sweep_trial import sweep_trial, under_agent
 
 COMMANDS = (
@@ -46,6 +47,7 @@ def _root(version: Annotated[bool, typer.Option("--version", callback=_show_vers
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    spare_full_collections()
     with sweep_trial() if under_agent() else nullcontext():
         _run(arguments)
 

@@ -1,5 +1,7 @@
 """What this machine offers, and refusing work that cannot fit."""
 
+import atexit
+import gc
 import math
 import os
 import re
@@ -110,3 +112,11 @@ def nvidia_smi(*arguments: str) -> str:
 @cache
 def _installed_gpus() -> int:
     return sum(line.startswith("GPU ") for line in nvidia_smi("-L").splitlines())
+
+
+@cache
+def spare_full_collections() -> None:
+    """For a process of our own. Python would search torch's million objects for garbage many times as it loads them,
+    and several more as it exits, which is a third of a short command's time."""
+    gc.set_threshold(*gc.get_threshold()[:2], 300)
+    atexit.register(lambda: (gc.collect(), gc.freeze()))

@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from holder.support.errors import HolderError, MissingDataError
-from holder.support.resources import cpu_count
+from holder.support.resources import cpu_count, spare_full_collections
 
 SendProgress = Callable[[dict[str, Any]], None]
 RANK_GRACE_SECONDS = 2  # for rank 0 to give its own message, when all ranks fail alike
@@ -150,6 +150,7 @@ class Pool:
 
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the runner's to handle
+    spare_full_collections()
     answers = os.fdopen(os.dup(1), "w")
     # A DDP rank above 0 is a copy that Lightning started. Its standard output is already the log.
     is_copy = len(sys.argv) > 1 and os.environ.get("LOCAL_RANK", "0") != "0"
