@@ -35,6 +35,7 @@ STACK = {"holder.nn.fast.run_stack": declines}
 TREES = {"holder.nn.fast.run_trees": declines}
 OUTSIDE = {"holder.nn.fast.run_esan": declines}
 RECENT = {"holder.nn.conv.prepare": prepare_anew}
+FACTORED = {"holder.nn.blocks.layer.Layer._encode": lambda layer, edge_attr: layer.edge_encoder(edge_attr)}
 NORM = {"holder.nn.norm.weighted_norm": plain_norm}
 
 
@@ -93,7 +94,9 @@ def measure(options: Options) -> Iterator[Row]:
     yield time("Whole layers", "Adapt, NCI1", build("NCI1", "Adapt 5×32"), STACK)
     yield time("Shared trees", "DS-Sort, ZINC", zinc, TREES)
     yield time("One row outside the ego nets", "DS-Sort, ZINC, no shared trees", without(TREES, zinc), OUTSIDE)
+    yield time("Projected edge tables", "DS-Sort, ZINC", zinc, FACTORED)
     yield time("Recent edge lists", "5 SortConv of width 32, NCI1", own_loop_step(options), RECENT)
+    yield count("Recent edge lists", "5 SortConv of width 32, NCI1", own_loop_step(options), RECENT)
     yield count("The blank as a node", "Sort, NCI1", nci1, STACK)
     with mock.patch("holder.nn.fast.models.SHARE_ON_GPU_FROM", 0):
         yield count("Fused weighted norm", "DS-Sort, ZINC", zinc, NORM)
