@@ -10,7 +10,8 @@ from torch_geometric.data import Data
 from benchmarks.timing import Options, Row, timed
 from holder.distances import tmd_matrix, tmd_nearest
 from holder.stability.distortion import sample_pairs
-from holder.training.build.by_name import open_dataset
+from holder.training.build.by_name import named_config
+from holder.training.build.datasets import load_data
 from tests.distances.plain import plain_tmd
 
 DEPTH = 3
@@ -25,7 +26,7 @@ def with_floats(graph: Data) -> Data:
 
 
 def compare(name: str, most: int) -> Row:
-    store = open_dataset(name).store
+    store = load_data(named_config(name)).dataset.store
     graphs = [store.graph(place) for place in np.random.default_rng(0).permutation(len(store))[:most]]
     settings = {"depth": DEPTH, "jobs": torch.get_num_threads()}
     tmd_matrix(graphs[:10], **settings)  # compiles

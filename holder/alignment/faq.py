@@ -29,33 +29,15 @@ def refine(a: np.ndarray, b: np.ndarray, mapping: np.ndarray) -> np.ndarray:
     return max(refined, mapping, key=lambda candidate: np.count_nonzero(kept_edges(a, b, candidate)))
 
 
-def from_centre(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """FAQ from the matrix whose entries are all 1/n."""
-    return faq(a, b, np.full(a.shape, 1 / len(a)))
-
-
-def from_convex_relaxation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """FAQ from the minimum of the convex relaxation."""
-    return faq(a, b, convex_relaxation(a, b))
-
-
-def from_degree_profiles(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """FAQ from the assignment that matches nodes with similar degrees and neighbours' degrees."""
-    return refine(a, b, match_degree_profiles(a, b))
-
-
-def match_degree_profiles(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return decode(profile_scores(a, b))
-
-
 def profile_scores(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return -cdist(degree_profiles(a), degree_profiles(b), "cityblock")
 
 
+# FAQ from the assignment of similar degrees, from the minimum of the convex relaxation, and from the uniform matrix.
 BASELINES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
-    "degree_profiles": from_degree_profiles,
-    "convex": from_convex_relaxation,
-    "centre": from_centre,
+    "degree_profiles": lambda a, b: refine(a, b, decode(profile_scores(a, b))),
+    "convex": lambda a, b: faq(a, b, convex_relaxation(a, b)),
+    "centre": lambda a, b: faq(a, b, np.full(a.shape, 1 / len(a))),
 }
 
 

@@ -44,7 +44,7 @@ def reproduce(
     check_choice("launcher", launcher, ["local", "slurm", "submitit_local"])
     if slurm and launcher == "local":
         raise HolderError("--slurm sets a parameter of Slurm's jobs. Add --launcher slurm, or leave it out.")
-    overrides, jobs, out = placed(overrides, jobs, out)
+    overrides, jobs, out = take_jobs_and_out(overrides, jobs, out)
     every = name == "all"
     studies = [read_study(each) for each in (options("paper") if every else [name])]
     if trial:
@@ -92,7 +92,9 @@ def reproduce(
         _run(reproductions, jobs, launcher, slurm_options, rerun, paper)
 
 
-def placed(overrides: Pairs, jobs: int | None, out: Path | None) -> tuple[list[str], int | None, Path | None]:
+def take_jobs_and_out(
+    overrides: Pairs, jobs: int | None, out: Path | None
+) -> tuple[list[str], int | None, Path | None]:
     """Read jobs=N and run_dir=DIR, which no single trial would, as --jobs and --out."""
     rest = []
     for override in overrides or []:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from holder.cli.reproduce import placed, reproduce
+from holder.cli.reproduce import reproduce, take_jobs_and_out
 from holder.support.errors import HolderError
 
 
@@ -23,7 +23,7 @@ def sweep(
 
     path, content = read_sweep(file)
     if local:
-        overrides, jobs, out = placed(overrides, jobs, out)
+        overrides, jobs, out = take_jobs_and_out(overrides, jobs, out)
     if not local:
         from holder.studies.agents import run_on_wandb
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holder.distances.graphs import Graph, edge_rows, edges_of, encoding_rows, node_count
+from holder.distances.graphs import Graph, edge_rows, edges_of, encoding_rows
 from holder.distances.numbering import number_multisets, number_rows, number_tuples
 from holder.support.errors import HolderError
 
@@ -59,7 +59,7 @@ def grow_forest(
     encodings: Sequence[str] = (),
 ) -> Forest:
     """`x` [N, width] holds the features of all graphs, and `weights` [K + 1] sets the depth."""
-    sizes = np.array([node_count(graph) for graph in graphs], np.int64)
+    sizes = np.array([graph.num_nodes for graph in graphs], np.int64)
     node_ptr = np.concatenate([[0], sizes.cumsum()])
     graph_of = np.repeat(np.arange(len(graphs)), sizes)
     local_edges = [edges_of(graph, place) for place, graph in enumerate(graphs)]

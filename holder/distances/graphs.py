@@ -24,7 +24,7 @@ class Graph(SimpleNamespace):
     def of(cls, graph: Data | Graph, place: int, features: Iterable[str]) -> Graph:
         if isinstance(graph, Graph):
             return graph
-        size = node_count(checked_graph(graph, place))
+        size = checked_graph(graph, place).num_nodes or 0
         return cls(num_nodes=size, **{name: getattr(graph, name, None) for name in ("edge_index", *features)})
 
 
@@ -55,21 +55,9 @@ def checked_graph(graph: Data | Graph, place: int) -> Data | Graph:
     return graph
 
 
-def node_count(graph: Data | Graph) -> int:
-    """`graph.num_nodes`, which is slow enough to show in a search, by a short cut where `x` decides it."""
-    if isinstance(graph, Graph):
-        return graph.num_nodes
-    from torch_geometric.data import Data
-
-    stored = graph.to_dict()
-    if type(graph) is Data and "num_nodes" not in stored and isinstance(x := stored.get("x"), Tensor) and x.ndim:
-        return x.shape[0]
-    return graph.num_nodes or 0
-
-
 def edges_of(graph: Data | Graph, place: int) -> np.ndarray:
     """int64 [2, edges]."""
-    size, index = node_count(checked_graph(graph, place)), graph.edge_index
+    size, index = checked_graph(graph, place).num_nodes or 0, graph.edge_index
     given = np.zeros(0) if index is None else torch.as_tensor(index).cpu().numpy()
     edges = given.astype(np.int64)
     whole = given.dtype.kind == "i" or (edges == given).all()
@@ -99,7 +87,7 @@ def node_features(graphs: Sequence[Data | Graph], categorical: bool | None = Non
     blocks: list[np.ndarray] = []
     integers = set()
     for place, graph in enumerate(graphs):
-        size = node_count(checked_graph(graph, place))
+        size = checked_graph(graph, place).num_nodes or 0
         given = feature_rows(graph, "x", size, place)
         if size:
             rows = np.ones((size, 1)) if given is None else given.astype(np.float64)
@@ -140,7 +128,7 @@ def encoding_rows(graphs: Sequence[Graph], names: Sequence[str]) -> np.ndarray:
     """These attributes of all nodes side by side, as float64 [N, width]. NaN, a missing eigenvalue, counts as 0."""
     columns = []
     for name in names:
-        blocks = _blocks(graphs, name, [node_count(graph) for graph in graphs])
+        blocks = _blocks(graphs, name, [graph.num_nodes for graph in graphs])
         columns.append(_joined({place: np.where(np.isnan(rows), 0, rows) for place, rows in blocks.items()}, name))
     return np.hstack(columns)
 

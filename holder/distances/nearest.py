@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from holder.distances.bounds import signatures
 from holder.distances.graphs import Graph, listed_graphs
-from holder.distances.tree_mover import Comparison, Options
+from holder.distances.tree_mover import Options, TreeMover
 from holder.support.console import progress
 from holder.support.errors import HolderError
 
@@ -51,29 +51,29 @@ def tmd_nearest(
     candidates = size - 1 if library is None else size
     if not isinstance(k, Integral) or not 1 <= k <= candidates:
         raise HolderError(f"There are {candidates:,} graphs to choose from, so ask for 1 to that many, not for {k!r}.")
-    comparison = Comparison(graphs, depth, 16 * len(queries) * k + 2**13 * len(graphs), **options)
-    slots = comparison.slots
+    mover = TreeMover(graphs, depth, 16 * len(queries) * k + 2**13 * len(graphs), **options)
+    slots = mover.slots
     share = max(_EXPECTED_SHARE, k / size)
-    comparison.share_tables(share * slots[:, : len(queries)].sum(axis=1) * slots[:, offset:].sum(axis=1))
-    points = signatures(comparison.forest)
+    mover.share_tables(share * slots[:, : len(queries)].sum(axis=1) * slots[:, offset:].sum(axis=1))
+    points = signatures(mover.forest)
     slack = _ROUNDING * points.sum(axis=1)
 
     def search(block: np.ndarray) -> Neighbours:
         bounds = cdist(points[block], points[offset:], "cityblock") - slack[block, None] - slack[offset:]
         if library is None:
             bounds[np.arange(len(block)), block] = np.inf
-        return _search(comparison, block, offset, bounds, k)
+        return _search(mover, block, offset, bounds, k)
 
-    step = int(np.clip(min(_BLOCK // size, len(queries) // comparison.jobs), 1, _MOST_QUERIES))
+    step = int(np.clip(min(_BLOCK // size, len(queries) // mover.jobs), 1, _MOST_QUERIES))
     found = []
     with progress("Nearest graphs", len(queries)) as advance:
-        for part in comparison.map(search, np.split(np.arange(len(queries)), range(step, len(queries), step))):
+        for part in mover.map(search, np.split(np.arange(len(queries)), range(step, len(queries), step))):
             found.append(part)
             advance(len(part.indices))
     return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def _search(comparison: Comparison, queries: np.ndarray, offset: int, bounds: np.ndarray, k: int) -> Neighbours:
+def _search(mover: TreeMover, queries: np.ndarray, offset: int, bounds: np.ndarray, k: int) -> Neighbours:
     """Search for several queries at once. The library begins at the graph `offset`; `bounds` is [queries, library]."""
     order = bounds.argsort(axis=1)
     distances, indices = np.full((len(queries), k), np.inf), np.zeros((len(queries), k), np.int64)
@@ -84,7 +84,7 @@ def _search(comparison: Comparison, queries: np.ndarray, offset: int, bounds: np
         if not len(rows):
             return Neighbours(distances, indices)
         values = np.full(tried.shape, np.inf)
-        values[rows, columns] = comparison.compare(queries[rows], tried[rows, columns] + offset)
+        values[rows, columns] = mover.compare(queries[rows], tried[rows, columns] + offset)
         distances, indices = np.hstack([distances, values]), np.hstack([indices, tried])
         best = np.lexsort((indices, distances))[:, :k]
         distances, indices = np.take_along_axis(distances, best, axis=1), np.take_along_axis(indices, best, axis=1)

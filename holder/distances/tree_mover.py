@@ -58,7 +58,7 @@ def tmd(g: Data, h: Data, *, depth: int, **options: Unpack[Options]) -> float:
     are the sources of the edges that point to it. With `edge_features`, matching two children also costs the distance
     between their edges' features, and a blank child hangs on an edge of zeros. See `Options` for the options.
     """
-    return float(Comparison([g, h], depth, 0, **options).between(np.array([0]), np.array([1]))[0])
+    return float(TreeMover([g, h], depth, 0, **options).between(np.array([0]), np.array([1]))[0])
 
 
 def tmd_matrix(
@@ -78,8 +78,8 @@ def tmd_matrix(
     what = f"A matrix of {rows:,} × {columns:,} distances"
     require_memory(8 * rows * columns, what, "Take a sample, or compute it in blocks with tmd_matrix(some, others).")
     out = np.zeros((rows, columns))
-    comparison = Comparison(graphs if square else graphs + others, depth, out.nbytes, **options)
-    offset, slots = 0 if square else rows, comparison.slots
+    mover = TreeMover(graphs if square else graphs + others, depth, out.nbytes, **options)
+    offset, slots = 0 if square else rows, mover.slots
 
     def batches() -> Iterator[Pairs]:
         for row in range(rows):
@@ -88,7 +88,7 @@ def tmd_matrix(
 
     work = slots[:, :rows].sum(axis=1) * slots[:, offset:].sum(axis=1) / (2 if square else 1)
     total = rows * (rows - 1) // 2 if square else rows * columns
-    for (first, second), values in comparison.run(batches(), total, work):
+    for (first, second), values in mover.run(batches(), total, work):
         out[first, second - offset] = values
         if square:
             out[second, first] = values
@@ -102,7 +102,7 @@ def tmd_pairs(graphs: Iterable[Data], pairs: ArrayLike, *, depth: int, **options
     if places.size and (places.shape[1:] != (2,) or ((places != given) | (places < 0) | (places >= len(graphs))).any()):
         raise HolderError(f"pairs must have the shape [pairs, 2] and hold places among the {len(graphs)} graphs.")
     first, second = places.reshape(-1, 2).T.copy()
-    return Comparison(graphs, depth, 0, **options).between(first, second)
+    return TreeMover(graphs, depth, 0, **options).between(first, second)
 
 
 def check_depth(depth: object) -> None:
@@ -115,7 +115,7 @@ def blank_below(x: np.ndarray) -> float:
     return float(f"{2 * x.min() - np.abs(x).mean() or -1:.2g}")
 
 
-class Comparison:
+class TreeMover:
     """A forest, and the threads that compare its graphs. `reserved` is the bytes that the caller needs besides."""
 
     def __init__(

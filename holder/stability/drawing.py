@@ -1,11 +1,10 @@
-"""Drawings of graphs and of exponent fits, for the audit's page and the paper's figures."""
+"""Drawings of graphs and of exponent fits, for the audit's page."""
 
 from collections.abc import Mapping, Sequence
 
 import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from torch_geometric.data import Data
 
 from holder.distances.graphs import feature_rows, node_features
@@ -27,7 +26,8 @@ def draw_pair(axes: Sequence[Axes], pair: Sequence[Data], symbols: Mapping[int, 
     edge_colours = iter(_colours(np.concatenate([t for t in tables if t is not None] or [np.zeros((0, 1))])).tolist())
     for ax, graph, own, table in zip(axes, pair, node_colours, tables, strict=True):
         ax.axis("off")
-        network = as_network(graph)
+        network = nx.empty_graph(len(own))
+        network.add_edges_from([] if graph.edge_index is None else graph.edge_index.T.tolist())
         for ends in [] if table is None else graph.edge_index.T.tolist():
             network.edges[ends]["colour"] = next(edge_colours)
         if not 0 < len(own) <= MOST_NODES:
@@ -37,11 +37,13 @@ def draw_pair(axes: Sequence[Axes], pair: Sequence[Data], symbols: Mapping[int, 
         places = nx.kamada_kawai_layout(network) if connected else nx.spring_layout(network, seed=0)
         lettered = bool(symbols) and len(own) <= _MOST_LETTERED
         size = float(np.clip(2400 / len(own), 70, 130) if lettered else np.clip(1800 / len(own), 8, 70))
-        draw_network(ax, network, places, own.tolist(), size)
-        for node, code in enumerate(graph.x[:, 0].tolist() if lettered else ()):
-            symbol = plain((symbols or {}).get(code, ""))
-            left, up = places[node]
-            ax.text(left, up, symbol, color="white", fontsize=0.65 * size**0.5, ha="center", va="center_baseline")
+        lines = [colour for _, _, colour in network.edges(data="colour", default="#555555")]
+        nx.draw_networkx_edges(network, places, ax=ax, edge_color=lines, width=0.9 if table is None else 1.6)
+        across, up = np.array([places[node] for node in network]).T
+        ax.scatter(across, up, s=size, c=own, edgecolors="white", linewidths=0.5, clip_on=False)
+        if symbols and lettered:
+            letters = {node: plain(symbols.get(code, "")) for node, code in enumerate(graph.x[:, 0].tolist())}
+            nx.draw_networkx_labels(network, places, letters, ax=ax, font_color="white", font_size=0.65 * size**0.5)
         ax.margins(0.12)
         ax.set_aspect("equal", adjustable="box")
 
@@ -50,24 +52,6 @@ def _colours(rows: np.ndarray) -> np.ndarray:
     """A colour for each row: grey for the commonest, and then the palette in order."""
     _, kinds, counts = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
     return np.array(COLOURS)[((-counts).argsort(kind="stable").argsort()[kinds.ravel()] - 1) % len(COLOURS)]
-
-
-def as_network(graph: Data) -> nx.Graph:
-    network = nx.empty_graph(graph.num_nodes or 0)
-    network.add_edges_from([] if graph.edge_index is None else graph.edge_index.T.tolist())
-    return network
-
-
-def draw_network(ax: Axes, network: nx.Graph, places: Mapping, colours: Sequence[str], size: float) -> None:
-    lines = [(places[u], places[v]) for u, v in network.edges]
-    edge_colours = [colour for _, _, colour in network.edges(data="colour", default="#555555")]
-    width = 1.6 if nx.get_edge_attributes(network, "colour") else 0.9
-    ax.add_collection(LineCollection(lines, colors=edge_colours or None, linewidths=width, zorder=1))
-    points = np.array([places[node] for node in network])
-    ax.scatter(
-        points[:, 0], points[:, 1], s=size, c=colours, edgecolors="white", linewidths=0.5, zorder=2, clip_on=False
-    )
-    ax.margins(0.08)
 
 
 def draw_fit(ax: Axes, exponent: Exponent, label: str, style: int) -> None:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch, Data
 from torch_geometric.nn.aggr import Aggregation
 
-from holder.distances.graphs import node_count, relabelled
+from holder.distances.graphs import relabelled
 from holder.support.errors import HolderError
 
 Model = Callable[..., Any]
@@ -93,7 +93,7 @@ def _embed_finite(model: Model, batches: Sequence[Batch]) -> Tensor:
 
 def node_attributes(graph: Data) -> list[str]:
     """The names of the float tensors with a row for each node, other than `x`: what a model may read as an encoding."""
-    size = node_count(graph)
+    size = graph.num_nodes
     return [
         name
         for name, value in graph.items()

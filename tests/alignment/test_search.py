@@ -12,7 +12,7 @@ from holder.alignment.belief import NoiseModel, log_sum_of_others, propagate
 from holder.alignment.climbing import anneal, combine, sparse_faq
 from holder.alignment.clock import Clock
 from holder.alignment.decoding import decode
-from holder.alignment.faq import convex_relaxation, faq, from_degree_profiles
+from holder.alignment.faq import BASELINES, convex_relaxation, faq
 from holder.alignment.limits import METHODS
 from holder.alignment.pair import Pair
 from holder.alignment.relaxation import relax
@@ -87,7 +87,7 @@ def test_annealing_repairs_a_mapping():
 def test_belief_aligns_sparse_graphs_on_which_faq_fails():
     pair, truth = noisy_pair(200, 4, 0.22)
     assert (propagate(pair, Clock()) == truth).mean() > 0.8
-    assert (from_degree_profiles(pair.a.dense * 1.0, pair.b.dense * 1.0) == truth).mean() < 0.3
+    assert (BASELINES["degree_profiles"](pair.a.dense * 1.0, pair.b.dense * 1.0) == truth).mean() < 0.3
 
 
 def test_belief_takes_hubs():

@@ -140,7 +140,7 @@ def test_the_nearest_are_those_of_the_matrix_and_no_bound_is_too_high(seed, dept
         ]
     options = {"p": p, "weights": [0.5, 2, 0.1, 1, 3, 0, 1][:depth], "edge_features": edges}
     matrix = tmd_matrix(graphs, depth=depth, **options)
-    points = signatures(tree_mover.Comparison(graphs, depth, 0, **options).forest)
+    points = signatures(tree_mover.TreeMover(graphs, depth, 0, **options).forest)
     assert (cdist(points, points, "cityblock") <= matrix + 1e-11 * matrix.max()).all()
 
     k = 1 + seed % 18
@@ -158,8 +158,8 @@ def test_the_nearest_are_those_of_the_matrix_and_no_bound_is_too_high(seed, dept
 def test_the_bounds_spare_most_pairs_of_molecules(mirror, monkeypatch):
     store = load_tu("MUTAG").store
     graphs = [store.graph(place) for place in range(len(store))]
-    compared, compare = [], tree_mover.Comparison.compare
-    monkeypatch.setattr(tree_mover.Comparison, "compare", lambda self, g, h: compared.extend(g) or compare(self, g, h))
+    compared, compare = [], tree_mover.TreeMover.compare
+    monkeypatch.setattr(tree_mover.TreeMover, "compare", lambda self, g, h: compared.extend(g) or compare(self, g, h))
     tmd_nearest(graphs[:40], graphs[40:], k=5, depth=3, edge_features=True)
     assert 40 * 5 <= len(compared) < 0.12 * 40 * 148
     with pytest.raises(HolderError, match="187 graphs to choose from"):

@@ -11,7 +11,7 @@ from holder.data.user.inputs import InputSpec
 from holder.runs.fits import within_budget
 from holder.studies.measurements.fingerprints import random_forest
 from holder.support.errors import HolderError
-from holder.training.build.by_name import description, open_dataset
+from holder.training.build.by_name import description
 from holder.training.build.datasets import load_data, parts_of
 
 RINGS = [f"C1{'C' * size}1" for size in range(2, 14)]
@@ -66,7 +66,7 @@ def test_graphs_too_few_to_train_on_are_still_described(tmp_path):
 
 def test_a_missing_file_is_not_taken_for_a_dataset_to_download():
     with pytest.raises(HolderError, match=r"There is no file molecules\.csv"):
-        open_dataset("molecules.csv")
+        description("molecules.csv")
 
 
 def test_a_model_of_zinc_reads_its_categories_from_a_tu_folder(tmp_path):

@@ -1,1 +1,1 @@
-"""The compiled inner loops of alignment, and their references in `reference`."""
+"""The compiled inner loops of alignment. Their references are in tests/alignment/reference.py."""

@@ -191,7 +191,7 @@ def _approximate_pair(
     out: Round,
     scratch: _Scratch,
 ) -> None:
-    """The formulas are those of `reference.bethe_sums`."""
+    """The formulas are those of `bethe_sums` in tests/alignment/reference.py."""
     rows, columns = _degree(a, node), _degree(b, other)
     weights, from_rows, from_columns, sums = scratch.flat, scratch.from_rows, scratch.from_columns, scratch.column_sums
     for e in range(rows):

@@ -60,7 +60,7 @@ class WholeLayer(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple:
         values, *inputs = ctx.saved_tensors
         if backward_uses_reference(grad):
-            plain = partial(_plainly, ctx.plan, ctx.rest[1])
+            plain = partial(_reference, ctx.plan, ctx.rest[1])
             return None, *reference_gradients(plain, inputs, ctx.needs_input_grad[1:], grad)
         x, weight, own_weight = inputs[:3]
         grad_values, grad_own, projected = torch.zeros_like(values), torch.empty_like(values), values.numpy()
@@ -76,7 +76,7 @@ class WholeLayer(torch.autograd.Function):
         return None, grad_x, grad_weight, grad_own_weight, *small
 
 
-def _plainly(
+def _reference(
     plan: Plan, dropout: tuple, x: Tensor, weight: Tensor, own_weight: Tensor | None, *parameters: Any
 ) -> Tensor:
     """The reference of `WholeLayer`, with the dropout mask that it drew."""

@@ -92,7 +92,7 @@ class FinishRows(torch.autograd.Function):
         if backward_uses_reference(grad):
             if y is None:  # dropout alone
                 return grad * dropout_factors(grad, *ctx.steps[1:]), grad_residual, *[None] * 5
-            reference = partial(_finish_plainly, norm, ctx.steps)
+            reference = partial(_reference, norm, ctx.steps)
             grad_y, *others = reference_gradients(reference, (y, weight, bias), (needed[0], *needed[2:4]), grad)
             return grad_y, grad_residual, *others, None, None, None
         grad = grad.contiguous()
@@ -112,7 +112,7 @@ class FinishRows(torch.autograd.Function):
         return out, grad_residual, grad_weight, grad_bias, None, None, None
 
 
-def _finish_plainly(norm: Moments | None, steps: tuple, y: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+def _reference(norm: Moments | None, steps: tuple, y: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     relu, p, *keys = steps
     if norm is not None:
         mean, variance = norm.mean, norm.variance

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from holder.kernels.graph import PreparedGraph
-from holder.nn.models.dense.base import graph_index
+from holder.nn.blocks.readout import group_nodes
 from holder.support.errors import HolderError
 
 
@@ -27,7 +27,7 @@ class Siamese(nn.Module):
         """Scores [B, n, n] for 2·B graphs of n nodes, in order: the first of each pair, then the second of each."""
         if encoding is not None:
             raise HolderError("Alignment models take no positional encoding. Turn it off.")
-        _, graphs = graph_index(batch, x, batch_size)
+        graphs = group_nodes(x, batch, batch_size).num_groups
         if graphs == 0 or graphs % 2 or len(x) % graphs:
             raise HolderError(
                 f"A siamese model takes pairs of graphs of one size, not {len(x)} nodes in {graphs} graphs."

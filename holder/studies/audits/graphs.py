@@ -22,7 +22,7 @@ from holder.runs.folder import RunFolder
 from holder.stability.auditing import check_size
 from holder.studies.audits.request import Request, Runs
 from holder.support.errors import HolderError
-from holder.training.build.by_name import UNLABELLED, named_config
+from holder.training.build.by_name import named_config, unlabelled
 from holder.training.build.datasets import LoadedData, load_data, parts_of
 
 
@@ -115,10 +115,7 @@ def open_graphs(request: Request, like: InputSpec | None) -> Graphs:
         return _named(replace(config, encoding=EncodingConfig()), like)
     if not request.targets:
         found = read_graphs(data, smiles_column=smiles_column, like=like)
-        features = found.spec.node_features, found.spec.edge_features
-        store = found.store.with_columns(y=None)
-        dataset = GraphDataset(Path(data).resolve().name, store, UNLABELLED, *features, notes=found.notes)
-        return Graphs(dataset, _names(found.rows, found.columns, found.spec))
+        return Graphs(unlabelled(Path(data), found), _names(found.rows, found.columns, found.spec))
     reading: dict[str, Any] = {"chirality": like.chirality if like else "cip"}
     for part in ("node", "edge"):
         attributes = getattr(like and like.selection, f"{part}s", ())

@@ -24,7 +24,7 @@ from holder.nn.models.esan import ESAN
 from holder.nn.models.mpnn import multiset_conv
 from holder.support.errors import check_choice
 
-_SLIDE_MODELS = {"mgnn": MGNN, "lgnn": LGNN, "fgnn": FGNN}
+_DENSE_MODELS = {"mgnn": MGNN, "lgnn": LGNN, "fgnn": FGNN}
 _BATCH_COST = 10**5  # edges × nodes in one batch, which is what the subgraphs of ESAN amount to
 
 
@@ -32,7 +32,7 @@ def separated_pairs(
     folder: Path, seed: int, graphs: str, method: str, width: int = 16, depth: int = 4, policy: str = "node_deleted"
 ) -> dict[str, Any]:
     """Count the separated pairs of the set `graphs`: in all, and among those that 1-WL and 3-WL cannot separate."""
-    check_choice("method", method, [*TESTS, "sortmpnn", "esan", *_SLIDE_MODELS])
+    check_choice("method", method, [*TESTS, "sortmpnn", "esan", *_DENSE_MODELS])
     hard, classes = _classified(graphs)
     among = {"all": [hard.groups], **{f"beyond_{test[0]}wl": [hard.groups, classes[test]] for test in TESTS}}
     data: dict[str, Any] = {"pairs": {name: count_pairs(*labels) for name, labels in among.items()}}
@@ -60,8 +60,8 @@ def _classified(name: str) -> tuple[HardSet, dict[str, np.ndarray]]:
 
 
 def _untrained(method: str, graphs: Sequence[Data], width: int, depth: int, policy: str) -> nn.Module:
-    if method in _SLIDE_MODELS:
-        return _SLIDE_MODELS[method](1, width, depth, readout="sum")
+    if method in _DENSE_MODELS:
+        return _DENSE_MODELS[method](1, width, depth, readout="sum")
     store = GraphStore.from_graphs(list(graphs))
     if method == "sortmpnn":
         return SortMPNN(1, width, depth, max_degree=store.max_degree, max_nodes=store.max_nodes)

@@ -33,16 +33,11 @@ class Outcome:
 
 def local_pool(jobs: int | None, trials: Sequence[Trial] = ()) -> Pool:
     """`jobs` workers; by default one for each GPU, or one that has every core."""
-    per_job = gpus_per_trial(trials)
+    per_job = max(map(gpus_of, trials), default=1)
     # A trial that lists its GPUs by number must see them all.
     listed = any(isinstance(trial.config.trainer.devices, list) for trial in trials if trial.config)
     gpus = usable_gpus() if per_job and not listed else []
     return Pool(slot_environments(jobs or max(1, len(gpus) // (per_job or 1)), gpus, per_job))
-
-
-def gpus_per_trial(trials: Sequence[Trial]) -> int:
-    """The most GPUs that one of the trials would use."""
-    return max(map(gpus_of, trials), default=1)
 
 
 def prepare_data(folder: StudyFolder, trials: Sequence[Trial], pool: Pool) -> dict[str, str | HolderError]:

@@ -15,29 +15,13 @@ from holder.data.describe import describe
 from holder.data.repeats import KEEP_HINT
 from holder.data.schema import Task
 from holder.data.user.dataset import UserGraphs, read_graphs
-from holder.data.user.inputs import InputSpec
 from holder.data.user.readers.rows import read_rows
 from holder.data.user.readers.source import Row
 from holder.support.errors import HolderError
 from holder.training.build.datasets import load_data
 
-UNLABELLED = Task("regression", "mae", ())  # the task of a file whose labels were not read
 LISTED_ROWS = 30
 _NEED_MORE = ("file", "ogb", "tu")  # configs that name no dataset by themselves
-
-
-def open_dataset(
-    name_or_file: str | Path, *, like: InputSpec | None = None, smiles_column: str | None = None
-) -> GraphDataset:
-    """A dataset by the name of its config or class, by its name in TU or OGB, or from a user's file or folder.
-
-    A file's labels are not read, and its graphs are encoded as for the model whose `data_spec.inputs` is `like`.
-    """
-    config = named_config(name_or_file)
-    if config is not None:
-        return load_data(config).dataset
-    path = Path(name_or_file).expanduser()
-    return _unlabelled(path, read_graphs(path, smiles_column=smiles_column, like=like))
 
 
 def description(name_or_file: str, overrides: Sequence[str] = ()) -> list[tuple[str, str]]:
@@ -55,7 +39,7 @@ def description(name_or_file: str, overrides: Sequence[str] = ()) -> list[tuple[
     except HolderError as error:  # graphs that cannot be trained on may still be there to be predicted
         task = f"none, since training would stop: {error}"
     found = read_graphs(path, smiles_column=config.dataset.smiles_column, max_unreadable=1)
-    rows = [(label, task if label == "Task" else text) for label, text in describe(_unlabelled(path, found))]
+    rows = [(label, task if label == "Task" else text) for label, text in describe(unlabelled(path, found))]
     return rows + _file_rows(found.columns, found.rows)
 
 
@@ -70,9 +54,10 @@ def _labelled_description(config: Config) -> list[tuple[str, str]]:
     return describe(data.dataset) + (_file_rows(data.user.columns, data.user.skipped) if data.user else [])
 
 
-def _unlabelled(path: Path, found: UserGraphs) -> GraphDataset:
-    features = found.spec.node_features, found.spec.edge_features
-    return GraphDataset(path.resolve().name, found.store.with_columns(y=None), UNLABELLED, *features, notes=found.notes)
+def unlabelled(path: Path, found: UserGraphs) -> GraphDataset:
+    """A file's graphs as a dataset with no targets."""
+    task, features = Task("regression", "mae", ()), (found.spec.node_features, found.spec.edge_features)
+    return GraphDataset(path.resolve().name, found.store.with_columns(y=None), task, *features, notes=found.notes)
 
 
 def _file_rows(columns: Sequence[str], rows: Sequence[Row]) -> list[tuple[str, str]]:

@@ -7,7 +7,9 @@ from torch import Tensor, nn
 
 from holder.kernels.allocator import free_on
 from holder.kernels.graph import PreparedGraph, checked_edges
-from holder.nn.checks import check_batch, check_nodes, check_within_graphs
+from holder.nn.blocks.readout import group_nodes
+from holder.nn.checks import check_nodes, check_within_graphs
+from holder.nn.edges import checked_features
 from holder.nn.init import reset_children
 from holder.support.errors import HolderError, check_choice
 from holder.support.resources import require_memory
@@ -18,35 +20,12 @@ _WORKING_COPIES = 8  # activations that are alive at once, beside those kept for
 _UNCHECKED_BYTES = 2**28
 
 
-def graph_index(batch: Tensor | PreparedGraph | None, x: Tensor, batch_size: int | None) -> tuple[Tensor, int]:
-    """The graph of each row of x, and the number of graphs."""
-    if batch is None:
-        return torch.zeros(len(x), dtype=torch.long, device=x.device), 1
-    check_batch(batch, x)
-    if isinstance(batch, PreparedGraph):
-        return batch.batch, batch.num_groups
-    if batch_size is None:
-        batch_size = int(batch.max()) + 1 if len(batch) else 0
-    return batch, batch_size
-
-
 def edge_ends(edge_index: Tensor | PreparedGraph, x: Tensor) -> tuple[Tensor, Tensor]:
     """The source and the target of each edge."""
     if isinstance(edge_index, PreparedGraph):
         source, target = edge_index.edge_index
         return source, target
     return checked_edges(edge_index, len(x), len(x))
-
-
-def edge_features(edge_attr: Tensor | None, edge_dim: int | None) -> list[Tensor]:
-    """The edge features [edges, edge_dim] as a list to concatenate; it is empty for a model without them."""
-    given = None if edge_attr is None else edge_attr.shape[1] if edge_attr.dim() > 1 else 1
-    if given != edge_dim:
-        raise HolderError(
-            f"The model was built with edge_dim={edge_dim}, but edge_attr has {given or 'no'} columns. "
-            f"Build it with edge_dim={given}."
-        )
-    return [edge_attr.reshape(len(edge_attr), given)] if edge_attr is not None and given else []
 
 
 @dataclass(frozen=True)
@@ -122,11 +101,9 @@ class DenseGNN(nn.Module):
         """An upper estimate, in bytes, for one pass over `batch_size` graphs of `max_nodes` nodes."""
         return self._bytes(batch_size * max_nodes**2, training)
 
-    def check_memory(
-        self, batch_size: int, max_nodes: int, *, training: bool = True, device: torch.device | str | None = None
-    ) -> None:
-        """Refuse batches that cannot fit on `device` (default: where the model is)."""
-        self._require(self.memory_needed(batch_size, max_nodes, training=training), batch_size, max_nodes, device)
+    def check_memory(self, batch_size: int, max_nodes: int, *, device: torch.device | str | None = None) -> None:
+        """Refuse training batches that cannot fit on `device` (default: where the model is)."""
+        self._require(self.memory_needed(batch_size, max_nodes), batch_size, max_nodes, device)
 
     def forward(
         self,
@@ -140,11 +117,12 @@ class DenseGNN(nn.Module):
         """[graphs, out_channels], or [nodes, out_channels] if there is no readout."""
         check_nodes(x, self.in_channels)
         source, target = edge_ends(edge_index, x)
-        graph, count = graph_index(batch, x, batch_size)
+        nodes = group_nodes(x, batch, batch_size)
+        graph, count = nodes.batch, nodes.num_groups
         check_within_graphs(graph, source, target)
         if count == 0:
             return x.new_zeros(0, self.out_channels)
-        sizes = torch.bincount(graph, minlength=count)
+        sizes = nodes.ptr.diff()
         ordered, order = sizes.sort(descending=True, stable=True)
         shapes = self._block_shapes(ordered.tolist(), x.device)
 
@@ -154,7 +132,9 @@ class DenseGNN(nn.Module):
         local = graph.argsort(stable=True).argsort() - (sizes.cumsum(0) - sizes)[graph]
         slot = (padded.cumsum(0) - padded)[rank][graph] + local
         row = (padded.square().cumsum(0) - padded.square())[rank][graph] + local * padded[rank][graph]
-        on_edges = torch.cat([x.new_ones(len(source), 1), *edge_features(edge_attr, self.edge_dim)], dim=1)
+        on_edges = x.new_ones(len(source), 1)
+        if isinstance(features := checked_features(edge_attr, self.edge_dim, len(source), x.dtype), Tensor):
+            on_edges = torch.cat([on_edges, features], dim=1)
         on_nodes = torch.cat([torch.bincount(target, minlength=len(x))[:, None].to(x.dtype), x], dim=1)
         cells = [graphs * n * n for graphs, n in shapes]
         buffer = x.new_zeros(self.pair_channels, sum(cells))

@@ -5,9 +5,11 @@ from torch import Tensor, nn
 from torch_geometric.utils import scatter
 
 from holder.kernels.graph import PreparedGraph
+from holder.nn.blocks.readout import group_nodes
 from holder.nn.checks import check_nodes
+from holder.nn.edges import checked_features
 from holder.nn.init import reset_children
-from holder.nn.models.dense.base import READOUTS, XavierLinear, edge_ends, edge_features, graph_index
+from holder.nn.models.dense.base import READOUTS, XavierLinear, edge_ends
 from holder.support.errors import check_choice
 
 
@@ -69,10 +71,10 @@ class MGNN(nn.Module):
         """[graphs, out_channels], or [nodes, out_channels] if there is no readout."""
         check_nodes(x, self.in_channels)
         edges = torch.stack(edge_ends(edge_index, x))
-        attributes = edge_features(edge_attr, self.edge_dim)
+        features = checked_features(edge_attr, self.edge_dim, edges.size(1), x.dtype)
         for layer in self.layers:
-            x = layer(x, edges, *attributes)
+            x = layer(x, edges, features)
         if self.readout is None:
             return x
-        graph, count = graph_index(batch, x, batch_size)
-        return scatter(x, graph, dim_size=count, reduce=self.readout)
+        nodes = group_nodes(x, batch, batch_size)
+        return scatter(x, nodes.batch, dim_size=nodes.num_groups, reduce=self.readout)
