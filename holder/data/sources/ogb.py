@@ -45,7 +45,7 @@ def is_ogb(archive: Archive) -> bool:
     return bool(archive.ending(_MARKER) or archive.ending(f"{_MARKER}.gz"))
 
 
-def read_ogb(path: str | Path, *, labelled: bool = True, label_dtype: torch.dtype = torch.float32) -> GraphDataset:
+def read_ogb(path: str | Path, *, labelled: bool = True, dtype: torch.dtype = torch.float32) -> GraphDataset:
     """Read an OGB folder or zip. Unless its name is one of OGB's own, the task follows from the labels.
 
     `labelled=False` reads neither labels nor split.
@@ -54,8 +54,8 @@ def read_ogb(path: str | Path, *, labelled: bool = True, label_dtype: torch.dtyp
     folder = files.root.rstrip("/").rpartition("/")[2] or files.archive.path.resolve().stem
     for name, entry in catalogue().items():
         if folder.lower().replace("_", "-") in (name, entry["download_name"]):
-            return _read(files, name, entry, labelled, label_dtype)
-    return _read(files, folder, None, labelled, label_dtype)
+            return _read(files, name, entry, labelled, dtype)
+    return _read(files, folder, None, labelled, dtype)
 
 
 def catalogue() -> dict[str, dict[str, str]]:
@@ -115,13 +115,13 @@ def _read(
     limits = node_counts.repeat_interleave(edge_counts).numpy()[:, None]
     edges.require((ends >= 0) & (ends < limits), "That points outside its graph, whose nodes are numbered from 0.")
 
-    x, node_features = _features(files, "node", num_nodes, ATOM_FEATURES)
+    x, node_features = _features(files, "node", num_nodes, ATOM_FEATURES, dtype)
     if x is None or node_features is None:
         require_memory(100 * num_nodes, f"Reading {num_nodes:,} nodes", f"Check {node_table.place}.")
         x, node_features = torch.ones(num_nodes, 1), Features("float", 1)
         notes.append("The nodes have no features, so each gets the feature 1.")
     molecular = node_features == ATOM_FEATURES
-    edge_attr, edge_features = _features(files, "edge", num_edges, BOND_FEATURES if molecular else None)
+    edge_attr, edge_features = _features(files, "edge", num_edges, BOND_FEATURES if molecular else None, dtype)
 
     edge_index = torch.from_numpy(ends).T
     if entry is not None or not _symmetric(edge_index, node_counts, edge_counts):
@@ -137,14 +137,16 @@ def _read(
     return GraphDataset(name, store, task, node_features, edge_features, split, notes=tuple(notes))
 
 
-def _features(files: _Files, what: str, rows: int, molecular: Features | None) -> tuple[Tensor | None, Features | None]:
+def _features(
+    files: _Files, what: str, rows: int, molecular: Features | None, dtype: torch.dtype
+) -> tuple[Tensor | None, Features | None]:
     """Columns that fit OGB's atom or bond features are those, and any others are plain numbers."""
     if files.name(stem := f"{files.raw}{what}-feat") is None:
         return None, None
     table = files.table(stem, rows, "features").require_rows(rows, f"{what}s")
     if molecular and not rows:
         return torch.empty(0, molecular.width, dtype=torch.int64), molecular
-    values = table.floats()
+    values = table.floats(dtype=dtype)
     if molecular and values.shape[1] == molecular.width:
         codes = values.long()
         if ((codes == values) & (codes >= 0) & (codes < torch.tensor(molecular.cardinalities))).all():

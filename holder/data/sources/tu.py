@@ -78,7 +78,7 @@ def read_tu(
     attributes: bool | None = None,
     labelled: bool = True,
     like: tuple[Features, Features | None] | None = None,
-    label_dtype: torch.dtype = torch.float32,
+    dtype: torch.dtype = torch.float32,
 ) -> GraphDataset:
     """Read a TU folder or zip.
 
@@ -96,7 +96,7 @@ def read_tu(
     if not len(graph):
         raise HolderError(f"{indicator.place} is empty. It needs a line for each node, with the number of its graph.")
     unlabelled = None, Task("regression", "mae", ())
-    y, task = _targets(files, int(graph.max()) + 1, notes, label_dtype) if labelled else unlabelled
+    y, task = _targets(files, int(graph.max()) + 1, notes, dtype) if labelled else unlabelled
     count = len(graph) if y is None else len(y)
     limit = "the number of nodes" if y is None else "the number of lines of targets"
     indicator.require((graph >= 0) & (graph < count), f"Graphs are numbered from 1 to at most {count:,}, {limit}.")
@@ -113,11 +113,13 @@ def read_tu(
 
     if attributes and not (files.name("node_attributes") or files.name("edge_attributes")):
         raise HolderError(f"{files.dataset} has no node or edge attributes. Do not ask for them.")
-    nodes = _columns(files, "node", len(graph), attributes, like and like[0], notes)
+    nodes = _columns(files, "node", len(graph), attributes, like and like[0], notes, dtype)
     if nodes is None:
         nodes = Columns(torch.ones(len(graph), 1), CONSTANT)
         notes.append("The nodes have no features, so each gets the feature 1.")
-    edges = None if like and not like[1] else _columns(files, "edge", len(ends), attributes, like and like[1], notes)
+    edges = None
+    if not like or like[1]:
+        edges = _columns(files, "edge", len(ends), attributes, like and like[1], notes, dtype)
     kept = _distinct_edges(ends, len(graph), edges, notes)
 
     order = graph.argsort(kind="stable")
@@ -158,7 +160,13 @@ class TUFiles:
 
 
 def _columns(
-    files: TUFiles, what: str, rows: int, attributes: bool | None, like: Features | None, notes: list[str]
+    files: TUFiles,
+    what: str,
+    rows: int,
+    attributes: bool | None,
+    like: Features | None,
+    notes: list[str],
+    dtype: torch.dtype,
 ) -> Columns | None:
     has_labels, has_attributes = (files.name(f"{what}_{part}") is not None for part in ("labels", "attributes"))
     if like is not None:
@@ -184,7 +192,7 @@ def _columns(
         read.require_rows(rows, f"{what}s")
         return read if rows else None
 
-    found = columns_of(table("attributes", attributes and has_attributes), table("labels", has_labels))
+    found = columns_of(table("attributes", attributes and has_attributes), table("labels", has_labels), dtype)
     return found if like is None else laid_out(found, like, rows, what, notes)
 
 
@@ -192,7 +200,7 @@ def _distinct_edges(ends: np.ndarray, nodes: int, edges: Columns | None, notes: 
     """The lines to keep, sorted by their ends: one of each set that agree in both ends and in their features."""
     pairs, kept = np.unique(ends[:, 0] * nodes + ends[:, 1], return_index=True)
     if edges is not None and len(kept) < len(ends):
-        kept = np.unique(np.hstack([ends, edges.values.numpy()]), axis=0, return_index=True)[1]
+        kept = np.unique(np.hstack([ends, edges.values.float().numpy()]), axis=0, return_index=True)[1]
     if repeats := len(ends) - len(kept):
         notes.append(f"Lines that repeat an edge: {repeats:,}. The edge counts once.")
     if loops := int((pairs // nodes == pairs % nodes).sum()):

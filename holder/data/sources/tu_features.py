@@ -24,11 +24,11 @@ class Columns:
     features: Features
 
 
-def columns_of(attributes: NumberTable | None, labels: NumberTable | None) -> Columns | None:
+def columns_of(attributes: NumberTable | None, labels: NumberTable | None, dtype: torch.dtype) -> Columns | None:
     """The attributes as they are, and then each column of labels one-hot over the values that occur."""
     blocks, names = [], []
     if attributes is not None:
-        blocks.append(attributes.floats())
+        blocks.append(attributes.floats(dtype=dtype))
         names += [f"attribute {column + 1}" for column in range(blocks[0].shape[1])]
     if labels is not None:
         for column, cells in enumerate(labels.integers().T):

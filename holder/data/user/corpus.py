@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,6 +15,7 @@ from holder.data.io.cache import cached
 from holder.data.molecules import MoleculeArrays, molecule_arrays, molecule_store
 from holder.data.parallel import in_chunks
 from holder.data.store import GraphStore
+from holder.data.user.coding import stacked
 from holder.data.user.inputs import InputSpec
 from holder.data.user.readers.chemistry import parse_molecule
 from holder.data.user.readers.source import Graph, Row, Selection, Source
@@ -33,6 +35,7 @@ class Corpus:
     spec: InputSpec
     units: Tensor | None = None  # [graphs]: equal for repeats of a molecule
     scaffolds: Tensor | None = None  # [graphs]: equal for one Bemis-Murcko scaffold
+    rounded: str | None = None  # names a column of features that loses its differences in `store`
 
 
 def read_corpus(sources: Sequence[Source], *, embed: bool = True, chirality: str = "cip") -> Corpus:
@@ -42,10 +45,28 @@ def read_corpus(sources: Sequence[Source], *, embed: bool = True, chirality: str
         return _molecules([row for source in sources for row in source.records()], first, chirality)
     rows = [row for source in sources for row in source]
     if first.features is not None:
-        return encoded_corpus(rows, InputSpec.of_features(*first.features))
-    rows = _of_one_shape(rows)
-    spec = InputSpec.of_graphs([row.graph for row in rows if row.graph is not None], embed=embed)
-    return encoded_corpus(rows, replace(spec, selection=(first.selection or Selection()).stored()))
+        spec = InputSpec.of_features(*first.features)
+    else:
+        rows = _of_one_shape(rows)
+        spec = InputSpec.of_graphs([row.graph for row in rows if row.graph is not None], embed=embed)
+        spec = replace(spec, selection=(first.selection or Selection()).stored())
+    corpus = encoded_corpus(rows, spec)
+    graphs = [row.graph for row, checked in zip(rows, corpus.rows, strict=True) if row.graph and not checked.reason]
+    nodes, edges = [graph.node_values for graph in graphs], [graph.edge_values for graph in graphs]
+    return replace(corpus, rounded=_rounded(stacked(nodes), "node") or _rounded(stacked(edges), "edge"))
+
+
+def _rounded(values: np.ndarray | None, part: str) -> str | None:
+    """A message, if float32 would move a column by over 1% of its spread, because of a large offset."""
+    for number, column in enumerate(() if values is None or values.dtype == np.float32 else values.T):
+        offset, spread = column.mean(), column.std()
+        is_constant = spread < 1e-12 * abs(offset)  # but for rounding
+        if abs(offset) > 1000 and not is_constant and np.abs(column.astype(np.float32) - column).max() > 0.01 * spread:
+            return (
+                f"Column {number + 1} of the {part} features is {offset:.0f} ± {spread:.2g}, and float32 would"
+                f" round those differences away. Subtract {offset:.0f} from it, also in the graphs that you predict."
+            )
+    return None
 
 
 def encoded_corpus(rows: Iterable[Row], spec: InputSpec) -> Corpus:

@@ -23,9 +23,9 @@ def open_folder(path: Path, like: Layout | None, labelled: bool, attributes: boo
     """The columns are `graph`, its number as the format counts, and if `labelled` the targets."""
     archive = Archive(path)
     if is_tu(archive):
-        dataset, first = read_tu(path, attributes=attributes, labelled=labelled, like=like, label_dtype=float64), 1
+        dataset, first = read_tu(path, attributes=attributes, labelled=labelled, like=like, dtype=float64), 1
     elif is_ogb(archive):
-        dataset, first = read_ogb(path, labelled=labelled, label_dtype=float64), 0
+        dataset, first = read_ogb(path, labelled=labelled, dtype=float64), 0
     else:
         raise HolderError(
             f"{path} holds neither a TU dataset (NAME_graph_indicator.txt) nor an OGB one (raw/num-node-list.csv.gz)."

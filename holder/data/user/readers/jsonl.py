@@ -188,20 +188,20 @@ def _labels(fields: Record, key: str, count: int) -> np.ndarray | None:
 def _values(fields: Record, key: str, count: int) -> np.ndarray | None:
     if (rows := _entries(fields, key, count)) is None:
         return None
-    values = np.full((count, len(rows[0])), np.nan, np.float32)
-    with np.errstate(over="ignore"):
-        for position, row in enumerate(rows):
-            try:
-                values[position] = list(map(float, row))
-            except (TypeError, ValueError, OverflowError):
-                break
-    if len(bad := np.flatnonzero(~np.isfinite(values).all(1))):
+    values = np.full((count, len(rows[0])), np.nan)
+    for position, row in enumerate(rows):
+        try:
+            values[position] = list(map(float, row))
+        except (TypeError, ValueError, OverflowError):
+            break
+    if len(bad := np.flatnonzero(~(np.abs(values) <= np.finfo(np.float32).max).all(1))):
         found = as_text(rows[bad[0]])[:60]
         raise HolderError(f'{key}[{bad[0]}], {found}, must hold finite numbers. Names belong in "{key[:4]}_labels".')
     return values
 
 
 def _check_repeats(ends: np.ndarray, parts: list[np.ndarray]) -> None:
+    parts = [part.astype(np.float32) if part.dtype.kind == "f" else part for part in parts]  # as a model reads them
     first: dict[frozenset[int], int] = {}
     for position, pair in enumerate(ends.T.tolist()):
         earlier = first.setdefault(frozenset(pair), position)
