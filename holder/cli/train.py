@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -45,20 +46,21 @@ def train(
         return
     from holder.runs.migrations import as_begun
 
-    train_and_show(as_begun(config, overrides))
+    train_and_show(as_begun(config, overrides), overrides)
 
 
-def train_and_show(config: "Config") -> dict[str, Any]:
+def train_and_show(config: "Config", overrides: Sequence[str]) -> dict[str, Any]:
     from holder.runs.folder import RunFolder
     from holder.support.resources import limit_threads
 
     limit_threads()
     if not config.trainer.fast_dev_run:
         RunFolder.of(config)  # a wrong folder is refused before torch is loaded
+    from holder.training.build.node_tasks import with_own_folds
     from holder.training.experiment import run_experiment
     from holder.training.logging.console import watch
 
-    result = run_experiment(config, watch=watch)
+    result = run_experiment(with_own_folds(config, overrides), watch=watch)
     assert result is not None
     return result
 
@@ -100,4 +102,4 @@ def _run_one(composed: Any) -> float:
         parent, config.run_dir = Path(config.run_dir), None
         config = as_begun(config, overrides, parent)
         config.run_dir = str(folder_in(parent, config, sources_of(config)))
-    return float(train_and_show(config)["validation"])
+    return float(train_and_show(config, overrides)["validation"])

@@ -131,7 +131,8 @@ def _check_ranges(values: dict[str, Any]) -> None:
     require(_NOT_NEGATIVE, lambda value: value >= 0, "0 or more")
     require(["seed", "protocol.split_seed"], lambda value: 0 <= value < 2**32, "from 0 to 2^32 - 1")
     require(["trainer.devices"], _names_devices, "a count above 0, or a list of different GPU numbers such as [2,3]")
-    require(["protocol.folds"], lambda value: value >= 2, "at least 2")
+    fewest = 1 if values["protocol.name"] == "masks" else 2
+    require(["protocol.folds"], lambda value: value >= fewest, f"at least {fewest}")
     require(["model.dropout"], lambda value: 0 <= value < 1, "at least 0 and below 1")
     require(["protocol.inner_fraction", "schedule.factor"], lambda value: 0 < value < 1, "between 0 and 1")
     require(

@@ -44,6 +44,7 @@ def derive(config: Config, given: Collection[str]) -> None:
     if config.trainer.fast_dev_run and isinstance(config.trainer.fast_dev_run, int):
         config.trainer.max_epochs, config.trainer.limit_train_batches = 1, int(config.trainer.fast_dev_run)
         config.logger.name, config.scale = "csv", "fast_dev_run"
+        config.schedule.graph_budget = None
     config.callbacks = {name: callback for name, callback in config.callbacks.items() if callback is not None}
 
 

@@ -51,6 +51,7 @@ LAYERS = {
     "gin": Layer("holder.nn.models.baselines:GIN", ("train_eps", *_MLP_KEYS)),
     "gine": Layer("holder.nn.models.baselines:GIN", ("train_eps", *_MLP_KEYS)),
     "gcn": Layer("holder.nn.models.baselines:GCN"),
+    "gcn_linear": Layer("holder.nn.models.baselines:GCNLinear"),
     "gcn_plus": Layer("holder.nn.models.gcn_plus:GCNPlus"),
     "gat": Layer("holder.nn.models.baselines:GAT", ("heads",)),
     "graphsage": Layer("holder.nn.models.baselines:GraphSAGE"),
@@ -77,6 +78,7 @@ SOURCES = {
     "peptides": Source("holder.data.sources.peptides:load_peptides", ("name",), "name=func", {"name": "which"}),
     "zinc": Source("holder.data.sources.zinc:load_zinc"),
     "ogb": Source("holder.data.sources.ogb:load_ogb", ("name",), "name=ogbg-molhiv"),
+    "heterophilous": Source("holder.data.sources.heterophilous:load_heterophilous", ("name",), "name=minesweeper"),
     "file": Source("holder.data.user.dataset:load_file", _FILE_KEYS, "path=molecules.csv"),
     "memory": Source("holder.data.user.dataset:from_graphs", ("name", *_OWN_KEYS)),
     "alignment": Source("holder.data.sources.pairs:alignment_pairs", (*_GRAPH_KEYS, *_PAIR_COUNTS), None, _PAIR_COUNTS),
@@ -93,6 +95,7 @@ TASKS = {
 
 PROTOCOLS = {
     "holdout": Part("holder.runs.protocols:Holdout", ("fractions", "select", "patience")),
+    "masks": Part("holder.runs.protocols:Masks", ("folds", "fractions", "select", "patience")),
     "xu": Part("holder.runs.protocols:Xu", ("folds",)),
     "nested": Part("holder.runs.protocols:Nested", ("folds", "inner_fraction", "select", "patience")),
 }

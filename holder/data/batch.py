@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from holder.data.columns import Columns
+from holder.data.columns import LABEL_COLUMNS, Columns
 from holder.kernels.graph import PreparedGraph
 
 
@@ -23,8 +24,12 @@ class GraphBatch(Columns):
 
     def feed(self, model: Callable[..., Any]) -> Any:
         """Call a model, or its `embed`, with the graphs and every column but the labels."""
-        others = {name: values for name, values in self.columns.items() if name not in ("x", "y")}
+        others = {name: values for name, values in self.columns.items() if name not in ("x", *LABEL_COLUMNS)}
         return model(self.x, self.edges, self.nodes, batch_size=self.num_graphs, **others)
+
+    def scored(self, rows: Tensor) -> Tensor:
+        """Of outputs or labels, the rows that count: all, unless the column `scored` picks some nodes."""
+        return rows[self.columns["scored"]] if "scored" in self.columns else rows
 
     def to(self, device: torch.device | str) -> "GraphBatch":
         columns = {name: values.to(device) for name, values in self.columns.items()}

@@ -7,6 +7,9 @@ from torch import Tensor
 
 Level = Literal["node", "edge", "graph"]
 USUAL_LEVELS: dict[str, Level] = {"x": "node", "edge_attr": "edge", "y": "graph"}
+# No model reads these. Beside labels on nodes, `masks` [nodes, splits] has the part that a user's masks give each node,
+# and `scored` [nodes] marks those whose labels count in a loss or a score.
+LABEL_COLUMNS = ("y", "masks", "scored")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

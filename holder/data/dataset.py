@@ -17,7 +17,10 @@ PARTS = ("train", "val", "test")
 
 @dataclass(frozen=True, eq=False)
 class GraphDataset:
-    """Graphs with labels. Change a field with `dataclasses.replace`."""
+    """Graphs with labels. Change a field with `dataclasses.replace`.
+
+    Splits and `units` number the rows of the labels: the graphs, or the nodes of all graphs if the labels are on those.
+    """
 
     name: str
     store: GraphStore
@@ -25,11 +28,18 @@ class GraphDataset:
     node_features: Features
     edge_features: Features | None = None
     split: dict[str, Tensor] | None = None  # the dataset's own "train", "val" and "test"
-    units: Tensor | None = None  # [graphs]: graphs with one number stay on one side of any split
+    units: Tensor | None = None  # [rows]: rows with one number stay on one side of any split
     notes: tuple[str, ...] = ()  # things to tell the user
+    folds: tuple[dict[str, Tensor], ...] = ()  # the split of each column of its masks; `split` is the first
 
     def __len__(self) -> int:
         return len(self.store)
+
+    def rows(self) -> Tensor:
+        """What a split divides: the graphs, or the nodes that have a label."""
+        if not self.task.on_nodes or (y := self.store.y) is None:
+            return torch.arange(len(self))
+        return (y >= 0 if self.task.kind == "multiclass" else ~y.isnan().all(1)).nonzero().flatten()
 
 
 def cached_dataset(key: dict[str, Any], build: Callable[[], GraphDataset]) -> GraphDataset:

@@ -30,9 +30,14 @@ def describe(dataset: GraphDataset) -> list[tuple[str, str]]:
     if store.y is None:
         rows.append(("Task", "none: the graphs have no labels"))
     else:
-        rows += [("Task", f"{task.kind}, scored by {task.metric}"), *_targets(dataset, store.y)]
+        rows += [
+            ("Task", f"{task.kind}{' on nodes' * task.on_nodes}, scored by {task.metric}"),
+            *_targets(dataset, store.y),
+        ]
     if dataset.split is not None:
         rows.append(("Split", ", ".join(f"{name} {len(part):,}" for name, part in dataset.split.items())))
+    if len(dataset.folds) > 1:
+        rows.append(("Splits like that one", str(len(dataset.folds))))
     if dataset.units is not None and (units := len(dataset.units.unique())) < len(store):
         rows.append(("Groups that no split parts", f"{units:,}"))
     rows.append(("Memory", f"{store.nbytes / 1e6:,.1f} MB"))
@@ -56,7 +61,7 @@ def _targets(dataset: GraphDataset, y: Tensor) -> Iterator[tuple[str, str]]:
     task = dataset.task
     for number, name in enumerate(task.targets[:_SHOWN]):
         column = (y if y.dim() == 1 else y[:, number]).double()
-        known = column[~column.isnan()]
+        known = column[column >= 0 if task.kind == "multiclass" else ~column.isnan()]
         if not len(known):
             text = "no values"
         elif task.kind == "regression":

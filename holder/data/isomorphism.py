@@ -30,6 +30,14 @@ def graph_hashes(store: GraphStore) -> np.ndarray:
     return _hashes(*_coloured(store))
 
 
+def node_hashes(store: GraphStore) -> np.ndarray:
+    """int64 [nodes]. Nodes have one hash if refinement tells neither them nor their graphs apart."""
+    arrays = _coloured(store)
+    graphs = (_graph(*arrays, number) for number in range(len(store)))
+    colours = (_refined(graph, graph.nodes, np.int64(-1)) for graph in graphs)
+    return np.concatenate([own ^ _mix(own.sum()) for own in colours])
+
+
 def first_isomorphic(store: GraphStore) -> np.ndarray:
     """For each graph, the first that is isomorphic to it. Past MAX_SEARCH, all with its hash count as isomorphic."""
     arrays = _coloured(store)

@@ -67,6 +67,13 @@ def repeat_hashes(store: GraphStore, node_features: Features) -> Tensor:
     return torch.from_numpy(graph_hashes(_compared(store, node_features)))
 
 
+def row_hashes(store: GraphStore, node_features: Features, *, on_nodes: bool) -> Tensor:
+    """`repeat_hashes`, or [nodes]: equal for nodes that have one place in equal graphs."""
+    from holder.data.isomorphism import node_hashes
+
+    return torch.from_numpy(node_hashes(store)) if on_nodes else repeat_hashes(store, node_features)
+
+
 def joined(first: Tensor, second: Tensor) -> Tensor:
     """The smallest groups that part no group of either numbering."""
     ours, theirs = first.numpy(), second.numpy() + int(first.max()) + 1

@@ -12,6 +12,7 @@ class Task:
 
     The labels `y` are int64 [graphs] for "multiclass", and otherwise float32 [graphs, targets] with NaN where missing.
     A user's quantities are float64 where float32 would lose their digits.
+    If they are `on_nodes`, they have a row for each node, and -1 for a missing class.
     """
 
     kind: TaskKind
@@ -19,11 +20,12 @@ class Task:
     targets: tuple[str, ...]  # the names of the target columns
     classes: tuple[tuple[str, ...], ...] = ()  # for each target, its class names by number; empty for regression
     objective: str | None = field(default=None, repr=False)  # the class that trains on it, if not that of `kind`
+    on_nodes: bool = field(default=False, repr=False)
 
     @property
     def level(self) -> Literal["graph", "node", "pair"]:
         """What one row of labels describes."""
-        return "pair" if self.kind == "alignment" else "graph"
+        return "pair" if self.kind == "alignment" else "node" if self.on_nodes else "graph"
 
     @property
     def out_channels(self) -> int:

@@ -1,4 +1,4 @@
-"""Seeded splits. Each part is an ascending tensor of graph numbers.
+"""Seeded splits. Each part is an ascending tensor of graph numbers, or of node numbers for labels on nodes.
 
 Graphs with one number in `dataset.units` stay together, and fractions then count units, not graphs.
 """
@@ -31,7 +31,7 @@ def holdout(
 ) -> dict[str, Tensor]:
     """A random "train", "val" and "test". A fraction of 0 gives an empty part. Only classes are stratified."""
     check_fractions(fractions)
-    parts = _random_parts(dataset, np.arange(len(dataset)), fractions[1:], seed, stratified)
+    parts = _random_parts(dataset, dataset.rows().numpy(), fractions[1:], seed, stratified)
     return dict(zip(PARTS, parts, strict=True))
 
 
@@ -49,7 +49,7 @@ def k_fold(dataset: GraphDataset, folds: int = 10, seed: int = 0) -> list[tuple[
 
     if folds < 2:
         raise HolderError(f"Cross-validation needs at least 2 folds, not {folds}.")
-    graphs = np.arange(len(dataset))
+    graphs = dataset.rows().numpy()
     unit_of, strata = _units(dataset, graphs)
     if len(strata) < folds:
         raise HolderError(
@@ -121,7 +121,7 @@ def _units(dataset: GraphDataset, graphs: np.ndarray) -> tuple[np.ndarray, np.nd
 def _classes(dataset: GraphDataset) -> np.ndarray:
     y = dataset.store.y
     if y is None or dataset.task.kind not in ("binary", "multiclass"):
-        return np.zeros(len(dataset), np.int64)
+        return np.zeros(len(dataset if y is None else y), np.int64)
     return y.cpu().flatten().nan_to_num(-1).long().numpy()
 
 
@@ -138,7 +138,7 @@ def _graphs(graphs: np.ndarray, unit_of: np.ndarray, parts: Sequence[np.ndarray]
 
 def _size(dataset: GraphDataset, graphs: np.ndarray, strata: np.ndarray) -> str:
     grouped = f" in {len(strata)} groups that must stay together" if len(strata) < len(graphs) else ""
-    return f"{dataset.name} has {len(graphs)} graphs to split{grouped}"
+    return f"{dataset.name} has {len(graphs)} {dataset.task.level}s to split{grouped}"
 
 
 def repeats_hint(dataset: GraphDataset) -> str:
@@ -153,7 +153,7 @@ def _check_rankable(dataset: GraphDataset, parts: Sequence[Tensor], way_out: str
     for part in parts:
         if len(part) and not np.isin([0, 1], classes[part.numpy()]).all():
             raise HolderError(
-                f"A part of {dataset.name}, with {len(part)} graphs, lacks one of the two classes, so it has no "
-                f"{dataset.task.metric.upper()}. {way_out}, or give more graphs of the rarer class."
+                f"A part of {dataset.name}, with {len(part)} {dataset.task.level}s, lacks one of the two classes, so "
+                f"it has no {dataset.task.metric.upper()}. {way_out}, or give more graphs of the rarer class."
                 f"{repeats_hint(dataset)}"
             )

@@ -103,10 +103,18 @@ class GraphStore(Columns):
         values = [*self.columns.values(), *vars(self.edges).values()]
         return sum(value.nbytes for value in values if isinstance(value, Tensor))
 
+    def graphs_of(self, rows: Tensor) -> Tensor:
+        """The graph of each of these rows of labels."""
+        return torch.searchsorted(self.node_ptr, rows, right=True) - 1 if self.levels["y"] == "node" else rows
+
     def cut(self, indices: Indices) -> GraphBatch:
         """The graphs with these numbers, in this order. Sizes come from the CPU, so a GPU is never waited for."""
         arrays: Any = HostArrays() if self.x.is_cpu else DeviceArrays(self.x.device)
         chosen = np.asarray(indices.numpy() if isinstance(indices, Tensor) else indices, dtype=np.int64)
+        if self.levels["y"] == "node" and len(self) == 1 and chosen.tolist() == [0]:  # each full-batch step: no copy
+            count = len(self.x)
+            whole = PreparedGraph(self.node_ptr.to(self.x.device), self.edges.ptr.new_zeros(count), count, count)
+            return GraphBatch(self.edges, whole, columns=self.columns, levels=self.levels)
         node_shift, node_counts, node_ptr = _packed(self.node_ptr.numpy(), chosen)
         edge_shift, edge_counts, edge_ptr = _packed(self.edge_ptr.numpy(), chosen)
         num_nodes, num_edges = int(node_ptr[-1]), int(edge_ptr[-1])
@@ -155,9 +163,10 @@ class GraphStore(Columns):
         return replace(self, edges=self.edges.to(device), columns=columns)
 
     def digest(self) -> str:
-        """The SHA-256 of the graphs, features and labels. Other columns, such as an encoding, are left out."""
+        """The SHA-256 of the graphs, features, labels and masks. Other columns, such as an encoding, are left out."""
         digest = hashlib.sha256()
-        for tensor in (self.node_ptr, self.edges.ptr, self.edges.source, self.x, self.edge_attr, self.y):
+        masks = [self.columns["masks"]] if "masks" in self.columns else []
+        for tensor in (self.node_ptr, self.edges.ptr, self.edges.source, self.x, self.edge_attr, self.y, *masks):
             digest.update(b"none" if tensor is None else f"{tensor.dtype}{list(tensor.shape)}".encode())
             if tensor is not None:
                 digest.update(np.ascontiguousarray(tensor.cpu().numpy()).data)

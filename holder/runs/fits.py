@@ -7,6 +7,7 @@ from holder.config.schema import Config
 from holder.runs.protocols import protocol_of
 
 MIN_BUDGETED_EPOCHS = 15
+FULL_BATCH_EPOCHS = 500  # on a single graph, an epoch is a single step
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,10 @@ class FitPlan:
 
 
 def within_budget(config: Config, graphs: int) -> Config:
-    """The config with the epochs that schedule.graph_budget leaves a dataset of this size; itself if none are cut."""
+    """The config with the epochs that schedule.graph_budget gives a dataset of this size, or itself."""
     budget = config.schedule.graph_budget
+    if budget is not None and graphs == 1 and config.trainer.max_epochs < FULL_BATCH_EPOCHS:
+        return replace(config, trainer=replace(config.trainer, max_epochs=FULL_BATCH_EPOCHS))
     epochs = config.trainer.max_epochs if budget is None else max(MIN_BUDGETED_EPOCHS, budget // graphs)
     if epochs >= config.trainer.max_epochs:
         return config

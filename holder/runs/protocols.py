@@ -1,6 +1,6 @@
 """Protocols: how a run splits its data, and how it chooses its score. Every choice reads validation scores alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from holder.config.registry import PROTOCOLS
@@ -33,6 +33,7 @@ class Protocol:
     held_out: ClassVar[str]  # the graphs whose predictions are plotted
     scored: ClassVar[str] = "test"  # the part that gives the score
     has_folds: ClassVar[bool] = True
+    draws_folds: ClassVar[bool] = True  # whether it sets aside any split that the data have
     keeps_best_epoch: ClassVar[bool] = True  # whether a fit chooses its own epoch; if not, it keeps the last weights
 
     @property
@@ -47,7 +48,7 @@ class Protocol:
         return f"fold{fold}" if self.has_folds else self.config.protocol.name
 
     def parts(self, dataset: "GraphDataset", fold: int) -> "dict[str, Tensor]":
-        """The graphs of "train", "val" and, if it has one, "test"."""
+        """The graphs, or the nodes, of "train", "val" and, if it has one, "test"."""
         raise NotImplementedError
 
     def choose(self, names: list[list[str]], summaries: Summaries) -> Choice:
@@ -87,6 +88,7 @@ class Holdout(Protocol):
     """One split: the dataset's own, or a random one."""
 
     description, held_out, has_folds = "the test set, scored once", "test set", False
+    draws_folds = False
 
     def parts(self, dataset: "GraphDataset", fold: int) -> "dict[str, Tensor]":
         from holder.data import splits
@@ -95,6 +97,18 @@ class Holdout(Protocol):
         if dataset.split and not self.config.dataset.is_own and fractions != Config().protocol.fractions:
             raise HolderError(f"{dataset.name} has its own split, so protocol.fractions has no meaning. Leave it out.")
         return dataset.split or splits.holdout(dataset, fractions, self.split_seed)
+
+
+class Masks(Holdout):
+    """The first `folds` splits that come with the data: the columns of their masks."""
+
+    description, held_out, has_folds = "the test nodes of each given split, scored once", "test nodes", True
+
+    def parts(self, dataset: "GraphDataset", fold: int) -> "dict[str, Tensor]":
+        if (given := len(dataset.folds)) < self.folds:
+            way_out = f"Set protocol.folds={given}" if given else "Use protocol=holdout or protocol=nested"
+            raise HolderError(f"{dataset.name} has masks for {given} splits, not {self.folds}. {way_out}.")
+        return super().parts(replace(dataset, split=dataset.folds[fold]), fold)
 
 
 class Nested(Protocol):

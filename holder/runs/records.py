@@ -125,16 +125,17 @@ def describe_protocol(record: Record) -> str:
 def describe_overlap(records: Iterable[Record]) -> list[str]:
     """For each dataset, what the scored graphs of these records share with training."""
     shares: dict[str, list[float]] = {}
-    notes = []
+    notes, level = [], "graph"
     for record in records:
+        level = record.get("level", "graph")
         if "repeated" in record:
             shares.setdefault(record["dataset"], []).append(record["repeated"])
         if "seen" in record and record["seen"] != 0:
-            known = f"{record['seen']} graphs that it trained on are not scored"
+            known = f"{record['seen']} {level}s that it trained on are not scored"
             fact = "it may have trained on the scored graphs" if record["seen"] is None else known
             notes.append(f"{record['model']} on {record['dataset']} starts from a trained model: {fact}.")
     repeated = [f"{100 * fmean(own):.3g}% in {name}" for name, own in shares.items() if any(own)]
-    first = [f"Scored graphs that repeat a training graph: {', '.join(repeated)}."] if repeated else []
+    first = [f"Scored {level}s that repeat a training {level}: {', '.join(repeated)}."] if repeated else []
     return [*first, *dict.fromkeys(notes)]
 
 

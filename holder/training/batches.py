@@ -55,6 +55,13 @@ class Batches:
             yield RankBatch(self, whole)
 
 
+def node_part(store: GraphStore, rows: Tensor, counts: Tensor) -> tuple[GraphStore, Tensor, Tensor]:
+    """The store in which only these nodes are scored, their graphs, and each graph's sum of their `counts`."""
+    scored, graphs = torch.zeros(len(counts), dtype=torch.bool).index_fill(0, rows, True), store.graphs_of(rows)
+    by_graph = counts.new_zeros(len(store)).index_add(0, graphs, counts[rows])
+    return store.with_columns("node", scored=scored.to(store.x.device)), graphs.unique(), by_graph
+
+
 def placed(store: GraphStore, device: torch.device) -> GraphStore:
     """The store on the device, if there is room for it."""
     fits = device.type == "cuda" and store.nbytes <= STORE_SHARE * torch.cuda.mem_get_info(device)[0]

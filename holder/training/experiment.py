@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from holder.config.compose import from_dict
@@ -25,6 +26,7 @@ from holder.training.batches import limited
 from holder.training.build.data_spec import DataSpec
 from holder.training.build.datasets import LoadedData, load_data, parts_of
 from holder.training.build.models import build_model, make_data_spec
+from holder.training.build.node_tasks import check_graph_fits, check_node_settings
 from holder.training.build.optimizers import make_loss, make_optimizer
 from holder.training.build.seen import check_groups, unseen_parts
 from holder.training.build.starting import Start
@@ -210,6 +212,11 @@ def fit_job(config: dict[str, Any], name: str, as_rank: bool, report: SendProgre
 def _parts(config: Config, dataset: GraphDataset, fold: int) -> dict[str, Tensor]:
     parts = unseen_parts(config, dataset, fold)
     limits = {"train": None, "val": config.trainer.limit_val_batches, "test": config.trainer.limit_test_batches}
+    if dataset.task.on_nodes:
+        for name, rows in parts.items():
+            graphs = dataset.store.graphs_of(rows)
+            parts = parts | {name: rows[torch.isin(graphs, limited(graphs.unique(), config.batch_size, limits[name]))]}
+        return parts
     return {name: limited(graphs, config.batch_size, limits[name]) for name, graphs in parts.items()}
 
 
@@ -229,17 +236,24 @@ def _check_setup(run: Config, data: LoadedData, fits: list[FitPlan]) -> list[str
     """Build all that a fit needs, so that a bad setting is refused before the folder is made. Gives notes to show."""
     config, dataset = fits[0].config(run), data.dataset
     choose_accelerator(config.trainer)
+    if dataset.task.on_nodes:
+        for fit in fits:
+            check_node_settings(fit.config(run))
     if start := config.init_from and Start.of(config):
         start.check_reads(data.inputs)
     check_groups(config, dataset)
     for fold in {fit.fold for fit in fits}:
         unseen_parts(config, dataset, fold)
     data_spec, model = _fresh_model(config, dataset, None, config.seed)
+    if dataset.task.on_nodes:
+        check_graph_fits(config, dataset, model, data_spec.width)
     make_optimizer(config, model)
     make_loss(config)
     check_monitors(user_callbacks(config), config, data_spec.task.metric)
 
     notes = [start.describe(data_spec)] if start else []
+    if len(dataset.folds) > 1 and config.protocol.name == "holdout":
+        notes.append(f"This is the first of {len(dataset.folds)} given splits. protocol=masks trains on each.")
     if (shorter := within_budget(config, len(dataset))) is not config:
         epochs = shorter.trainer.max_epochs
         notes.append(f"A dataset of this size gets {epochs} epochs. Set trainer.max_epochs for more or fewer.")
@@ -249,7 +263,7 @@ def _check_setup(run: Config, data: LoadedData, fits: list[FitPlan]) -> list[str
 def _check_memory(fit: Fit) -> None:
     """Networks that keep a state for every pair of nodes refuse a batch that cannot fit."""
     backbone, trainer = getattr(fit.model, "backbone", None), fit.config.trainer
-    if backbone is not None and hasattr(backbone, "check_memory"):
+    if backbone is not None and hasattr(backbone, "check_memory") and not fit.data_spec.task.on_nodes:
         graphs = min(fit.config.batch_size, len(fit.parts["train"])) * (2 if fit.data_spec.task.level == "pair" else 1)
         on_a_rank = math.ceil(graphs / (trainer.device_count * trainer.num_nodes))
         backbone.check_memory(on_a_rank, fit.data_spec.max_nodes, device=fit.device)

@@ -27,7 +27,7 @@ from holder.nn import CategoricalEncoder
 from holder.runs.protocols import protocol_of
 from holder.runs.scores import sign
 from holder.support.errors import HolderError
-from holder.training.batches import Batches, RankBatch, batch_count, placed
+from holder.training.batches import Batches, RankBatch, batch_count, node_part, placed
 from holder.training.build.data_spec import DataSpec
 from holder.training.build.optimizers import make_loss, make_optimizer, make_scheduler
 from holder.training.cuda_graphs.choice import Replay
@@ -60,7 +60,7 @@ class Fit:
         self.config, self.data_spec, self.model, self.parts, self.seed = config, data_spec, model, parts, seed
         self.objective = objective_of(data_spec.task, make_loss(config))
         assert store.y is not None
-        self.label_counts = self.objective.label_counts(store.y, len(store))
+        self.label_counts = self.objective.label_counts(store.y, len(store.y))
         self.store = store.with_columns(y=data_spec.standardised(store.y)) if store.y.is_floating_point() else store
         self.probe = distortion_probe(config, self.store, parts["val"], getattr(model, "reads_edge_attr", False))
         self.device = torch.device(choose_accelerator(config.trainer))
@@ -86,10 +86,11 @@ class Fit:
         for module in self.model.to(device).modules():
             if isinstance(module, CategoricalEncoder):  # it was built for this store's categories
                 module.may_wait = False
-        store, train = placed(self.store, device), self.parts["train"]
+        whole = placed(self.store, device)
+        store, train, label_counts = self.part("train", whole)
         count = batch_count(len(train), size, trainer.limit_train_batches)
-        self.training = Batches(store, train, self.label_counts, size, device, rank, ranks, count)
-        self.validation = Batches(store, self.parts["val"], self.label_counts, size, device, rank, ranks)
+        self.training = Batches(store, train, label_counts, size, device, rank, ranks, count)
+        self.validation = Batches(*self.part("val", whole), size, device, rank, ranks)
 
         self.optimizer = make_optimizer(config, self.model)
         self.scheduler = make_scheduler(config, self.optimizer)
@@ -97,7 +98,14 @@ class Fit:
         self.step = Step(self.model, self.optimizer, loss_sum, clip, trainer.precision, config.compile)
         if self.saved:
             self._restore_optimizer()
-        self.replay = Replay(config, self.step, store, train, self.label_counts)
+        self.replay = Replay(config, self.step, store, train, label_counts)
+
+    def part(self, name: str, store: GraphStore) -> tuple[GraphStore, Tensor, Tensor]:
+        """The store that a part's batches are cut from, its graphs, and how many labels count in each graph."""
+        rows = self.parts[name]
+        if self.data_spec.task.on_nodes:
+            return node_part(store, rows, self.label_counts)
+        return store, rows, self.label_counts
 
     def begin_epoch(self) -> None:
         self.training.order = [self.seed, len(self.history)] if self.config.shuffle else None
@@ -118,9 +126,10 @@ class Fit:
     @torch.no_grad()
     def validate_on(self, own: RankBatch) -> None:
         if len(own.graphs):
-            assert own.batch.y is not None
+            batch = own.batch
+            assert batch.y is not None
             with self.random.in_use(), self.step.autocast():
-                self.held_out.append((own.batch.feed(self.model).float(), own.batch.y))
+                self.held_out.append((batch.scored(batch.feed(self.model)).float(), batch.scored(batch.y)))
 
     def end_epoch(self) -> None:
         """Add the epoch's row to `history`, keep the weights if they are the best, and set the next rate."""

@@ -84,7 +84,7 @@ class Step:
         y = given.batch.y
         assert y is not None
         with self.autocast(), weighted_rows(**given.row_weights):
-            outputs = given.batch.feed(self.forward)
+            outputs, y = given.batch.scored(given.batch.feed(self.forward)), given.batch.scored(y)
             return self.loss_sum(outputs[: len(y)] if given.row_weights else outputs, y)
 
 

@@ -20,6 +20,7 @@ from holder.data.user.corpus import Corpus, encoded_corpus, read_corpus
 from holder.data.user.inputs import InputSpec
 from holder.data.user.measurements import screened
 from holder.data.user.missing import emptied
+from holder.data.user.nodes import node_dataset
 from holder.data.user.readers.chemistry import mostly_smiles
 from holder.data.user.readers.columns import find_column, folded
 from holder.data.user.readers.rows import read_rows
@@ -201,6 +202,9 @@ def _labelled(
     report: Path | None,
 ) -> UserData:
     first, inferred = sources[0], options.task is None
+    if any(source.node_labels for source in sources):
+        dataset = node_dataset(sources, corpus, columns, plan, options)
+        return UserData(dataset, corpus.spec, first.columns, corpus.rows, [], None)
     write_skipped(report, first.columns, corpus.rows)
     notes = [note for source in sources for note in source.notes]
     notes += check_unreadable(corpus.rows, max_unreadable, report)

@@ -12,6 +12,7 @@ from torch_geometric.utils import cumsum
 from holder.kernels.graph import PreparedGraph
 from holder.nn.adapters.calling import (
     SAMPLE_GRAPHS,
+    SAMPLE_NODES,
     describe_output,
     forward_parameters,
     named_inputs,
@@ -33,6 +34,7 @@ class UserModel(nn.Module):
 
     Its `forward` names some of x, edge_index, edge_attr and batch, or takes one PyG `Batch`. A graph's embedding is
     the input of the last linear layer that gets one row a graph, or the output if there is no such layer.
+    With `on_nodes`, outputs and embeddings have one row a node.
     """
 
     def __init__(
@@ -46,11 +48,13 @@ class UserModel(nn.Module):
         node_categories: Sequence[int] = (),
         edge_categories: Sequence[int] = (),
         reads_encoding: bool = False,
+        on_nodes: bool = False,
         node_input: nn.Module | None = None,
         edge_input: nn.Module | None = None,
     ) -> None:
         super().__init__()
         self.module, self.name, self.out_channels, self.reads_encoding = module, name, out_channels, reads_encoding
+        self.on_nodes, count = on_nodes, SAMPLE_NODES if on_nodes else SAMPLE_GRAPHS
         self.node_input, self.edge_input = node_input or nn.Identity(), edge_input or nn.Identity()
         self.encoder = OneHotEncoder(node_categories) if node_categories else nn.Identity()
         self.edge_encoder = OneHotEncoder(edge_categories) if edge_categories else nn.Identity()
@@ -65,7 +69,7 @@ class UserModel(nn.Module):
                 last = self._call(sample_inputs(in_channels, edge_dim)).grad_fn
             _, seen = self._watch(linears, sample_inputs(in_channels, edge_dim))
         self.last_operation = last and last.name().partition("Backward")[0]
-        per_graph = [(path, rows) for path, rows in seen if rows.dim() == 2 and len(rows) == SAMPLE_GRAPHS]
+        per_graph = [(path, rows) for path, rows in seen if rows.dim() == 2 and len(rows) == count]
         self.last_linear = per_graph[-1][0] if per_graph else None
         self.head_path = self.last_linear or (seen[-1][0] if seen else None)  # some models pool after their head
         self.embedding_channels = per_graph[-1][1].size(1) if per_graph else out_channels
@@ -120,15 +124,18 @@ class UserModel(nn.Module):
             outputs = self.module(Batch(**tensors, ptr=cumsum(inputs["batch"].bincount(minlength=graphs))))
         else:
             outputs = self.module(**{argument: inputs[argument] for argument in self.inputs})
-        if not isinstance(outputs, Tensor) or outputs.shape != (graphs, self.out_channels):
+        level, rows = ("nodes", nodes) if self.on_nodes else ("graphs", graphs)
+        if not isinstance(outputs, Tensor) or outputs.shape != (rows, self.out_channels):
             way_out = "Name out_channels in its constructor, and return one tensor with that many columns."
-            if isinstance(outputs, Tensor) and outputs.dim() and len(outputs) != graphs:
+            if self.on_nodes:
+                way_out += " The labels are on the nodes, so do not pool them."
+            elif isinstance(outputs, Tensor) and outputs.dim() and len(outputs) != graphs:
                 way_out = "Pool each graph's nodes, as global_add_pool(x, batch) does"
                 hint = "in it or in a class around it" if len(outputs) == nodes else "with size=batch_size"
                 way_out += f", {hint}."
             raise HolderError(
                 f"{self.name} returned {describe_output(outputs)} for {graphs} graphs of {nodes} nodes in all, and "
-                f"must return [graphs, out_channels], which is [{graphs}, {self.out_channels}]. {way_out}"
+                f"must return [{level}, out_channels], which is [{rows}, {self.out_channels}]. {way_out}"
             )
         return outputs
 

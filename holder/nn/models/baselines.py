@@ -6,10 +6,12 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import GATConv, GCNConv, GINConv, GINEConv, SAGEConv
+from torch_geometric.nn import GATConv, GCNConv, GINConv, GINEConv, Linear, SAGEConv
 from torch_geometric.utils import scatter
 
 from holder.config.registry import LAYERS
+from holder.kernels.recent import prepare
+from holder.kernels.sums import group_sums
 from holder.nn.blocks.layer import BaselineConv, ConvFactory
 from holder.nn.blocks.pointwise import finish_rows, make_activation, make_dropout, make_norm
 from holder.nn.blocks.stack import LayerStack
@@ -100,6 +102,26 @@ class GCN(_WithEdgeTerm):
 
     def __init__(self, in_channels: int, out_channels: int, edge_dim: int | None = None) -> None:
         super().__init__(GCNConv(in_channels, out_channels), out_channels, edge_dim, "sum")
+
+
+class _GCNAndLinear(nn.Module):
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.neighbours = Linear(in_channels, out_channels, bias=False, weight_initializer="glorot")
+        self.own = nn.Linear(in_channels, out_channels)
+
+    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        graph = prepare(edge_index, x.size(0), x.size(0))
+        scale = (graph.ptr.diff() + 1).to(x.dtype).rsqrt().unsqueeze(1)
+        messages = self.neighbours(x) * scale
+        return torch.addcmul(self.own(x), group_sums(graph, messages) + messages, scale)
+
+
+class GCNLinear(_WithEdgeTerm):
+    """D^−½(A + I)D^−½·x·W + x·V + b: `GCNConv` plus a linear map (Luo et al. 2024), with no tensor of a row an edge."""
+
+    def __init__(self, in_channels: int, out_channels: int, edge_dim: int | None = None) -> None:
+        super().__init__(_GCNAndLinear(in_channels, out_channels), out_channels, edge_dim, "sum")
 
 
 class GraphSAGE(_WithEdgeTerm):

@@ -1,7 +1,7 @@
 """What a comparison is made of: each model's scores, with the data, protocol and splits that they came from."""
 
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -118,11 +118,14 @@ def contrast(pairs: Sequence[tuple[Entry, Entry]]) -> tuple[Paired, bool] | None
         return None
     sides = list(zip(by_unit[::2], by_unit[1::2], strict=True))
     gaps = [statistics.fmean(ours[unit] - theirs[unit] for ours, theirs in sides) for unit in units]
-    return paired_test(gaps, overlap(pairs[0][0].records[0]["settings"]) if over_splits else 0.0), over_splits
+    return paired_test(gaps, overlap(pairs[0][0].records[0]) if over_splits else 0.0), over_splits
 
 
-def overlap(settings: Mapping[str, Any]) -> float:
+def overlap(record: Record) -> float:
     """Scored graphs over the graphs that training and its choices saw."""
+    settings = record["settings"]
+    if "overlap" in record:
+        return float(record["overlap"])
     if "protocol.name" in settings:
         return 1 / (int(settings.get("protocol.folds", ProtocolConfig.folds)) - 1)
     test = float(settings.get("protocol.fractions", ProtocolConfig().fractions)[2])

@@ -67,7 +67,7 @@ def source_options(config: Config) -> dict[str, Any]:
     if dataset.is_own:  # these are split as they are read; folds are drawn later, by the protocol
         protocol = protocol_of(config)
         options |= {"fractions": config.protocol.fractions, "seed": protocol.split_seed}
-        options["split"] = "none" if protocol.has_folds else dataset.split
+        options["split"] = "none" if protocol.draws_folds else dataset.split
         release = RunFolder(config.run_dir).release() if config.run_dir else None
         options["as_released"] = dataset.first_reader or release in (1, 2) or None
     if _names_objective(config):

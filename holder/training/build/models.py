@@ -39,7 +39,10 @@ MAX_WIDTH = 8192  # the widest model that a budget is searched up to
 
 
 def make_data_spec(config: Config, dataset: GraphDataset, train: Tensor | None = None) -> DataSpec:
-    """Sizes come from all graphs. Statistics of the targets, features and degrees come from `train` alone."""
+    """Sizes come from all graphs. Statistics of the targets, features and degrees come from `train` alone.
+
+    Training passes through every node of a graph that has a training node, so all their features count.
+    """
     model, store = config.model, dataset.store
     sizes = {"max_degree": max(store.max_degree, 1), "max_nodes": max(store.max_nodes, 1)}
     for key, found in sizes.items():
@@ -54,7 +57,7 @@ def make_data_spec(config: Config, dataset: GraphDataset, train: Tensor | None =
     features = dataset.node_features, dataset.edge_features
     data_spec = DataSpec(dataset.task, *features, sizes["max_degree"], sizes["max_nodes"], model.width)
     if isinstance(store, GraphStore):  # pairs for alignment are generated as they are needed
-        graphs = store if train is None else store.subset(train)
+        graphs = store if train is None else store.subset(store.graphs_of(train).unique())
         statistics = partial(ColumnStatistics.of, standardise=config.dataset.scale_features)
         data_spec = replace(
             data_spec,
@@ -143,6 +146,8 @@ def _baseline_options(config: Config, data_spec: DataSpec) -> dict[str, Any]:
 def _readout(config: Config, data_spec: DataSpec) -> dict[str, Any]:
     """The backbone's argument for its readout."""
     model = config.model
+    if data_spec.task.on_nodes:
+        return {"readout": None}
     if not has_stack(config):
         return {"readout": model.readout} if model.readout else {}
     name, init = model.readout or config.aggregation.name or "sum", model.readout_init or model.init

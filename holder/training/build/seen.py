@@ -13,7 +13,9 @@ from holder.config.registry import SOURCES
 from holder.config.schema import Config
 from holder.config.user_classes import is_import_path
 from holder.data.dataset import GraphDataset
-from holder.data.repeats import KEEP_HINT, repeat_groups, repeat_hashes
+from holder.data.repeats import KEEP_HINT, repeat_groups, repeat_hashes, row_hashes
+from holder.data.schema import Features
+from holder.data.store import GraphStore
 from holder.runs.checkpoints import load_checkpoint
 from holder.runs.folder import RunFolder
 from holder.runs.protocols import protocol_of
@@ -22,7 +24,10 @@ from holder.training.build.datasets import load_data, parts_of
 from holder.training.build.starting import Start
 from holder.training.tasks.base import objective_of
 
-_hashes = lru_cache(maxsize=1)(repeat_hashes)  # every fit of a run asks for them
+
+@lru_cache(maxsize=1)  # every fit of a run asks for them
+def _hashes(store: GraphStore, node_features: Features) -> Tensor:
+    return row_hashes(store, node_features, on_nodes=store.levels["y"] == "node")
 
 
 def unseen_parts(config: Config, dataset: GraphDataset, fold: int) -> dict[str, Tensor]:
@@ -40,8 +45,8 @@ def unseen_parts(config: Config, dataset: GraphDataset, fold: int) -> dict[str, 
     if not len(unseen) or not _has_score(dataset, unseen):
         raise HolderError(
             f"{config.init_from} trained on {len(parts[scored]) - len(unseen):,} of these {len(parts[scored]):,}"
-            f" {scored} graphs, and too few are left for a score. Use one split, with that run's protocol.split_seed"
-            " or seed, or give new graphs. To score them anyway, add protocol.exclude_seen=false."
+            f" {scored} {dataset.task.level}s, and too few are left for a score. Use one split, with that run's"
+            " protocol.split_seed or seed, or give new graphs. To score them anyway, add protocol.exclude_seen=false."
         )
     return parts | {scored: unseen}
 
@@ -57,7 +62,7 @@ def seen_hashes(config: Config, dataset: GraphDataset, train: Tensor) -> Tensor 
 
 def check_groups(config: Config, dataset: GraphDataset) -> None:
     """Refuse classes that are copies of one graph each, as in CSL: no test graph's class would be in training."""
-    if config.dataset.repeats != "group" or dataset.task.kind != "multiclass":
+    if config.dataset.repeats != "group" or dataset.task.kind != "multiclass" or dataset.task.on_nodes:
         return
     assert dataset.store.y is not None and dataset.units is not None
     labels = dataset.store.y.flatten()
@@ -74,6 +79,7 @@ def describe_splits(config: Config, dataset: GraphDataset) -> dict[str, Any]:
 
     `splits` has a hash of them for each fold, by which comparisons pair scores. `repeated` is the share that repeat a
     training graph, and `seen` counts those that were left out because the model of `init_from` trained on them.
+    For nodes, whose masks may hold any share, `overlap` is the scored ones over the others, for the paired test.
     """
     protocol = protocol_of(config)
     folds = [unseen_parts(config, dataset, fold) for fold in range(protocol.folds)]
@@ -82,6 +88,9 @@ def describe_splits(config: Config, dataset: GraphDataset) -> dict[str, Any]:
     if dataset.task.level == "pair":
         return found
     groups = dataset.units if config.dataset.repeats == "group" else None
+    if dataset.task.on_nodes:
+        groups, rows = _hashes(dataset.store, dataset.node_features), sum(map(len, folds[0].values()))
+        found |= {"level": "node", "overlap": len(scored[0]) / (rows - len(scored[0]))}
     groups = repeat_groups(dataset.store, dataset.node_features) if groups is None else groups
     repeats = [torch.isin(groups[parts[protocol.scored]], groups[parts["train"]]) for parts in folds]
     found["repeated"] = float(np.concatenate(repeats).mean())

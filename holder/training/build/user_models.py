@@ -56,6 +56,7 @@ def user_model(config: Config, data_spec: DataSpec) -> UserModel:
             node_categories=nodes.cardinalities,
             edge_categories=edges.cardinalities if edges else (),
             reads_encoding=encoding > 0,
+            on_nodes=data_spec.task.on_nodes,
             **data_spec.input_modules(),
         )
     _check_gives_logits(built, data_spec.task)
@@ -102,7 +103,7 @@ def _check_gives_logits(model: UserModel, task: Task) -> None:
     if model.last_operation in squashing:
         raise HolderError(
             f"{model.name} ends in a {model.last_operation}, and this {task.kind} task needs raw outputs, "
-            f"{task.out_channels} a graph: holder's loss does the rest. Return the last linear layer's output."
+            f"{task.out_channels} a {task.level}: holder's loss does the rest. Return the last linear layer's output."
         )
 
 

@@ -114,6 +114,8 @@ def _check_model(model: nn.Module, store: Any, device: torch.device) -> None:
         raise Unsuitable(f"the device is {device.type}")
     if not isinstance(store, GraphStore):
         raise Unsuitable("the pairs of graphs are generated as they are needed")
+    if store.levels["y"] == "node":
+        raise Unsuitable("the labels are on the nodes")
     if store.x.device != device:
         raise Unsuitable("the dataset is too large to stay on the GPU")
     for module in model.modules():

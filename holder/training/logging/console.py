@@ -27,8 +27,8 @@ LINE_SECONDS = 30  # between progress lines, where there is no terminal to draw 
 @contextmanager
 def watch(config: Config, folder: RunFolder, dataset: GraphDataset, notes: list[str]) -> Iterator[SendProgress]:
     shown = within_budget(config, len(dataset))
-    unit = "graphs" if dataset.task.level != "pair" else "pairs"
-    say(f"{config.model.name} on {dataset.name} ({len(dataset):,} {unit}), in {folder.path}")
+    count = len(dataset.store.x if dataset.task.on_nodes else dataset)
+    say(f"{config.model.name} on {dataset.name} ({count:,} {dataset.task.level}s), in {folder.path}")
     if config.recipe or not config.dataset.is_own:
         say(f"Recipe: {config.recipe or 'none for this model on these data, so it runs on the defaults'}")
     for note in notes:

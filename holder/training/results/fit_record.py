@@ -26,12 +26,17 @@ def record_fit(directory: Path, fit: Fit, data: LoadedData) -> None:
     model.load_state_dict(chosen["state_dict"])
     assert data.dataset.store.y is not None
     outputs, scores = score_fit(fit, data.dataset.store.y)
-    data_spec = replace(fit.data_spec, inputs=data.inputs, seen=seen_hashes(fit.config, data.dataset, parts["train"]))
+    # Validation nodes count as seen, so that scoring the same graph again scores its test nodes.
+    seen = torch.cat([parts["train"], parts["val"]]) if fit.data_spec.task.on_nodes else parts["train"]
+    data_spec = replace(fit.data_spec, inputs=data.inputs, seen=seen_hashes(fit.config, data.dataset, seen))
     saved = chosen | {"blueprint": data_spec.state()}
     save_checkpoint(directory / "model.ckpt", saved)
     if data_spec.task.level != "pair":
-        held_out = {part: data.dataset.store.subset(parts[part]) for part in outputs}
-        flags = {part: unseen_flags([(data_spec, model)], data.inputs, store) for part, store in held_out.items()}
+        store, flags = data.dataset.store, {}
+        for part in outputs:
+            graphs, places = store.graphs_of(parts[part]).unique(return_inverse=True)
+            of_graph = unseen_flags([(data_spec, model)], data.inputs, store.subset(graphs))
+            flags[part] = [of_graph[place] for place in places.tolist()]
         save_checkpoint(directory / "outputs.pt", {"parts": parts, "outputs": outputs, "flags": flags})
     is_fused = any(isinstance(part, FUSED) for part in model.modules())
     summary = {

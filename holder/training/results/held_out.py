@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from holder.config.schema import Config
+from holder.data.store import GraphStore
 from holder.data.user.dataset import UserData
 from holder.data.user.readers.columns import distinct
 from holder.runs.checkpoints import load_checkpoint
@@ -48,7 +49,10 @@ def report_held_out(config: Config, folder: RunFolder, data: LoadedData, fits: S
     blocks = (Answers.of(task, outputs[None, start : start + BLOCK]) for start in range(0, len(y), BLOCK))
     answers = (answer for block in blocks for answer in block.cells())
     cells = ((*place, *answer, flag) for *place, answer, flag in zip(*places.values(), answers, flags, strict=True))
-    columns, rows = _user_rows(data.user, added, cells) if data.user else _numbered_rows(objective, y, added, cells)
+    if data.user and not task.on_nodes:
+        columns, rows = _user_rows(data.user, added, cells)
+    else:
+        columns, rows = _numbered_rows(objective, data.dataset.store, added, cells)
     write_csv(folder.path / "predictions.csv", distinct(columns), rows)
 
     if config.dataset.is_own or config.dataset.source == "ogb":
@@ -102,11 +106,18 @@ def _user_rows(user: UserData, added: list[str], cells: Cells) -> tuple[list[str
     return [*user.columns, *place, *added, "error"], rows
 
 
-def _numbered_rows(objective: Objective, y: Tensor, added: list[str], cells: Cells) -> tuple[list[str], Cells]:
+def _numbered_rows(objective: Objective, store: GraphStore, added: list[str], cells: Cells) -> tuple[list[str], Cells]:
     def texts(target: int, labels: np.ndarray) -> list[str]:
         pairs = zip(labels, objective.written(target, labels), strict=True)
-        return ["" if math.isnan(label) else str(text) for label, text in pairs]
+        return ["" if text is None or math.isnan(label) else str(text) for label, text in pairs]
 
+    y = store.y
+    assert y is not None
+    places = {"position": torch.arange(len(y))}
+    if objective.task.on_nodes:
+        graphs = store.graphs_of(places["position"])
+        places = {"graph": graphs, "node": places["position"] - store.node_ptr[graphs]}
+    numbers = torch.stack(list(places.values()), dim=1).tolist()
     labels = zip(*(texts(*column) for column in enumerate(y.reshape(len(y), -1).numpy().T)), strict=True)
-    rows = ((number, *written, *own) for number, (written, own) in enumerate(zip(labels, cells, strict=True)))
-    return ["position", *objective.task.targets, *added], rows
+    rows = ((*place, *written, *own) for place, written, own in zip(numbers, labels, cells, strict=True))
+    return [*places, *objective.task.targets, *added], rows

@@ -11,7 +11,8 @@ def score_fit(fit: Fit, labels: Tensor) -> tuple[dict[str, Tensor], dict[str, fl
     """For "val" and "test": the outputs, in the targets' units, and their score against the dataset's `labels`."""
     outputs, scores, model = {}, {}, fit.model.to(fit.device)
     for part in [name for name in fit.parts if name != "train"]:
-        outputs[part] = fit.data_spec.in_units(outputs_of(model, fit.store, fit.parts[part], fit.config.batch_size))
+        store, graphs, _ = fit.part(part, fit.store)
+        outputs[part] = fit.data_spec.in_units(outputs_of(model, store, graphs, fit.config.batch_size))
         scores[part] = fit.objective.score(outputs[part], labels[fit.parts[part]])
     return outputs, scores
 
@@ -20,4 +21,5 @@ def score_fit(fit: Fit, labels: Tensor) -> tuple[dict[str, Tensor], dict[str, fl
 def outputs_of(model: nn.Module, store: GraphStore, graphs: Tensor, batch_size: int) -> Tensor:
     """The model's outputs on these graphs, on the CPU."""
     device = next(model.eval().parameters()).device
-    return torch.cat([store.cut(part).to(device).feed(model).float() for part in graphs.split(batch_size)]).cpu()
+    batches = (store.cut(part).to(device) for part in graphs.split(batch_size))
+    return torch.cat([batch.scored(batch.feed(model)).float() for batch in batches]).cpu()

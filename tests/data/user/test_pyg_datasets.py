@@ -75,14 +75,14 @@ def test_a_spec_of_the_first_format_reads_as_it_did():
 @pytest.mark.parametrize(
     "graphs",
     [
-        [Data(x=torch.ones(size, 1), y=torch.arange(size) % 2) for size in (3, 4, 5)],
+        [Data(x=torch.ones(size, 1), y=torch.arange(size) % 2) for size in range(3, 9)],
         [Data(x=torch.ones(9, 1), y=torch.arange(9) % 2)],
         [Data(x=torch.ones(3, 1), y=torch.eye(3))] * 10,
     ],
 )
-def test_labels_on_nodes_are_refused(graphs):
-    with pytest.raises(HolderError, match="labels are on the nodes"):
-        from_graphs(graphs)
+def test_a_row_of_y_for_each_node_is_a_label_on_the_nodes(graphs):
+    dataset = from_graphs(graphs).dataset
+    assert dataset.task.level == "node" and len(dataset.store.y) == len(dataset.store.x)
 
 
 def test_given_parts_are_the_split():
@@ -156,7 +156,6 @@ def test_random_graphs_are_the_same_each_time_and_leave_the_random_state():
         (Parts, {"cuont": 1}, "Parts does not take dataset.options.cuont.*Did you mean 'count'"),
         (lambda: None, {}, "gave a NoneType"),
         (lambda: {"a": GRAPHS}, {}, "has the keys a"),
-        (FakeDataset, {"avg_num_nodes": 8}, "FakeDataset: The labels are on the nodes"),
     ],
 )
 def test_a_factory_that_cannot_be_used_is_named(make, options, message):

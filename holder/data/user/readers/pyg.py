@@ -14,7 +14,8 @@ from torch_geometric.data import Batch, Data
 from holder.data.dataset import PARTS
 from holder.data.io.unpickle import unpickle_graphs
 from holder.data.sources.tu import one_way_notes
-from holder.data.user.readers.source import MAX_NODES, PART_NAMES, Attribute, Graph, Row, Selection, Source
+from holder.data.user.readers.masks import MASKS, parts_by_mask
+from holder.data.user.readers.source import MAX_NODES, PART_NAMES, Attribute, Graph, NodeLabels, Row, Selection, Source
 from holder.support.errors import HolderError
 from holder.support.resources import require_memory
 
@@ -23,8 +24,8 @@ MAX_LABEL_COLUMNS = 64
 MAX_CATEGORIES = 1000
 
 _QUANTITIES = ("pos", "edge_weight")  # numbers, even if they are integers
-_STRUCTURE = ("edge_index", "num_nodes", "y")
-_WHOLE_GRAPHS = "holder predicts for whole graphs, not for their nodes. Give each graph one y, of shape [1, targets]."
+_STRUCTURE = ("edge_index", "num_nodes", "y", *MASKS)
+_SHAPES = "Give y the shape [1, targets] for a graph's labels, or [nodes, targets] for its nodes'."
 
 
 def listed(items: Any) -> list[Any]:
@@ -251,25 +252,47 @@ def _with_labels(source: Source, rows: list[Row]) -> Source:
     width = next((len(y) for y in ys if len(y)), 0)
     if not width:
         raise HolderError("The graphs have no labels. Set y on each, to its class or its values.")
-    notes = source.notes + _check_level(source, rows, given)
+    notes, on_nodes = source.notes, _on_nodes(source, rows, given)
+    if on_nodes:
+        return _with_node_labels(source, rows, given)
+    if on_nodes is None:
+        notes += (f"y has an entry for each node, and is read as {width} targets of the graph. {_SHAPES}",)
     for row, y in zip(rows, ys, strict=True):
         if len(y) not in (0, width):
-            raise HolderError(f"The y of {row.place} has {len(y)} entries, and that of others {width}. {_WHOLE_GRAPHS}")
-    targets = ("y",) if width == 1 else tuple(f"y[{column}]" for column in range(width))
+            raise HolderError(f"The y of {row.place} has {len(y)} entries, and that of others {width}. {_SHAPES}")
+    targets = _target_names(width)
     rows = [replace(row, cells=tuple(map(_cell, y)) or ("",) * width) for row, y in zip(rows, ys, strict=True)]
     return replace(source, columns=targets, targets=targets, records=rows.__iter__, notes=notes, task_hint=_task(ys))
 
 
-def _check_level(source: Source, rows: list[Row], ys: list[np.ndarray | None]) -> tuple[str, ...]:
-    """Refuse labels on nodes. If all graphs have n nodes and y has the shape [n], it may be n targets: give a note."""
+def _on_nodes(source: Source, rows: list[Row], ys: list[np.ndarray | None]) -> bool | None:
+    """None if it may be either: all graphs have n nodes, no masks, and a y of the shape [n]."""
     labelled = [(row, np.atleast_1d(y)) for row, y in zip(rows, ys, strict=True) if y is not None and y.size]
     lengths = {len(y) for _, y in labelled}
     if lengths == {1} or not all(len(y) == placed(row, source.build).num_nodes for row, y in labelled):
-        return ()
+        return False
     first, y = labelled[0]
-    if len(lengths) > 1 or len(labelled) == 1 or y.ndim > 1 or "train_mask" in first.content:
-        raise HolderError(f"The labels are on the nodes: y has a row for each node. {_WHOLE_GRAPHS}")
-    return (f"y has an entry for each node, and is read as {len(y)} targets of the graph. {_WHOLE_GRAPHS}",)
+    return len(lengths) > 1 or len(labelled) == 1 or y.ndim > 1 or any(key in first.content for key in MASKS) or None
+
+
+def _with_node_labels(source: Source, rows: list[Row], ys: list[np.ndarray | None]) -> Source:
+    tables: list[np.ndarray] = []
+    for row, y in zip(rows, ys, strict=True):
+        if y is None or not y.size:
+            raise row.refusal("It has no y, and other graphs have one on their nodes. Give it one, or leave it out.")
+        tables.append(y.reshape(len(np.atleast_1d(y)), -1))
+        if tables[-1].shape[1] != tables[0].shape[1]:
+            raise row.refusal(f"Its y has other columns than the first graph's {tables[0].shape[1]}. Match them.")
+    table, targets = np.concatenate(tables), _target_names(tables[0].shape[1])
+    masks = parts_by_mask(rows, [len(own) for own in tables])
+    labels = NodeLabels([tuple(map(_cell, node)) for node in table], masks)
+    rows = [replace(row, cells=("",) * len(targets)) for row in rows]
+    hint = _task(list(table))
+    return replace(source, columns=targets, targets=targets, records=rows.__iter__, task_hint=hint, node_labels=labels)
+
+
+def _target_names(width: int) -> tuple[str, ...]:
+    return ("y",) if width == 1 else tuple(f"y[{column}]" for column in range(width))
 
 
 def _cell(value: Any) -> str:

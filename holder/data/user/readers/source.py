@@ -93,6 +93,14 @@ class Row:
 
 
 @dataclass(frozen=True, eq=False)
+class NodeLabels:
+    """The labels of all nodes of a source, graph after graph."""
+
+    cells: list[tuple[str, ...]]  # for each node, one for each of the source's columns
+    masks: np.ndarray | None  # [nodes, splits]: the position in PARTS of each node's part, or -1
+
+
+@dataclass(frozen=True, eq=False)
 class Source:
     """An opened file. Iterating over it builds one row at a time, in the file's order, and can be done again."""
 
@@ -111,6 +119,7 @@ class Source:
     features: Layout | None = None  # of its graphs, which come encoded
     task_hint: str | None = None  # regression or classification
     selection: Selection | None = None  # None if the format has no named attributes
+    node_labels: NodeLabels | None = None  # if the labels are on the nodes; the rows' own cells are then empty
 
     def __iter__(self) -> Iterator[Row]:
         return (built(row, self.build) for row in self.records())
