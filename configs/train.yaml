@@ -15,6 +15,8 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+schedule: {from_zero: false}
+
 hydra:
   output_subdir: null
   job:

@@ -23,5 +23,5 @@ model:
   head_activation: relu
   head_dropout: false
 optimizer: {name: adamw, lr: 0.001, weight_decay: 0.01}
-schedule: {name: cosine, warmup: 2, stop_below: 0}
+schedule: {name: cosine, warmup: 2, from_zero: false, stop_below: 0}
 trainer: {gradient_clip_val: 5.0}

@@ -19,6 +19,6 @@ model:
   head_activation: gelu
   head_dropout: true
 optimizer: {name: adamw, lr: 0.001, weight_decay: 0}
-schedule: {name: cosine, warmup: 5, stop_below: 0}
+schedule: {name: cosine, warmup: 5, from_zero: false, stop_below: 0}
 trainer: {max_epochs: 300, gradient_clip_val: 1.0}
 batch_size: 16

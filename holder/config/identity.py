@@ -38,11 +38,19 @@ def settings_of(config: Config) -> dict[str, Any]:
 
 def migrate(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Stored settings in the form in which today's are compared."""
+    unread = () if _may_warm_up(settings) else ("schedule.from_zero",)
     return {
         key: value
         for key, value in sorted(settings.items())
-        if key not in _INCIDENTAL and key.partition(".")[0] not in _INCIDENTAL and value != DEFAULTS.get(key, ...)
+        if key not in (*_INCIDENTAL, *unread)
+        and key.partition(".")[0] not in _INCIDENTAL
+        and value != DEFAULTS.get(key, ...)
     }
+
+
+def _may_warm_up(settings: Mapping[str, Any]) -> bool:
+    fits = ({**settings, **candidate} for candidate in settings.get("protocol.candidates") or [{}])
+    return any(fit.get("schedule.name") == "cosine" and fit.get("schedule.warmup") != 0 for fit in fits)
 
 
 def sources_of(config: Config, *, needs_data: bool = True) -> dict[str, str]:

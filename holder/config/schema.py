@@ -156,6 +156,7 @@ class ScheduleConfig:
 
     name: str = "constant"  # constant, cosine, step or plateau
     warmup: int = 5  # cosine: epochs
+    from_zero: bool = True  # whether a warm-up's first epoch has a millionth of the rate, as in the paper
     factor: float = 0.5  # step, plateau
     every: int = 20  # step: epochs between cuts
     until: int = 220  # step: the last cut

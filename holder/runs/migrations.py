@@ -21,7 +21,10 @@ from holder.runs.folder import RELEASE, RunFolder
 from holder.support.console import say
 
 # Earlier releases lack these, and did what the schema's defaults do.
-_NEW_KEYS = ("dataset.repeats", "dataset.scale_features", "dataset.mask_unseen", "protocol.exclude_seen")
+_NEW_KEYS = (
+    *("dataset.repeats", "dataset.scale_features", "dataset.mask_unseen"),
+    *("protocol.exclude_seen", "schedule.from_zero"),
+)
 
 
 def earlier_defaults(config: Config, overrides: Collection[str]) -> dict[str, Any]:

@@ -101,7 +101,7 @@ def make_scheduler(config: Config, optimizer: Optimizer) -> LambdaLR | ReduceLRO
         if schedule.name == "constant":
             return 1.0
         if epoch < schedule.warmup:
-            return max(1e-6, epoch / schedule.warmup)
+            return max(1e-6, epoch / schedule.warmup) if schedule.from_zero else (epoch + 1) / (schedule.warmup + 1)
         return (
             1 + math.cos(math.pi * (epoch - schedule.warmup) / max(1, config.trainer.max_epochs - schedule.warmup))
         ) / 2
