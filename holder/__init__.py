@@ -11,17 +11,20 @@ if TYPE_CHECKING:
     from holder.inference.api import Model, load
     from holder.inference.training import fit, train
     from holder.kernels.allocator import keep_freed_memory
+    from holder.studies.api import compare, reproduce
     from holder.support.errors import HolderError
 
 __version__ = "0.1.0"
 __all__ = [
     "HolderError",
     "Model",
+    "compare",
     "distances",
     "fit",
     "keep_freed_memory",
     "load",
     "nn",
+    "reproduce",
     "stability",
     "testing",
     "train",
@@ -32,6 +35,7 @@ _HOMES = {
     "keep_freed_memory": "holder.kernels.allocator",
     **dict.fromkeys(("Model", "load"), "holder.inference.api"),
     **dict.fromkeys(("fit", "train"), "holder.inference.training"),
+    **dict.fromkeys(("compare", "reproduce"), "holder.studies.api"),
 }
 
 

@@ -23,12 +23,12 @@ from holder.studies.run.sources import as_last_run
 from holder.studies.spec.cost import duration, estimate
 from holder.studies.spec.grids import level, without_meaningless
 from holder.studies.spec.trials import Plan, Trial, matches, plan, python_path
-from holder.studies.tables import Table
 from holder.support.console import say
 from holder.support.errors import HolderError
 from holder.support.files import locked
 from holder.support.gpus import usable_gpus
 from holder.support.resources import visible_gpus
+from holder.support.tables import Table
 from holder.support.workers import Pool, ignore
 from holder.training.logging.tracking import announce, tracked
 

@@ -16,9 +16,9 @@ from holder.studies.reproduction import trial_label
 from holder.studies.run.folder import StudyFolder
 from holder.studies.run.runner import Outcome, local_pool, run_trials
 from holder.studies.spec.trials import training_trial
-from holder.studies.tables import Table
 from holder.support.errors import HolderError, check_choice
 from holder.support.files import write_csv
+from holder.support.tables import Table
 from holder.training.logging.tracking import SUMMARY
 
 MODULE_COMMAND = ["${env}", "${interpreter}", "-m", "${program}"]

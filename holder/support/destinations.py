@@ -12,18 +12,22 @@ from pathlib import Path
 from holder.support.console import say
 from holder.support.errors import HolderError
 
+SEARCH_FILES = (*(f"search.{end}" for end in ("csv", "md", "tex", "png", "pdf")), "settings.md", "settings.tex")
 # The files that the built-in studies, their figures and sweeps write at the top of a study's folder.
 STUDY_FILES = (
     *("results.csv", "verdicts.csv", "folds.csv", "points.csv", "fits.csv", "nodes.csv", "figure8.csv", "cells.json"),
     *(f"{stem}.{end}" for stem in ("table", "ranking", "comparison", "effects", "ratios") for end in ("md", "tex")),
     *(f"{stem}.csv" for stem in ("ranking", "comparison", "effects", "ratios")),
     *(f"{stem}.{end}" for stem in ("plot", "heatmap", "cost", "pair", "figure8") for end in ("png", "pdf")),
+    *("summary.md", "summary.tex", "summary.csv", "ranks.png", "ranks.pdf", "report.tex"),
+    *("learning_curves.png", "learning_curves.pdf"),
+    *SEARCH_FILES,
 )
 # The names that a run or a study writes in its folder. They are refused even before they exist.
 _RESERVED = {
     "run": (
         *("run.json", "config.yaml", "result.json", "fits", "locks", "wandb", "previous", "log.txt", "failure.txt"),
-        *("earlier", "tensorboard"),
+        *("earlier", "tensorboard", *SEARCH_FILES),
         *("metrics.csv", "predictions.csv", "skipped.csv", "curves.png", "parity.png", "roc.png", "confusion.png"),
     ),
     "study": ("study.json", "records", "trials", "previous", "slurm", "paper", *STUDY_FILES),

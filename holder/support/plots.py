@@ -1,7 +1,7 @@
 """One colour-blind-safe style for every figure, and its variant for a paper's column."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -15,6 +15,7 @@ from matplotlib.collections import PathCollection
 from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
@@ -118,6 +119,36 @@ def saved_figure(
         for suffix in formats:
             with atomic_path(stem.with_name(f"{stem.name}.{suffix}")) as path:
                 figure.savefig(path, metadata={"CreationDate": None} if suffix == "pdf" else None)
+
+
+@contextmanager
+def panels_by_data(
+    stem: Path, title: str, series: Sequence[tuple[str, str, Mapping[str, Any]]], across: int, *, share_y: bool = False
+) -> Iterator[list[tuple[Any, dict[str, Any]]]]:
+    """A figure with a line of panels for each dataset. A series is a table's row and column, and a run's record.
+
+    Yields for each series its dataset's panels and its style. Where there are many, a model's series share one.
+    """
+    data = [(record["data_hash"], record["metric"]) for _, _, record in series]
+    lines = list(dict.fromkeys(data))
+    rows, columns = [row for row, _, _ in series], [column for _, column, _ in series]
+    namings = (rows, columns, [f"{row}/{column}" for row, column, _ in series])
+    labels = next((own for own in namings if len({*zip(own, data, strict=True)}) == len(series)), rows)
+    if len(set(labels)) > 2 * len(COLOURS):
+        labels = [record["model"] for _, _, record in series]
+    styles: dict[str, dict[str, Any]] = {
+        label: {"color": COLOURS[place % len(COLOURS)], "marker": MARKERS[place % 7], "markersize": 5}
+        for place, label in enumerate(dict.fromkeys(labels))
+    }
+    size = max(6.4, 1 + 2.6 * across), min(1.2 + 0.1 * len(styles) + 2.4 * len(lines), 200)
+    with saved_figure(stem, size, paper_height=0.2 + 1.2 * len(lines)) as figure:
+        panels = figure.subplots(len(lines), across, sharey="row" if share_y else "none", squeeze=False)
+        yield [(panels[lines.index(own)], styles[label]) for own, label in zip(data, labels, strict=True)]
+        handles = [Line2D([], [], **style) for style in styles.values()]
+        wide = 4 if max(map(len, styles)) < 18 else 2
+        figure.legend(handles, [f" {plain(label)}" for label in styles], loc="outside lower center", ncols=wide)
+        if title:
+            figure.suptitle("\n".join(wrapped(line, int(11 * size[0])) for line in title.splitlines()), fontsize=11)
 
 
 def _fit_to_column(figure: Figure) -> None:

@@ -15,8 +15,8 @@ from holder.config.paper import read_study
 from holder.studies.reproduction import Reproduction
 from holder.studies.results import summarise
 from holder.studies.spec.trials import plan
-from holder.studies.tables import Table
 from holder.support.errors import HolderError
+from holder.support.tables import Table
 from scripts.make_sweeps import generated_sweeps
 
 ROOT = Path(__file__).parents[2]

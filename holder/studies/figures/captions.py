@@ -15,10 +15,14 @@ def add_title(figure: Figure, study: Study, results: Sequence[Result]) -> None:
 
 
 def set_title(figure: Figure, title: str, scales: Iterable[str]) -> None:
-    """In a paper the caption holds the title, and the figure keeps only the word on cut runs."""
+    width = 72 if is_for_paper() else int(figure.get_figwidth() * 11)
+    if lines := caption(title, scales).splitlines():
+        figure.suptitle("\n".join(textwrap.fill(plain(line), width, max_lines=2) for line in lines), fontsize=11)
+
+
+def caption(title: str, scales: Iterable[str]) -> str:
+    """In a paper the text below a figure holds the title, and the figure keeps only the word on cut runs."""
     lines = [] if is_for_paper() else [title]
     if cuts := cuts_among(scales):
         lines.append(f"Not full scale: {'; '.join(cuts)}")
-    width = 72 if is_for_paper() else int(figure.get_figwidth() * 11)
-    if lines:
-        figure.suptitle("\n".join(textwrap.fill(plain(line), width, max_lines=2) for line in lines), fontsize=11)
+    return "\n".join(lines)

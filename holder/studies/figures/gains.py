@@ -10,8 +10,8 @@ from holder.config.paper import Study
 from holder.studies.compare.gains import Scores, above, above_zero, gains, rises_with
 from holder.studies.figures.captions import add_title
 from holder.studies.results import Result, cut_notes, cuts_of, further_seeds
-from holder.studies.tables import Table
 from holder.support.plots import COLOURS, MARKERS, is_for_paper, plain, saved_figure
+from holder.support.tables import Table
 
 BASELINE = "GIN"
 NOT_RUN = "not run"

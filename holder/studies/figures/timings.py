@@ -5,9 +5,9 @@ from pathlib import Path
 from holder.config.paper import Study
 from holder.studies.figures.captions import add_title
 from holder.studies.results import Result, cut_notes, cuts_of
-from holder.studies.tables import Table
 from holder.support.files import write_csv
 from holder.support.plots import COLOURS, is_for_paper, plain, saved_figure
+from holder.support.tables import Table
 
 REFERENCE = "GCN"
 

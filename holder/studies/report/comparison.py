@@ -14,8 +14,8 @@ from holder.studies.figures.comparison import draw_cost, draw_heat_map, metric_l
 from holder.studies.report.notes import notes_of_runs
 from holder.studies.report.paper import FOLDER, paper_folder
 from holder.studies.results import cut_notes, cuts_among
-from holder.studies.tables import Table
 from holder.support.files import write_csv
+from holder.support.tables import Table
 
 LEVEL = 0.05
 MAX_SHOWN = 30  # of a larger grid, the terminal shows the effects alone

@@ -7,15 +7,17 @@ from pathlib import Path
 from holder.config.paper import Study
 from holder.config.user_classes import import_object
 from holder.runs.records import code_hash
+from holder.runs.scores import sign
+from holder.studies.compare.entries import Entry, mismatch
 from holder.studies.compare.verdicts import ONE_SEED, RULE
 from holder.studies.report.notes import notes_of_runs
-from holder.studies.report.paper import paper_folder, warn_if_stale
+from holder.studies.report.paper import paper_folder, warn_if_stale, write_document
 from holder.studies.report.study_comparison import compare_study
 from holder.studies.results import Result, cut_notes, cuts_of, further_seeds
 from holder.studies.spec.trials import python_path
-from holder.studies.tables import Table
 from holder.support.errors import HolderError
 from holder.support.files import write_csv
+from holder.support.tables import Bold, Table
 
 COLUMNS = ("row", "column", "published", "ours", "std", "runs", "scale", "verdict")
 _VERDICT_COLUMNS = (
@@ -45,10 +47,13 @@ def write_report(study: Study, results: Sequence[Result], out: Path, *, paper: b
             _draw(study, results, folder)
     else:
         warn_if_stale(out)
-    if (comparison := compare_study(study, results, out, paper=paper)) is None:
+    comparison = compare_study(study, results, out, paper=paper)
+    if paper:
+        write_document(study.title or study.name, out)
+    if comparison is None:
         return table
     says_all = len(study.columns) == 1 and all(result.records and not result.cell.published for result in results)
-    return comparison if says_all else replace(table, after=[comparison])
+    return comparison if says_all else replace(table, after=[replace(comparison, after=()), *comparison.after])
 
 
 def write_results_csv(results: Sequence[Result], out: Path) -> None:
@@ -86,7 +91,7 @@ def result_table(study: Study, results: Sequence[Result], *, paper: bool = False
     For a `paper`, verdicts and cuts are superscripts, and the cost is left out.
     """
     cells = {(result.row, result.column): result for result in results}
-    scales = cuts_of(results)
+    scales, best = cuts_of(results), _best(results)
     compared = any(result.cell.published for result in results)
     lines = []
     for row in dict.fromkeys(result.row for result in results):
@@ -94,12 +99,16 @@ def result_table(study: Study, results: Sequence[Result], *, paper: bool = False
         quoted = all(result.cell.optional and not result.records for result in line if result)
         if not quoted:
             source = ["ours, rerun" if row in study.optional else "ours"] if compared else []
-            lines.append([row, *source, *(_ours(study, result, scales, paper) if result else "" for result in line)])
+            texts = [_ours(study, result, scales, paper) if result else "" for result in line]
+            bold = [Bold(text) if (row, c) in best else text for c, text in zip(study.columns, texts, strict=True)]
+            lines.append([row, *source, *bold])
         if any(result and result.cell.published for result in line):
             published = [_published(study, result) if result else "" for result in line]
             lines.append([row if quoted else "", "published, quoted" if quoted else "published", *published])
     records = [record for result in results for record in result.records]
     notes = _notes(study, results)
+    if best:
+        notes.append("Bold marks the best of our means in a column, which may not be significantly better.")
     if paper:
         notes = [*_key(results), *notes]
     elif records:
@@ -107,6 +116,19 @@ def result_table(study: Study, results: Sequence[Result], *, paper: bool = False
         if other := [record for record in records if record["code"] != code_hash()]:
             notes.append(_other_code(other, len(records)))
     return Table(study.title or study.name, [*(["", ""] if compared else [""]), *study.columns], lines, notes)
+
+
+def _best(results: Sequence[Result]) -> set[tuple[str, str]]:
+    """The cells with the best mean of their column, where it has several runs that can be compared."""
+    best = set()
+    for column in {result.column for result in results}:
+        own = [result for result in results if result.column == column and result.records]
+        entries = [Entry(result.row, column, result.records) for result in own]
+        are_alike = len({r.scale for r in own}) == 1 and all(r.records[0]["kind"] == "train" for r in own)
+        if len(own) > 1 and are_alike and not any(mismatch(entry, entries[0]) for entry in entries):
+            merits = [sign(entries[0].metric) * float(f"{result.ours:.12g}") for result in own]
+            best |= {(result.row, column) for result, merit in zip(own, merits, strict=True) if merit == max(merits)}
+    return best
 
 
 def _key(results: Sequence[Result]) -> list[str]:

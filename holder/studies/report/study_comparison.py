@@ -13,11 +13,12 @@ from holder.runs.records import FORMAT, Record, read_versioned
 from holder.studies.compare.comparison import references
 from holder.studies.compare.entries import Entry, mismatch
 from holder.studies.report.comparison import Style, remove_comparison, write_comparison
+from holder.studies.report.overview import write_overview
 from holder.studies.results import Result
 from holder.studies.spec.trials import Plan, Trial, python_path
-from holder.studies.tables import Table
 from holder.support.errors import HolderError
 from holder.support.files import write_json
+from holder.support.tables import Table
 
 INDEX = "cells.json"  # which records are each cell's now, for `holder compare`
 
@@ -40,7 +41,7 @@ def check_shared_splits(study: Study, plans: Sequence[Plan]) -> None:
 
 
 def compare_study(study: Study, results: Sequence[Result], out: Path, *, paper: bool = False) -> Table | None:
-    """Write the index of the cells and, if any can be tested against a baseline, the comparison."""
+    """Write the index of the cells, their overview and, if any can be tested against a baseline, the comparison."""
     entries = [
         Entry(r.row, r.column, r.records, r.cell.settings, r.scale, r.cell.same_as)
         for r in results
@@ -59,6 +60,8 @@ def compare_study(study: Study, results: Sequence[Result], out: Path, *, paper: 
     content = {"format": FORMAT, "study": study.name, "baseline": _baseline(study), "cells": cells}
     content["roots"] = [os.path.relpath(root, out) for root in python_path(study)[1:]]
     write_json(out / INDEX, json.loads(json.dumps(content, default=str)))  # YAML reads some values as dates
+    title = study.title or study.name
+    summary = write_overview(title, entries, out, ranked=compared, paper=paper)
     if not compared:
         return None
     natural = study.digits == Study.digits or bool(study.percent) != all(
@@ -67,8 +70,8 @@ def compare_study(study: Study, results: Sequence[Result], out: Path, *, paper: 
     absent = [result.cell.name for result in results if not result.records and not result.cell.optional]
     notes = [f"Cells with no result: {len(absent)}, such as {absent[0]}."] if absent else []
     style = Style(None if natural else study.digits)
-    title = study.title or study.name
-    return write_comparison(title, entries, _baseline(study), out, style, [*notes, *study.notes], paper=paper)
+    table = write_comparison(title, entries, _baseline(study), out, style, [*notes, *study.notes], paper=paper)
+    return table.followed_by(summary)
 
 
 def drawn_sources(out: Path, records: Mapping[str, Record]) -> dict[tuple[str, str], dict[str, str]]:

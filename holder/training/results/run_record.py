@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from holder.config.schema import Config
-from holder.runs.curves import plot_curves, write_metrics
+from holder.runs.curves import Histories, plot_curves, write_metrics
 from holder.runs.fits import fits_of
 from holder.runs.folder import RunFolder
 from holder.runs.protocols import Summaries, protocol_of
 from holder.runs.records import FORMAT, Record
+from holder.runs.search import Search, draw_search, write_search
 from holder.support.files import locked, write_json
 from holder.training.build.datasets import LoadedData
 from holder.training.build.seen import describe_splits
@@ -67,10 +68,32 @@ def _write_result(config: Config, folder: RunFolder, data: LoadedData, notes: li
         **{key: identity[key] for key in ("settings", "sources", "data_hash")},
         **{key: first[key] for key in ("code", "commit", "versions", "threads")},
         "device": " and ".join(dict.fromkeys(devices)),
+        "curves": {
+            "train_loss": _mean_curve(kept, "train_loss"),
+            "validation": _mean_curve(kept, f"val_{chosen['metric']}"),
+        },
     }
     write_metrics(folder.path / "metrics.csv", histories)
-    plot_curves(folder.path / "curves", kept, chosen["metric"], f"{config.model.name} on {data.dataset.name}")
+    title = f"{config.model.name} on {data.dataset.name}"
+    plot_curves(folder.path / "curves", kept, chosen["metric"], title)
+    if config.protocol.candidates:
+        result |= {"search": _validation_by_candidate(config, summaries), "chosen_by_loss": first.get("chosen_by_loss")}
+        searches = [Search(config.model.name, data.dataset.name, [result])]
+        write_search(folder.path, title, searches)
+        draw_search(folder.path / "search", title, searches)
     write_json(folder.path / "result.json", result)
+
+
+def _validation_by_candidate(config: Config, summaries: Summaries) -> list[list[float]]:
+    """Each candidate's validation score in each fold, as the protocol would take it if there were no other."""
+    protocol, fits = protocol_of(config), fits_of(config).values()
+    groups = ([[fit.name] for fit in fits if fit.candidate == k] for k in range(len(config.protocol.candidates)))
+    return [protocol.choose(names, summaries).validation for names in groups]
+
+
+def _mean_curve(histories: Histories, key: str) -> list[float]:
+    """Over the epochs that every fit reached."""
+    return [float(f"{fmean(row[key] for row in rows):.5g}") for rows in zip(*histories.values(), strict=False)]
 
 
 def _departures(config: Config, identity: Record, histories: dict[str, list[dict[str, float]]]) -> list[str]:

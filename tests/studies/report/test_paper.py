@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from holder.studies.tables import Table
+from holder.support.tables import Table
 
 RESULTS = Path(__file__).parents[3] / "docs" / "results"
 PREAMBLE = r"""\documentclass[twocolumn]{article}

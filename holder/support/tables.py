@@ -1,5 +1,6 @@
-"""A table of plain text, for the terminal, Markdown and LaTeX. Users' text stays text in each."""
+"""A table of plain text, for the terminal, Markdown, HTML and LaTeX. Users' text stays text in each."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -28,6 +29,10 @@ _LATEX = {
 _PRINTABLE = re.compile("[ -~–—‘’“”…°À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýĆćČčŁłŃńŐőŒœŘřŚśŠšŰűŹ-ž]")  # in pdflatex's default font
 
 
+class Bold(str):
+    """A cell that is set in bold."""
+
+
 @dataclass(frozen=True)
 class Table:
     title: str
@@ -41,7 +46,7 @@ class Table:
         for name in self.header:
             table.add_column(Text(name), overflow="fold")
         for row in self.rows:
-            table.add_row(*map(Text, row))
+            table.add_row(*(Text(cell, "bold" if isinstance(cell, Bold) else "") for cell in row))
         stdout.print(table)
         for note in self.notes:
             stdout.print(note, soft_wrap=True)
@@ -50,12 +55,25 @@ class Table:
 
     def markdown(self) -> str:
         def escape(text: str) -> str:
-            return re.sub(r"([\\|*<>\[\]`&]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))
+            escaped = re.sub(r"([\\|*<>\[\]`&]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))
+            return f"**{escaped}**" if isinstance(text, Bold) else escaped
 
         lines = ["| " + " | ".join(map(escape, row)) + " |" for row in (self.header, *self.rows)]
         lines.insert(1, "|" + "---|" * len(self.header))
         notes = "".join(f"- {escape(note)}\n" for note in self.notes)
         return f"**{escape(self.title)}**\n\n" + "\n".join(lines) + "\n" + (notes and f"\n{notes}")
+
+    def html(self) -> str:
+        def line(row: Sequence[str], tag: str) -> str:
+            cells = (f"<b>{html.escape(cell)}</b>" if isinstance(cell, Bold) else html.escape(cell) for cell in row)
+            return f"<tr>{''.join(f'<{tag}>{cell}</{tag}>' for cell in cells)}</tr>"
+
+        lines = "".join([line(self.header, "th"), *(line(row, "td") for row in self.rows)])
+        notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
+        return f"<p><b>{html.escape(self.title)}</b></p><table>{lines}</table><ul>{notes}</ul>"
+
+    def followed_by(self, other: "Table | None") -> "Table":
+        return self if other is None else replace(self, after=[*self.after, other])
 
     def without(self, *columns: str) -> "Table":
         kept = [place for place, name in enumerate(self.header) if name not in columns]
@@ -71,17 +89,17 @@ class Table:
         title = re.sub(r"^(Table|Figure) \d+: (.)", lambda match: match[2].upper(), self.title.rstrip("."))
         lines = [r"% Needs \usepackage{booktabs,graphicx}"]
         for start in range(0, max(len(self.rows), 1), ROWS_A_PAGE):
-            style = DataFrame(self.rows[start : start + ROWS_A_PAGE], columns=self.header).style.hide()
-            style = style.format(_latex_text).format_index(_latex_text, axis="columns")
+            style = DataFrame(self.rows[start : start + ROWS_A_PAGE], columns=self.header, dtype=object).style.hide()
+            style = style.format(latex_text).format_index(latex_text, axis="columns")
             lines += [
                 rf"\begin{{{kind}}}[tp]" + (r"\addtocounter{table}{-1}" if start else ""),
-                rf"\caption{{{_latex_text(title)}{' (continued)' if start else ''}.}}",
+                rf"\caption{{{latex_text(title)}{' (continued)' if start else ''}.}}",
                 r"\centering\footnotesize\setlength{\tabcolsep}{3pt}\smallskip",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 style.to_latex(hrules=True).strip() + "}",
             ]
             if start + ROWS_A_PAGE >= len(self.rows):
-                lines.append(rf"\par\smallskip\raggedright\scriptsize {_latex_text(' '.join(self.notes))}\par")
+                lines.append(rf"\par\smallskip\raggedright\scriptsize {latex_text(' '.join(self.notes))}\par")
             lines.append(rf"\end{{{kind}}}")
         return "\n".join(lines) + "\n"
 
@@ -90,8 +108,10 @@ class Table:
         write_text(stem.with_name(f"{stem.name}.tex"), self.latex())
 
 
-def _latex_text(text: str) -> str:
+def latex_text(text: str) -> str:
     """LaTeX that prints the text. A character that the default font lacks is printed as its code, as in [U+4E2D]."""
+    if isinstance(text, Bold):
+        return rf"\textbf{{{latex_text(str(text))}}}"
     text = unicodedata.normalize("NFC", " ".join(text.split()))
     text = re.sub(r"(?<![\w.])-(?=\d)", "−", text)  # a minus sign, not a hyphen
     return "".join(map(_latex_character, text))
@@ -99,7 +119,7 @@ def _latex_text(text: str) -> str:
 
 def _latex_character(character: str) -> str:
     if unicodedata.decomposition(character).startswith("<super>"):
-        return rf"\textsuperscript{{{_latex_text(unicodedata.normalize('NFKC', character))}}}"
+        return rf"\textsuperscript{{{latex_text(unicodedata.normalize('NFKC', character))}}}"
     if character in _LATEX:
         return _LATEX[character]
     return character if _PRINTABLE.match(character) else f"{{[}}U+{ord(character):04X}{{]}}"
