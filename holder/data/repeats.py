@@ -16,6 +16,7 @@ from holder.data.store import GraphStore
 
 KEEP_HINT = "To let one graph of your own data be in both training and test, set dataset.repeats=keep."
 
+_DOUBLE_BOND = 1  # its code among the bond features
 _DETACHED = (1, 3, 11, 19)  # H, Li, Na and K, which some files draw with a bond and others without
 # Only those that can be larger than their parent matter. Single atoms count too.
 _COUNTER_IONS = {
@@ -74,10 +75,26 @@ def row_hashes(store: GraphStore, node_features: Features, *, on_nodes: bool) ->
     return torch.from_numpy(node_hashes(store)) if on_nodes else repeat_hashes(store, node_features)
 
 
-def joined(first: Tensor, second: Tensor) -> Tensor:
-    """The smallest groups that part no group of either numbering."""
-    ours, theirs = first.numpy(), second.numpy() + int(first.max()) + 1
-    return torch.from_numpy(_components(ours, theirs, int(theirs.max()) + 1)[ours])
+def parent_scaffolds(molecules: GraphStore) -> Tensor:
+    """[molecules]: one number for each Bemis-Murcko scaffold of a parent, which no charge or counter-ion changes.
+
+    A scaffold is the rings, the chains between them, and the atoms that a double bond joins to either.
+    """
+    from holder.data.isomorphism import first_isomorphic
+
+    parents = _compared(molecules, ATOM_FEATURES)
+    assert parents.edge_attr is not None
+    edges = core = parents.edges.edge_index
+    while not (inner := (core[1].bincount(minlength=len(parents.x)) > 1)[core].all(0)).all():
+        core = core[:, inner]  # cut off the ends of the side chains
+    in_core = core[1].bincount(minlength=len(parents.x))[edges] > 0
+    bonds = in_core.all(0) | (in_core.any(0) & (parents.edge_attr[:, 0] == _DOUBLE_BOND))
+    atoms = edges[1, bonds].bincount(minlength=len(parents.x)) > 0
+    number = torch.cat([torch.zeros(1, dtype=torch.int64), atoms.cumsum(0)])  # of each atom among those that stay
+    scaffolds = GraphStore.from_edges(
+        parents.x[atoms], number[edges[:, bonds]], number[parents.node_ptr], parents.edge_attr[bonds]
+    )
+    return torch.from_numpy(first_isomorphic(scaffolds)).unique(return_inverse=True)[1]
 
 
 def _compared(store: GraphStore, node_features: Features) -> GraphStore:

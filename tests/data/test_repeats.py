@@ -5,12 +5,14 @@ from itertools import combinations, product
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
 from torch_geometric.data import Data
 
 from holder.data.molecules import ATOM_FEATURES, smiles_store
-from holder.data.repeats import repeat_groups, repeat_hashes
+from holder.data.repeats import parent_scaffolds, repeat_groups, repeat_hashes
 from holder.data.schema import Features
 from holder.data.store import GraphStore
 from holder.data.user.dataset import from_graphs, load_file
@@ -94,6 +96,27 @@ def test_a_base_and_its_salts_are_in_one_part(split, tmp_path):
         return sum(len((part // 3).unique()) for part in parts.values()) - 24
 
     assert parted("group") == 0 and parted("keep") > 0
+
+
+def test_a_salt_has_the_scaffold_of_its_base_even_if_that_is_absent(tmp_path):
+    families = [
+        ["CN1CCCCC1", "CC[NH+]1CCCCC1.[Cl-]", "CCCN1CCCCC1.OS(=O)(=O)c1ccc(C)cc1"],
+        ["CCCC", "CCN.OS(=O)(=O)c1ccccc1", "O"],
+        ["Cc1ccccc1", "[O-]c1ccccc1.[Na+]"],
+        ["O=C1CCCCN1"],
+    ]
+    rows = [f"{smiles},{len(smiles) / 7}" for family in families for smiles in family]
+    (path := tmp_path / "salts.csv").write_text("\n".join(["smiles,y", *rows]))
+    found = load_file(path, targets="y", split="none", repeats="group").scaffolds
+    assert found.tolist() == [number for number, family in enumerate(families) for _ in family]
+
+
+def test_the_scaffolds_of_neutral_molecules_are_rdkits():
+    rng = np.random.default_rng(0)
+    links = ["C", "N", "C(=O)", "C(C)", "S(=O)(=O)", "C=C", "C(=CC)", "C(C=O)", "c1ccc(cc1)", "C1CC1", "C1C(=O)CC1"]
+    smiles = ["".join(["C", *rng.choice(links, rng.integers(6)), "C"]) for _ in range(300)]
+    theirs = pd.factorize(np.array([MurckoScaffoldSmiles(text) for text in smiles]))[0]
+    assert parent_scaffolds(smiles_store(smiles)).tolist() == theirs.tolist()
 
 
 def test_a_given_test_part_stays_and_its_repeats_leave_training():

@@ -13,7 +13,7 @@ from torch import Tensor
 from holder.data.dataset import GraphDataset
 from holder.data.io.numbers import evident_marks
 from holder.data.molecules import CHIRALITIES
-from holder.data.repeats import KEEP_HINT, joined, repeat_groups
+from holder.data.repeats import KEEP_HINT, parent_scaffolds, repeat_groups
 from holder.data.store import GraphStore
 from holder.data.user.benchmarks import two_class_benchmark
 from holder.data.user.corpus import Corpus, encoded_corpus, read_corpus
@@ -267,8 +267,8 @@ def _labelled(
         notes=tuple(notes),
     )
     scaffolds = _at(corpus.scaffolds, kept)
-    if plan.repeats == "group" and scaffolds is not None and units is not None:
-        scaffolds = joined(scaffolds, units)  # a charge or a counter-ion can change the scaffold
+    if plan.repeats == "group" and scaffolds is not None and plan.method in ("scaffold", "none"):  # "none" is for folds
+        scaffolds = parent_scaffolds(dataset.store)
     dataset = plan.apply(dataset, sides, scaffolds)
     skipped = [row for row in every_row if row.reason]
     benchmark = two_class_benchmark(corpus.store) if found.task.kind == "binary" else None
