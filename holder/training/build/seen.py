@@ -31,8 +31,8 @@ def _hashes(store: GraphStore, node_features: Features) -> Tensor:
 
 
 def unseen_parts(config: Config, dataset: GraphDataset, fold: int) -> dict[str, Tensor]:
-    """The fold's parts. The one that is scored lacks the graphs that the model of `init_from` trained on."""
-    parts, scored = parts_of(config, dataset, fold), protocol_of(config).scored
+    """The fold's parts. Those that are held out lack the graphs that the model of `init_from` trained on."""
+    parts = parts_of(config, dataset, fold)
     if not config.protocol.exclude_seen or dataset.task.level == "pair":
         return parts
     if (seen := _seen_by_start(config)) is None:
@@ -41,14 +41,17 @@ def unseen_parts(config: Config, dataset: GraphDataset, fold: int) -> dict[str, 
             " score. Train it again, or start from its run folder with its data in place. If it saw none of these"
             " graphs, add protocol.exclude_seen=false."
         )
-    unseen = parts[scored][~torch.isin(_hashes(dataset.store, dataset.node_features)[parts[scored]], seen)]
-    if not len(unseen) or not _has_score(dataset, unseen):
-        raise HolderError(
-            f"{config.init_from} trained on {len(parts[scored]) - len(unseen):,} of these {len(parts[scored]):,}"
-            f" {scored} {dataset.task.level}s, and too few are left for a score. Use one split, with that run's"
-            " protocol.split_seed or seed, or give new graphs. To score them anyway, add protocol.exclude_seen=false."
-        )
-    return parts | {scored: unseen}
+    is_seen = torch.isin(_hashes(dataset.store, dataset.node_features), seen)
+    held_out = {name: parts[name][~is_seen[parts[name]]] for name in ("test", "val") if name in parts}
+    for name, unseen in held_out.items():
+        if not len(unseen) or not _has_score(dataset, unseen):
+            raise HolderError(
+                f"{config.init_from} trained on {len(parts[name]) - len(unseen):,} of these {len(parts[name]):,}"
+                f" {name} {dataset.task.level}s, and too few are left for a score. Use one split, with that run's"
+                " protocol.split_seed or seed, or give new graphs. To score them anyway, add"
+                " protocol.exclude_seen=false."
+            )
+    return parts | held_out
 
 
 def seen_hashes(config: Config, dataset: GraphDataset, train: Tensor) -> Tensor | None:

@@ -46,6 +46,7 @@ def test_a_chain_of_starts_scores_no_graph_that_any_of_them_trained_on(first, tm
     leaky = train(tmp_path / "leaky", "seed=2", f"init_from={second.run_dir}", "protocol.exclude_seen=false")
     seen, whole = rows(first.run_dir, "train") | rows(second.run_dir, "train"), rows(leaky.run_dir, "test")
     assert rows(third.run_dir, "test") == whole - seen and whole & seen - rows(second.run_dir, "train")
+    assert rows(third.run_dir, "val") == rows(leaky.run_dir, "val") - seen != rows(leaky.run_dir, "val")
     assert f"{len(whole & seen)} graphs that it trained on are not scored" in describe_overlap([third.result])[0]
     assert "may have trained on the scored graphs" in describe_overlap([leaky.result])[0]
 
