@@ -1,6 +1,7 @@
 """Labels from a user's file to a score."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -57,6 +58,33 @@ def test_a_tu_folders_labels_keep_their_digits(tmp_path):
     }.items():
         (tmp_path / f"own_{name}.txt").write_text("".join(f"{line}\n" for line in lines))
     assert load_file(tmp_path).dataset.store.y[:, 0].tolist() == y
+
+
+def features_as_graphs(x, _):
+    return partial(from_graphs, [Data(torch.tensor([[v]], dtype=torch.float64), y=i / 7) for i, v in enumerate(x)])
+
+
+def features_as_json(x, folder):
+    records = [{"nodes": 2, "edges": [[0, 1]], "edge_features": [v], "target": i / 7} for i, v in enumerate(x)]
+    (folder / "own.jsonl").write_text("\n".join(map(json.dumps, records)))
+    return partial(load_file, folder / "own.jsonl")
+
+
+def features_as_tu(x, folder):
+    files = {"A": [], "graph_indicator": range(1, 31), "node_attributes": x, "graph_attributes": STEPS}
+    for name, lines in files.items():
+        (folder / f"own_{name}.txt").write_text("".join(f"{line}\n" for line in lines))
+    return partial(load_file, folder)
+
+
+@pytest.mark.parametrize("reader", [features_as_graphs, features_as_json, features_as_tu])
+def test_a_feature_that_float32_would_flatten_stops_a_new_run(reader, tmp_path):
+    load = reader(STEPS + 1e9, tmp_path)
+    with pytest.raises(holder.HolderError, match=r"Column 1 of the .* Subtract 1000000000 from it"):
+        load()
+    assert len(load(as_released=True).dataset) == 30
+    for harmless in (100 * STEPS + 1000.1, 1e6 * STEPS + 1e9, np.full(30, 1e9 + 0.1)):
+        assert reader(harmless, tmp_path)().dataset.store.x.dtype == torch.float32
 
 
 def test_kept_bounds_are_values(tmp_path):

@@ -202,6 +202,8 @@ def _labelled(
     report: Path | None,
 ) -> UserData:
     first, inferred = sources[0], options.task is None
+    if corpus.rounded and not options.as_released:
+        raise HolderError(corpus.rounded)
     if any(source.node_labels for source in sources):
         dataset = node_dataset(sources, corpus, columns, plan, options)
         return UserData(dataset, corpus.spec, first.columns, corpus.rows, [], None)

@@ -167,7 +167,7 @@ def _features(
         if table is not None and attribute.labels and (table.dtype.kind == "i" or not (table % 1).any()):
             labels.append(table.astype(np.int64))
         elif table is not None:
-            values.append(table.astype(np.float32))
+            values.append(_as_floats(table))
     return np.hstack(labels) if labels else None, np.hstack(values) if values else None
 
 
@@ -183,7 +183,11 @@ def _table(table: np.ndarray | None, name: str, rows: int, what: str) -> np.ndar
     if table.dtype.kind == "f" and len(bad := np.argwhere(~(np.abs(table) <= np.finfo(np.float32).max))):
         row, column = bad[0]
         raise HolderError(f"{name} is {table[row, column]} at {what} {row}, column {column}. Give finite numbers.")
-    return table.astype(np.int64) if table.dtype.kind in "iu" else table.astype(np.float32)
+    return table.astype(np.int64) if table.dtype.kind in "iu" else _as_floats(table)
+
+
+def _as_floats(table: np.ndarray) -> np.ndarray:
+    return table.astype(np.promote_types(table.dtype, np.float32))
 
 
 def _resolved(attributes: Sequence[Attribute], graphs: Sequence[Data]) -> tuple[Attribute, ...]:

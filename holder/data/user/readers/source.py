@@ -64,8 +64,8 @@ class Graph:
     edge_index: np.ndarray  # [2, E]; an undirected edge is there in both directions
     node_labels: np.ndarray | None = None  # [nodes, columns]; for a molecule, OGB's codes
     edge_labels: np.ndarray | None = None  # [E, columns]
-    node_values: np.ndarray | None = None  # float32 [nodes, width]
-    edge_values: np.ndarray | None = None  # float32 [E, width]
+    node_values: np.ndarray | None = None  # float32 or float64 [nodes, width]
+    edge_values: np.ndarray | None = None  # float32 or float64 [E, width]
 
 
 class Repeated(str):
