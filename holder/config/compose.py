@@ -116,6 +116,8 @@ def _in_hydras_form(override: str) -> tuple[str, str]:
     key = key if value.startswith("{") else _SHORT_FOR.get(key, key)
     if key not in (*DEFAULTS, *GROUPS, "experiment"):
         return key, override
+    if key == "model" and value.startswith("holder.nn.") and (name := value.rpartition(".")[2].lower()) in options(key):
+        value = name  # the class alone has no encoders and no head
     if written.startswith("~"):
         value = "null" if key in (*GROUPS, "experiment") else literal(DEFAULTS[key])
     return key, "recipe=none" if (key, value) == ("recipe", "null") else f"{key}={value}"

@@ -3,15 +3,21 @@
 import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from torch_geometric.data import Data
 
+from holder.config.schema import EncodingConfig
+from holder.data.encodings import encoded
 from holder.data.schema import Task
-from holder.data.user.in_memory import encode_inputs
+from holder.data.user.in_memory import as_graphs, encode_inputs
+from holder.data.user.readers.pyg import listed
 from holder.inference.ensemble import Ensemble, Predicted, spelling_note
 from holder.inference.evaluation import evaluate
+from holder.inference.modules import TrainedModule
 from holder.inference.trained import Trained, load_models, write_export
 from holder.runs.folder import RunFolder
 from holder.runs.records import Record
@@ -24,9 +30,11 @@ from holder.training.tasks.classification import Classification
 if TYPE_CHECKING:
     import pandas as pd
 
+    from holder.stability import Subject
+
 
 class Model:
-    """A trained model, or an ensemble. Its inputs are PyG graphs or, if it reads molecules, SMILES or RDKit molecules.
+    """A trained model, or an ensemble. It takes PyG graphs and, if it was trained on such, sets or molecules.
 
     Each method gives one row for each input. `run_dir` and `result` are None unless it comes from one run folder.
     """
@@ -39,6 +47,16 @@ class Model:
     def task(self) -> Task:
         """The `kind` of task, and the names of its `targets` and of their `classes`."""
         return self._ensemble.task
+
+    @cached_property
+    def modules(self) -> list[TrainedModule]:
+        """Each fold's network, as a torch module of a PyG Batch. They are copies, so this model stays as it is."""
+        return [TrainedModule(member) for member in self._trained.members]
+
+    def graphs(self, inputs: Iterable[Any]) -> list[Data]:
+        """The inputs as the PyG graphs that `modules` take. Molecules get this model's features."""
+        items = self._listed(inputs)
+        return items if all(isinstance(item, Data) for item in items) else self._encoded(items, None)
 
     def predict(self, inputs: Iterable[Any]) -> np.ndarray:
         """Values in the targets' units, or classes as they were written: [inputs], or [inputs, targets] for several.
@@ -65,11 +83,13 @@ class Model:
         found = self._run(inputs)
         return pd.DataFrame({**found.answers.columns(), "warning": found.warnings, "error": found.errors})
 
-    def evaluate(self, graphs: str | Path | Iterable[Any], **reading: Any) -> Record:
-        """What `holder evaluate` writes, for PyG graphs with `y` or for a file: `metric`, `mean` and more.
+    def evaluate(self, graphs: str | Path | Iterable[Any], y: Any = None, **reading: Any) -> Record:
+        """What `holder evaluate` writes, for a file, labelled graphs, or sets and `y`: `metric`, `mean` and more.
 
         `reading` are that command's options: `targets`, `smiles_column`, `decimal`, `mixed_values` and `missing`.
         """
+        if y is not None or not isinstance(graphs, str | Path):
+            graphs = as_graphs(self._listed(graphs), y)
         result = evaluate(self._ensemble, graphs, **reading)
         left_out = result["rows"] - result["scored_rows"] - result.get("seen", {}).get("scored_rows", 0)
         if left_out or result["of"] == "seen" or result["warnings"]:
@@ -85,14 +105,38 @@ class Model:
         """Write the file that `holder export` would."""
         write_export(self._trained, check_destination(Path(path), ".zip", keep=self._trained.training_files))
 
+    def audit_subject(self, inputs: Iterable[Any]) -> "Subject":
+        """For `holder.stability.audit`: the first fold's network, with the inputs as it reads them."""
+        from holder.inference.subjects import configured_subject
+
+        first, items = self._trained.members[0], self._listed(inputs)
+        graphs = self._encoded(items, first.config.encoding)
+        for graph, item in zip(graphs, items, strict=True):
+            graph.y = getattr(item, "y", None)
+        return replace(configured_subject("model", first.config, [first.model]), graphs=graphs)
+
     def __repr__(self) -> str:
         names = ", ".join(dict.fromkeys(member.config.model.name for member in self._trained.members))
         return f"Model({len(self._trained.members)} of {names}; {self.task.kind} on {', '.join(self.task.targets)})"
 
+    def _listed(self, inputs: Any) -> list[Any]:
+        """A tensor is a set only to a model that was trained with no edges."""
+        return as_graphs(inputs) if len(self._trained.data_spec.degrees) == 1 else listed(inputs)
+
+    def _encoded(self, items: list[Any], encoding: EncodingConfig | None) -> list[Data]:
+        graphs: list[Data] = []
+        for chunk in encode_inputs(items, self._ensemble.spec):
+            if refused := [row for row in chunk.rows if row.reason]:
+                raise refused[0].refusal(f"{refused[0].reason} Leave it out.")
+            assert chunk.store is not None
+            store = encoded(chunk.store, encoding.kind, encoding.size) if encoding and encoding.kind else chunk.store
+            graphs += map(store.graph, range(len(store)))
+        return graphs
+
     def _run(self, inputs: Iterable[Any], embeddings: bool = False) -> Predicted:
         width, spec = None if embeddings else 0, self._ensemble.spec
         parts, chiral = [], 0
-        for part in map(self._ensemble.predict, encode_inputs(inputs, spec)):
+        for part in map(self._ensemble.predict, encode_inputs(self._listed(inputs), spec)):
             chiral += sum(spec.follows_spelling(row.graph) for row in part.rows)
             parts.append(replace(part, rows=[], embeddings=part.embeddings[:, :width].copy()))
         if chiral:

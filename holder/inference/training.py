@@ -2,12 +2,14 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from torch_geometric.data import Data, Dataset
 
 from holder.config.compose import GROUPS, compose
 from holder.config.identity import user_classes
@@ -15,6 +17,7 @@ from holder.config.overrides import flatten, to_overrides
 from holder.config.schema import DEFAULTS, Config
 from holder.config.user_classes import path_of
 from holder.data.user.dataset import from_graphs
+from holder.data.user.in_memory import as_graphs
 from holder.inference.api import Model, load
 from holder.inference.trained import load_models
 from holder.runs.folder import RunFolder
@@ -22,19 +25,25 @@ from holder.runs.migrations import as_begun
 from holder.runs.protocols import protocol_of
 from holder.support.errors import HolderError
 from holder.training.build.datasets import LoadedData, encoded_data, source_options, with_task
+from holder.training.callbacks import hand_over
 from holder.training.experiment import run_experiment
 from holder.training.logging.console import watch
 
 
 def fit(
     graphs: Iterable[Any],
+    y: Any = None,
     *,
     model: Any = None,
     val: Iterable[Any] | None = None,
     test: Iterable[Any] | None = None,
+    verbose: bool = True,
     **overrides: Any,
 ) -> Model:
     """Train on PyG graphs with `y`, as `holder train dataset=file` does on a file, and in a run folder like its own.
+
+    Or train on sets, each a tensor [elements, features], with a row of `y` for each; `val` and `test` are then pairs
+    (sets, y). `verbose=False` prints nothing, and `callbacks=[…]` takes Lightning's callback objects.
 
     `model` is a name, by default "sortmpnn", or your own class or factory, whose arguments are `options={…}`.
     With `val` or `test`, those graphs are held out. An override is a key of `holder train`, nested
@@ -57,12 +66,17 @@ def fit(
         raise HolderError("A scaffold split needs SMILES or SDF. Train on a file, or choose another split.")
     if (val is not None or test is not None) and protocol_of(config).has_folds:
         raise HolderError(f"protocol={config.protocol.name} draws its own folds. Leave out val and test.")
-    parts = [list(part) if isinstance(part, Iterator) else part for part in (graphs, val, test)]
+    if y is None:
+        parts = [part if part is None or isinstance(part, Mapping) else as_graphs(part) for part in (graphs, val, test)]
+    elif all(part is None or (isinstance(part, tuple) and len(part) == 2) for part in (val, test)):
+        parts = [None if pair is None else as_graphs(*pair) for pair in ((graphs, y), val, test)]
+    else:
+        raise HolderError("Beside y, held-out data are a pair, as in test=(sets, y).")
     # The folder's name depends on the data, and an earlier release may have split them otherwise.
     named_config, data = _in_memory(as_begun(config, words) if config.run_dir else config, *parts)
     if not config.run_dir and (then := as_begun(named_config, words)) is not named_config:
         named_config, data = _in_memory(replace(then, dataset=replace(then.dataset, name=config.dataset.name)), *parts)
-    return _run(named_config, data)
+    return _run(named_config, data, verbose)
 
 
 def _in_memory(config: Config, graphs: Any, val: Any, test: Any) -> tuple[Config, LoadedData]:
@@ -78,27 +92,36 @@ def _in_memory(config: Config, graphs: Any, val: Any, test: Any) -> tuple[Config
     return config, with_task(config, encoded_data(LoadedData(user.dataset, digest, user), config.encoding))
 
 
-def train(*overrides: str, **settings: Any) -> Model:
+def train(*overrides: str, verbose: bool = True, **settings: Any) -> Model:
     """Run what `holder train` runs with these overrides. `settings` are written as in `fit`."""
     words = [*overrides, *to_overrides(_settings(settings))]
-    return _run(as_begun(compose(words), words), None)
+    return _run(as_begun(compose(words), words), None, verbose)
 
 
-def _run(config: Config, data: LoadedData | None) -> Model:
+def _run(config: Config, data: LoadedData | None, verbose: bool) -> Model:
+    shown = watch if verbose else None
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         if not config.trainer.fast_dev_run:
             config.run_dir = str(RunFolder.of(config).path)
-            run_experiment(config, data=data, watch=watch)
+            run_experiment(config, data=data, watch=shown)
             return load(config.run_dir, trust=user_classes(config))
         with tempfile.TemporaryDirectory() as scratch:  # kept until the model is loaded from it
             config = replace(config, run_dir=scratch, trainer=replace(config.trainer, fast_dev_run=False))
-            run_experiment(config, data=data, watch=watch)
+            run_experiment(config, data=data, watch=shown)
             return Model(load_models(scratch, trust=user_classes(config)))
 
 
 def _settings(overrides: Mapping[str, Any]) -> dict[str, Any]:
     settings = {}
+    if not isinstance(callbacks := overrides.get("callbacks") or {}, Mapping):
+        objects = callbacks if isinstance(callbacks, list | tuple) else [callbacks]
+        overrides = {**overrides, "callbacks": {f"object{n}": hand_over(one) for n, one in enumerate(objects)}}
     for key, value in flatten(overrides):
+        if _is_data(value):
+            raise HolderError(
+                f"{key} is given data, and settings take numbers, text and lists. In fit, labels are y, held-out data "
+                "are val and test, and other tensors are attributes of the graphs, named in node_features."
+            )
         endings = [full for full in DEFAULTS if full.endswith(f".{key}")]
         if key in _MEANS:
             endings = [_MEANS[key]]
@@ -112,6 +135,12 @@ def _settings(overrides: Mapping[str, Any]) -> dict[str, Any]:
 
 # Last parts that several keys share.
 _MEANS = {"width": "model.width", "edge_features": "dataset.edge_features"}
+
+
+def _is_data(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_is_data, value))
+    return isinstance(value, Data | Dataset) or (hasattr(value, "shape") and not isinstance(value, np.generic))
 
 
 def _as_setting(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -49,10 +49,10 @@ class Subject:
 
 
 def audit(
-    embed: Model,
-    graphs: Iterable[Data],
+    embed: Any,
+    graphs: Iterable[Any],
     *,
-    depth: int,
+    depth: int | None = None,
     labels: ArrayLike | None = None,
     regression: bool | None = None,
     splits: Mapping[str, ArrayLike] | None = None,
@@ -70,8 +70,9 @@ def audit(
 
     Args:
         embed: a function of a PyG Batch, or a module of (x, edge_index, batch), that gives one row a graph. A module
-            is copied and put in evaluation mode. For a function, that is up to the caller.
-        depth: the model's number of message-passing layers.
+            is copied and put in evaluation mode. For a function, that is up to the caller. Or a model from
+            `holder.fit` or `holder.load`, with any inputs that it takes; of several folds, the first is audited.
+        depth: the model's number of message-passing layers. A trained model knows it, and `beyond_wl` too.
         labels: [graphs] or [graphs, targets], NaN where missing. Default: each graph's y.
         regression: whether the labels are quantities. Default: if they are floats other than 0 and 1.
         splits: the places of each split's graphs, training first, to find duplicates across them.
@@ -85,10 +86,12 @@ def audit(
         max_pairs: with more pairs than this, compare this many at random, and each graph with its nearest embeddings.
         predictions: a trained model's values or classes, in the form of the labels, to see where its errors lie.
     """
-    subject = Subject(name, [embed], depth, edge_features, encodings, beyond_wl, predictions, splits)
+    known = embed.audit_subject(graphs) if hasattr(embed, "audit_subject") else Subject(name, [embed])
+    depth, beyond_wl = known.depth if depth is None else depth, beyond_wl or known.beyond_wl
+    subject = Subject(name, known.models, depth, edge_features, encodings, beyond_wl, predictions, splits)
     comparison = audit_models(
-        [subject],
-        graphs,
+        [replace(subject, batch_size=known.batch_size)],
+        known.graphs or graphs,
         labels=labels,
         regression=regression,
         categorical=categorical,

@@ -1,9 +1,11 @@
 """Lightning callbacks: ours, which saves progress, and those that the config names."""
 
+import copy
 import io
 import math
 import pickle
 import time
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ from holder.support.workers import SendProgress
 from holder.training.fit import Fit
 
 CHECKPOINT_SECONDS = 10.0
+_handed_over: dict[str, tuple[pl.Callback, dict[str, Any]]] = {}  # each with the state that it came with
 
 
 class Saver(pl.Callback):
@@ -67,6 +70,24 @@ class Saver(pl.Callback):
                 say(f"The state of the callback {name} is more than plain values, so a resumed fit starts it afresh.")
                 del self.others[name]
         return states
+
+
+def hand_over(callback: Any) -> dict[str, str]:
+    """The settings that stand for a callback object. They are new each time, since nothing says what it will do."""
+    if not isinstance(callback, pl.Callback):
+        raise HolderError(f"callbacks takes objects of pytorch_lightning.Callback, not a {type(callback).__name__}.")
+    key = f"object_{uuid.uuid4().hex}"
+    _handed_over[key] = callback, copy.deepcopy(callback.state_dict())
+    return {"_target_": f"{__name__}.handed_over", "key": key}
+
+
+def handed_over(key: str) -> pl.Callback:
+    """The object itself, in its first state, so that one fold's patience is not spent by another."""
+    if key not in _handed_over:
+        raise HolderError("A callback object serves only the process that made it. Name its class, as `_target_`.")
+    callback, state = _handed_over[key]
+    callback.load_state_dict(copy.deepcopy(state))
+    return callback
 
 
 def user_callbacks(config: Config) -> dict[str, pl.Callback]:

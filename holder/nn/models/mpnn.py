@@ -11,6 +11,7 @@ from holder.nn.blocks.layer import ConvFactory
 from holder.nn.blocks.readout import AggregationFactory, make_aggregation
 from holder.nn.blocks.stack import LayerStack
 from holder.nn.conv import MultisetConv
+from holder.support.errors import HolderError
 
 
 def aggregation_factory(kind: type, *args: Any, **options: Any) -> AggregationFactory:
@@ -28,6 +29,11 @@ def aggregating_with(
     An option goes to the aggregation if that takes it, and else to the `MPNN`; `init` goes to both. A `readout` among
     the options replaces the default.
     """
+    if "out_channels" in options:
+        raise HolderError(
+            "This model has no out_channels: it gives an embedding, of the width hidden_channels. For predictions, add "
+            "a head: GraphPredictor(model, torch.nn.Linear(model.out_channels, outputs))."
+        )
     own = {name: options[name] for name in inspect.signature(kind).parameters if name in options and name != "edge_dim"}
     return {
         "aggregation": aggregation_factory(kind, *layer_args, **own),

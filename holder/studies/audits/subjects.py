@@ -7,17 +7,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch_geometric.data import Batch
-from torch_geometric.nn import MessagePassing
+from torch import nn
 
-from holder.config.checks import has_stack
 from holder.config.schema import Config
 from holder.config.user_classes import import_object
 from holder.data.dataset import GraphDataset
 from holder.data.schema import Task
+from holder.inference.subjects import batch_size_of, configured_subject
 from holder.inference.trained import Member
-from holder.nn.adapters.model import UserModel
 from holder.nn.aggr.sort import SortAggregation
 from holder.stability import Subject
 from holder.support.errors import HolderError
@@ -25,23 +22,9 @@ from holder.training.build.data_spec import DataSpec
 from holder.training.build.models import build_model, make_data_spec
 from holder.training.tasks.answers import Answers
 
-_BATCH_SIZE = 128
-
-
-class _Embedding(nn.Module):
-    """What a model's head reads, as a module of a PyG Batch."""
-
-    def __init__(self, predictor: Any) -> None:
-        super().__init__()
-        self.predictor = predictor
-
-    def forward(self, batch: Batch) -> Tensor:
-        extras = {"edge_attr": batch.edge_attr, "encoding": getattr(batch, "encoding", None)}
-        return self.predictor.embed(batch.x, batch.edge_index, batch.batch, **extras, batch_size=batch.num_graphs)
-
 
 def trained_subject(name: str, members: Sequence[Member]) -> Subject:
-    return _configured(name, members[0].config, [member.model for member in members])
+    return configured_subject(name, members[0].config, [member.model for member in members])
 
 
 def untrained_subject(name: str, config: Config, data_spec: DataSpec, seeds: int) -> Subject:
@@ -50,7 +33,7 @@ def untrained_subject(name: str, config: Config, data_spec: DataSpec, seeds: int
     for module in (module for model in models for module in model.modules()):
         if isinstance(module, SortAggregation):
             module.oversize = "stretch"  # as a trained model does on larger graphs than its own
-    return replace(_configured(name, config, models), untrained=True)
+    return replace(configured_subject(name, config, models), untrained=True)
 
 
 def architecture_subject(name: str, config: Config, dataset: GraphDataset, seeds: int) -> Subject:
@@ -110,31 +93,9 @@ def factory_subject(name: str, dataset: GraphDataset, depth: int | None, seeds: 
 @torch.no_grad()
 def predictions_of(member: Member, dataset: GraphDataset) -> np.ndarray:
     """[graphs, targets]: values in the targets' units, or numbers of classes."""
-    parts = torch.arange(len(dataset)).split(_batch_size(member.config))
+    parts = torch.arange(len(dataset)).split(batch_size_of(member.config))
     outputs = torch.cat([dataset.store.cut(part).feed(member.model) for part in parts])
     return Answers.of(member.data_spec.task, member.data_spec.in_units(outputs).double().numpy()[None]).labels()
-
-
-def _configured(name: str, config: Config, models: Sequence[nn.Module]) -> Subject:
-    stronger = config.esan.policy is not None or config.model.layer in ("lgnn", "fgnn")
-    embeddings = [_Embedding(model) for model in models]
-    return Subject(name, embeddings, _depth(config, models[0]), beyond_wl=stronger, batch_size=_batch_size(config))
-
-
-def _depth(config: Config, model: nn.Module) -> int:
-    """model.depth, unless the model is a class of the user's that is not given it."""
-    if not isinstance(model, UserModel):
-        return config.model.depth
-    if isinstance(stated := getattr(model.module, "num_layers", None), int):  # as PyG's models state it
-        return stated
-    if "num_layers" in inspect.signature(import_object(model.name, config.python_path)).parameters:
-        return config.model.options.get("num_layers", config.model.depth)
-    return sum(isinstance(module, MessagePassing) for module in model.modules()) or config.model.depth
-
-
-def _batch_size(config: Config) -> int:
-    """Models that hold several values for each pair of nodes keep the batches that they are trained with."""
-    return min(_BATCH_SIZE, config.batch_size) if config.esan.policy or not has_stack(config) else _BATCH_SIZE
 
 
 def _seeded(build: Callable[[], Any], seeds: int) -> list[Any]:
