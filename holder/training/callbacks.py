@@ -11,7 +11,7 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
-from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
+from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint, StochasticWeightAveraging, WeightAveraging
 
 from holder.config.schema import Config
 from holder.config.user_classes import construct, import_object
@@ -97,6 +97,11 @@ def user_callbacks(config: Config) -> dict[str, pl.Callback]:
         callbacks[name] = construct(import_object(path, config.python_path), {}, options, path, f"+callbacks.{name}")
         if not isinstance(callbacks[name], pl.Callback):
             raise HolderError(f"{path} is not a callback of this Lightning. Subclass pytorch_lightning.Callback.")
+        if isinstance(callbacks[name], StochasticWeightAveraging | WeightAveraging):
+            raise HolderError(
+                f"{path} averages weights, but the weights that are scored and kept are those of one epoch. Leave it "
+                "out. To average predictions, give several runs to `holder export`."
+            )
     return callbacks
 
 

@@ -142,3 +142,10 @@ def test_validation_never_waits_for_the_device(model):
     with as_on_a_gpu():
         tape.record(lambda: fit.validate_on(own))
     assert tape.calls and tape.waits == []
+
+
+@pytest.mark.parametrize(("name", "own"), [("WeightAveraging", {}), ("StochasticWeightAveraging", {"swa_lrs": 0.1})])
+def test_a_callback_that_averages_weights_is_refused(tiny, name, own):
+    settings = {"_target_": f"pytorch_lightning.callbacks.{name}", **own}
+    with pytest.raises(holder.HolderError, match="averages weights"):
+        holder.train(*tiny, *(f"+callbacks.mean.{key}={value}" for key, value in settings.items()), run_dir="run")
