@@ -1,6 +1,7 @@
 """Trained models applied to a stream of new graphs, one chunk at a time."""
 
 import inspect
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -25,6 +26,9 @@ from holder.training.results.unseen import unseen_flags
 from holder.training.tasks.answers import Answers
 
 BATCH_SIZE = 128
+# Sort's weights are stretched to these multiples of its room, about as far as that has been measured to work.
+MAX_STRETCH = {"nodes": 3.0, "neighbours": 1.5}
+_LARGER_HINT = "Train on such graphs too, or with model=fswmpnn, which has no maximum."
 
 
 @dataclass(frozen=True)
@@ -69,13 +73,14 @@ class _Room:
 
     readout: bool
     size: int
-    stretches: bool
+    limit: float  # up to this size, a larger group is still predicted
 
-    def excesses(self, store: GraphStore) -> Iterator[tuple[int, str]]:
+    def excesses(self, store: GraphStore) -> Iterator[tuple[int, str, bool]]:
+        """Each graph with a larger group, that fact in words, and whether it is within the limit."""
         sizes = store.node_ptr.diff() if self.readout else store.max_degrees
         for graph in (sizes > self.size).nonzero().flatten().tolist():
             what = f"{sizes[graph]:,} nodes" if self.readout else f"a node with {sizes[graph]:,} neighbours"
-            yield graph, f"{what}, where the model was built for {self.size:,}"
+            yield graph, f"{what}, where the model was built for {self.size:,}", int(sizes[graph]) <= self.limit
 
 
 class Ensemble:
@@ -103,11 +108,11 @@ class Ensemble:
             for number, flag in zip(rows, unseen_flags(models, self.spec, store), strict=True):
                 warnings[number] += [flag] if flag else []
             for room in self._rooms:
-                for graph, excess in room.excesses(store):
-                    if room.stretches:
+                for graph, excess, is_within in room.excesses(store):
+                    if is_within:
                         warnings[rows[graph]].append(f"oversize: {excess}")
                     else:
-                        errors[rows[graph]] = f"The graph is too large: it has {excess}."
+                        errors[rows[graph]] = f"The graph is too large: it has {excess}. {_LARGER_HINT}"
             usable = torch.tensor([graph for graph, row in enumerate(rows) if not errors[row]], dtype=torch.int64)
             waiting = list(usable.split(self._batch_size())) if len(usable) else []
             while waiting:
@@ -176,4 +181,6 @@ def _rooms(member: Member) -> Iterator[_Room]:
             # Some of PyG's would drop the elements past their maximum without a word.
             for key in sorted({"max_size", "max_num_elements"} & set(parameters)):
                 options = config.aggregation.options if name == config.aggregation.name else {}
-                yield _Room(readout, options.get(key) or size, issubclass(kind, SortAggregation))
+                room = options.get(key) or size
+                stretch = MAX_STRETCH["nodes" if readout else "neighbours"] if data_spec.limits_stretching else math.inf
+                yield _Room(readout, room, room * stretch if issubclass(kind, SortAggregation) else room)

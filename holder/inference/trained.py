@@ -30,7 +30,7 @@ from holder.training.tasks.base import objective_class
 
 @dataclass(frozen=True)
 class Member:
-    """One fit's model, on the CPU and in eval mode. Its sort aggregations stretch, to take groups of any size."""
+    """One fit's model, on the CPU and in eval mode. Its sort aggregations stretch, to take larger groups."""
 
     config: Config
     data_spec: DataSpec

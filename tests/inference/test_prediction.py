@@ -139,21 +139,23 @@ def test_a_faulty_export_is_refused(run, tmp_path, name, contents, message):
 
 
 def test_every_row_is_kept_in_order_and_doubts_are_marked(run, tmp_path):
-    molecules = ["CCO", "C1CC", "C" * 40, "CC[Se]C", "", "FS(F)(F)(F)(F)F"]
+    molecules = ["CCO", "C1CC", "C" * 40, "CC[Se]C", "", "CC(C)(C)C", "FS(F)(F)(F)(F)F", "C" * 43]
     (tmp_path / "new.csv").write_text("id,smiles,error\n" + "".join(f"=A{i},{m},x\n" for i, m in enumerate(molecules)))
     cli("predict", run, tmp_path / "new.csv", "--out", tmp_path / "out.csv", "--embeddings", tmp_path / "out.npy")
     rows, vectors = table(tmp_path / "out.csv"), np.load(tmp_path / "out.npy")
     assert [(row["id"], row["smiles"], row["error"]) for row in rows] == [
         (f"'=A{i}", molecule, "x") for i, molecule in enumerate(molecules)
     ]
-    bad = [False, True, False, False, True, False]
+    bad = [False, True, False, False, True, False, True, True]
     assert [bool(row["error (copy 2)"]) for row in rows] == [not row["predicted_IC50 (nM)"] for row in rows] == bad
-    assert vectors.shape == (6, 8)
+    assert vectors.shape == (8, 8)
     assert np.isnan(vectors).any(1).tolist() == bad
     assert rows[0]["warning"] == ""
     assert rows[2]["warning"] == "oversize: 40 nodes, where the model was built for 14"
     assert rows[3]["warning"] == "atom types unseen in training: Se"
-    assert "a node with 6 neighbours" in rows[5]["warning"]
+    assert "a node with 4 neighbours" in rows[5]["warning"]
+    assert "6 neighbours, where the model was built for 3. Train on such graphs" in rows[6]["error (copy 2)"]
+    assert "43 nodes, where the model was built for 14" in rows[7]["error (copy 2)"]
 
 
 CLEAN = "name,smiles,IC50 (nM)\nméthanol,CO,1.5\nbroken,C1CC,2.5\nphenol,Oc1ccccc1,NA\n"

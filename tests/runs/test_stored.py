@@ -40,6 +40,13 @@ def test_stored_models_predict_as_they_did(stored):
     assert holder.load(stored / "kfold").predict_proba(then["smiles"])[:, 1] == pytest.approx(then["kfold"], abs=1e-5)
 
 
+@formats
+def test_stored_models_and_their_new_exports_stretch_to_any_size(stored, tmp_path):
+    holder.load(stored / "export.zip").export(tmp_path / "again.zip")
+    (row,) = holder.load(tmp_path / "again.zip").predict_table(["C" * 100]).itertuples()
+    assert "oversize" in row.warning and not row.error
+
+
 SECOND = STORED / "format2"
 THEN = json.loads((SECOND / "predictions.json").read_text())
 

@@ -29,6 +29,7 @@ class DataSpec:
     node_columns: ColumnStatistics = field(default_factory=ColumnStatistics)
     edge_columns: ColumnStatistics = field(default_factory=ColumnStatistics)
     seen: Tensor | None = field(default=None, compare=False)  # the `repeat_hashes` of its training graphs, if known
+    limits_stretching: bool = True  # the models of earlier releases predict a graph of any size
 
     @property
     def mixes_units(self) -> bool:
@@ -70,4 +71,5 @@ class DataSpec:
         parts = {"task": Task(**state["task"]), "node_features": Features(**state["node_features"])}
         inputs = InputSpec.from_state(state["inputs"]) if state.get("inputs") else None
         columns = {key: ColumnStatistics(**state.get(key, {})) for key in ("node_columns", "edge_columns")}
+        state = {"limits_stretching": False} | state
         return cls(**{**state, **parts, **columns, "edge_features": edges, "inputs": inputs})
