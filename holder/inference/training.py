@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch_geometric.data import Data, Dataset
 
-from holder.config.compose import GROUPS, compose
+from holder.config.compose import GROUPS, compose, updated
 from holder.config.identity import user_classes
 from holder.config.overrides import flatten, to_overrides
 from holder.config.schema import DEFAULTS, Config
@@ -21,7 +21,7 @@ from holder.data.user.in_memory import as_graphs
 from holder.inference.api import Model, load
 from holder.inference.trained import load_models
 from holder.runs.folder import RunFolder
-from holder.runs.migrations import as_begun
+from holder.runs.migrations import as_begun, earlier_defaults
 from holder.runs.protocols import protocol_of
 from holder.support.errors import HolderError
 from holder.training.build.datasets import LoadedData, encoded_data, source_options, with_task
@@ -74,9 +74,18 @@ def fit(
         raise HolderError("Beside y, held-out data are a pair, as in test=(sets, y).")
     # The folder's name depends on the data, and an earlier release may have split them otherwise.
     named_config, data = _in_memory(as_begun(config, words) if config.run_dir else config, *parts)
-    if not config.run_dir and (then := as_begun(named_config, words)) is not named_config:
-        named_config, data = _in_memory(replace(then, dataset=replace(then.dataset, name=config.dataset.name)), *parts)
+    if not config.run_dir:
+        named_then = named_config
+        if val is not None or test is not None:  # the name then holds the split, which repeats change
+            name = _in_memory(updated(config, earlier_defaults(config, words)), *parts)[0].dataset.name
+            named_then = _named(config, name)
+        if (then := as_begun(named_then, words)) is not named_then:
+            named_config, data = _in_memory(_named(then, config.dataset.name), *parts)
     return _run(named_config, data, verbose)
+
+
+def _named(config: Config, name: str | None) -> Config:
+    return replace(config, dataset=replace(config.dataset, name=name))
 
 
 def _in_memory(config: Config, graphs: Any, val: Any, test: Any) -> tuple[Config, LoadedData]:
@@ -88,7 +97,7 @@ def _in_memory(config: Config, graphs: Any, val: Any, test: Any) -> tuple[Config
     if val is not None or test is not None:
         contents += repr({name: part.tolist() for name, part in (user.dataset.split or {}).items()})
     digest = hashlib.sha256(contents.encode()).hexdigest()[:16]
-    config = replace(config, dataset=replace(config.dataset, name=f"{config.dataset.name or 'graphs'}-{digest}"))
+    config = _named(config, f"{config.dataset.name or 'graphs'}-{digest}")
     return config, with_task(config, encoded_data(LoadedData(user.dataset, digest, user), config.encoding))
 
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -85,3 +86,12 @@ def test_a_record_of_table_5_with_small_initial_embeddings_fills_no_cell_and_is_
     assert pd.read_csv(tmp_path / "merged" / "results.csv")["ours"].isna().all()
     assert holder_command("reproduce", "table5", "--render", "--out", out)[0] == 0
     assert pd.read_csv(out / "results.csv")["ours"].isna().all() and records and all(map(Path.exists, records))
+
+
+def test_a_fit_with_repeats_in_its_own_test_part_finds_its_earlier_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    graphs = [Data(torch.tensor([[n / 3]]), y=torch.tensor([n / 7])) for n in range(20)]
+    fit = partial(holder.fit, graphs[:16], test=graphs[14:], width=4, depth=1, max_epochs=1)
+    earlier = fit(repeats=None, scale_features=False, mask_unseen=False).run_dir
+    (earlier / "run.json").write_text(json.dumps(RunFolder(earlier).identity() | {"reader": 2}))
+    assert fit().run_dir == earlier
