@@ -33,7 +33,10 @@ _LARGER_HINT = "Train on such graphs too, or with model=fswmpnn, which has no ma
 
 @dataclass(frozen=True)
 class Predicted:
-    """A chunk's rows, in order. Where `errors` has a reason, `answers` and `embeddings` are NaN."""
+    """A chunk's rows, in order. Where `errors` has a reason, `answers` and `embeddings` are NaN.
+
+    For labels on nodes, a graph's row is there once for each node, with the node's number as one more cell.
+    """
 
     rows: list[Row]
     answers: Answers
@@ -98,7 +101,9 @@ class Ensemble:
         self._rooms = list(dict.fromkeys(room for member in self.members for room in _rooms(member)))
 
     def predict(self, chunk: Chunk) -> Predicted:
-        count, store = len(chunk.rows), chunk.store
+        on_nodes, store = self.task.on_nodes, chunk.store
+        sizes = [row.graph.num_nodes if on_nodes and row.graph else 1 for row in chunk.rows]
+        count, owner = sum(sizes), np.repeat(np.arange(len(sizes)), sizes)  # the row that each answer belongs to
         outputs = np.full((len(self.members), count, self.task.out_channels), np.nan)
         embeddings = np.full((count, self.width), np.nan, np.float32)
         warnings, errors = [[flag] if flag else [] for flag in chunk.flags], [row.reason or "" for row in chunk.rows]
@@ -117,19 +122,21 @@ class Ensemble:
             waiting = list(usable.split(self._batch_size())) if len(usable) else []
             while waiting:
                 graphs = waiting.pop()
-                places = rows[graphs.numpy()]
+                places = np.flatnonzero(np.isin(owner, rows[graphs.numpy()]))
                 try:
                     outputs[:, places], embeddings[places] = self._apply(store.subset(graphs))
                 except HolderError as error:  # a graph past some limit: find it, and spare the others
                     if len(graphs) > 1:
                         waiting += graphs.tensor_split(2)
                     else:
-                        errors[places[0]] = str(error)
+                        errors[owner[places[0]]] = str(error)
+        errors, warnings = [errors[row] for row in owner], [warnings[row] for row in owner]
         for row in np.flatnonzero(~np.isfinite(outputs).all((0, 2))):
             errors[row] = errors[row] or "The model's output is not finite. Check the size of this graph's features."
             outputs[:, row], embeddings[row] = np.nan, np.nan
         joined = ["; ".join(texts) for texts in warnings]
-        return Predicted(chunk.rows, Answers.of(self.task, outputs), embeddings, joined, errors, outputs)
+        answered = [node for row in chunk.rows for node in _nodes(row)] if on_nodes else chunk.rows
+        return Predicted(answered, Answers.of(self.task, outputs), embeddings, joined, errors, outputs)
 
     def _batch_size(self) -> int:
         """Models that hold several values for each pair of nodes keep the batches that they were trained with."""
@@ -149,6 +156,11 @@ class Ensemble:
             outputs.append(member.data_spec.in_units(output).double())
             embeddings.append(embedding)
         return torch.stack(outputs).numpy(), torch.cat(embeddings, dim=1).numpy()
+
+
+def _nodes(row: Row) -> list[Row]:
+    numbers = map(str, range(row.graph.num_nodes)) if row.graph else [""]
+    return [replace(row, cells=(*row.cells, number)) for number in numbers]
 
 
 def _embedding_width(model: Any) -> int:
@@ -173,7 +185,7 @@ def _encoded(store: GraphStore, kind: str | None, size: int) -> GraphStore:
 def _rooms(member: Member) -> Iterator[_Room]:
     config, data_spec = member.config, member.data_spec
     in_layers = config.aggregation.name if config.model.depth else None
-    in_readout = config.model.readout or config.aggregation.name
+    in_readout = None if data_spec.task.on_nodes else config.model.readout or config.aggregation.name
     for name, readout, size in ((in_layers, False, data_spec.max_degree), (in_readout, True, data_spec.max_nodes)):
         if name is not None:
             kind = aggregation_class(name, config.python_path)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from holder.data.repeats import repeat_hashes
+from holder.data.repeats import row_hashes
 from holder.data.user.inputs import Chunk
 from holder.data.user.labelled import read_labelled
 from holder.data.user.readers.source import Row
@@ -19,7 +19,7 @@ from holder.support.errors import HolderError
 from holder.training.tasks.base import Objective, objective_of
 
 _CAVEATS = {
-    "seen": "Every scored row repeats a training graph, so this is no test score.",
+    "seen": "Every scored row repeats one that training has seen, so this is no test score.",
     "all": "The model has no record of its training graphs, so this is a test score only if these rows are new to it.",
 }
 
@@ -43,7 +43,9 @@ def evaluate(ensemble: Ensemble, inputs: str | Path | Iterable[Any], **reading: 
     with progress("Scoring", len(labelled.y)) as advance:
         for chunk in labelled.chunks:
             found = ensemble.predict(chunk)
-            marks.append(_seen_rows(chunk, ensemble, known))
+            if task.on_nodes and (error := next(filter(None, found.errors), None)):
+                raise found.rows[found.errors.index(error)].refusal(error)
+            marks.append(_seen_rows(chunk, found.rows, ensemble, known))
             parts.append(found.outputs)
             warned.add(found, ensemble.spec)
             pairs = zip(found.rows, found.errors, strict=True)
@@ -75,11 +77,11 @@ def evaluate(ensemble: Ensemble, inputs: str | Path | Iterable[Any], **reading: 
     return result | sides | {"warnings": dict(warned.counts), "notes": notes}
 
 
-def _seen_rows(chunk: Chunk, ensemble: Ensemble, known: torch.Tensor | None) -> np.ndarray:
-    seen = np.zeros(len(chunk.rows), bool)
+def _seen_rows(chunk: Chunk, rows: list[Row], ensemble: Ensemble, known: torch.Tensor | None) -> np.ndarray:
+    seen = np.zeros(len(rows), bool)
     if chunk.store is not None and known is not None:
-        hashes = repeat_hashes(chunk.store, ensemble.spec.node_features)
-        seen[[row.reason is None for row in chunk.rows]] = torch.isin(hashes, known).numpy()
+        hashes = row_hashes(chunk.store, ensemble.spec.node_features, on_nodes=ensemble.task.on_nodes)
+        seen[[row.reason is None for row in rows]] = torch.isin(hashes, known).numpy()
     return seen
 
 

@@ -20,28 +20,30 @@ from holder.training.tasks.answers import column_names
 def predict_file(
     ensemble: Ensemble, path: Path, out: Path, *, embeddings: Path | None = None, smiles_column: str | None = None
 ) -> list[str]:
-    """Write a row to `out`, and to `embeddings`, for each row of the input. Gives the lines of a summary."""
+    """Write a row to `out`, and to `embeddings`, for each row of the input, or each of its nodes. Gives a summary."""
     source = ensemble.spec.open(path, smiles_column=smiles_column)
     for note in source.notes:
         say(note)
-    failed: list[Row] = []
+    failed: dict[str, Row] = {}  # by place
     warned = Warnings()
 
     def rows(array: Any) -> Iterator[tuple[str, ...]]:
         with progress("Predicting", len(source)) as advance:
-            for found in map(ensemble.predict, ensemble.spec.chunks(source)):
+            for chunk in ensemble.spec.chunks(source):
+                found = ensemble.predict(chunk)
                 if array is not None:
                     array.write(found.embeddings.astype("<f4").tobytes())
                 for row, cells, warning, error in zip(
                     found.rows, found.answers.cells(), found.warnings, found.errors, strict=True
                 ):
                     if error:
-                        failed.append(Row(row.file, row.line, (), reason=error, counted=row.counted))
+                        failed[row.place] = Row(row.file, row.line, (), reason=error, counted=row.counted)
                     yield *row.cells, *cells, warning, error
                 warned.add(found, ensemble.spec)
-                advance(len(found.rows))
+                advance(len(chunk.rows))
         if len(failed) == len(source):
-            raise HolderError(f"No row can be predicted, so nothing was written. {failed[0].place}: {failed[0].reason}")
+            place, row = next(iter(failed.items()))
+            raise HolderError(f"No row can be predicted, so nothing was written. {place}: {row.reason}")
 
     with ExitStack() as stack:
         array = None
@@ -49,11 +51,17 @@ def predict_file(
             array = stack.enter_context(stack.enter_context(atomic_path(embeddings)).open("wb"))
             header = {"descr": "<f4", "fortran_order": False, "shape": (len(source), ensemble.width)}
             np.lib.format.write_array_header_1_0(array, header)
-        added = column_names(ensemble.task, len(ensemble.members))
+            start = array.tell()
+        added = ["node"] * ensemble.task.on_nodes + column_names(ensemble.task, len(ensemble.members))
         write_csv(out, distinct([*source.columns, *added, "warning", "error"]), rows(array))
+        if array is not None:  # the nodes are counted only now; NumPy's header has room for a longer number
+            header["shape"] = ((array.tell() - start) // (4 * ensemble.width), ensemble.width)
+            array.seek(0)
+            np.lib.format.write_array_header_1_0(array, header)
 
     models = f", by an ensemble of {len(ensemble.members)}" if len(ensemble.members) > 1 else ""
-    lines = [f"Predicted {len(source) - len(failed):,} of {len(source):,} rows{models}. Written to {out}"]
+    unit = "graphs, node by node" if ensemble.task.on_nodes else "rows"
+    lines = [f"Predicted {len(source) - len(failed):,} of {len(source):,} {unit}{models}. Written to {out}"]
     if failed:
-        lines.append(f"Rows with no prediction: {listing(failed)}. The column `error` says why.")
+        lines.append(f"Rows with no prediction: {listing(list(failed.values()))}. The column `error` says why.")
     return lines + warned.notes()

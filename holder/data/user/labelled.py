@@ -1,7 +1,7 @@
 """Labelled data for scoring a trained model: graphs as the model reads them, and labels as its task codes them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from holder.data.user.measurements import screened
 from holder.data.user.missing import emptied, label_key, refuse_codes
 from holder.data.user.readers.columns import folded
 from holder.data.user.readers.pyg import listed, pyg_source
-from holder.data.user.readers.source import Source
+from holder.data.user.readers.source import Row, Source
 from holder.data.user.targets import DECIMALS, LabelOptions
 from holder.support.errors import HolderError
 
@@ -52,6 +52,11 @@ def read_labelled(
         graphs = listed(inputs)
         source = pyg_source({"": graphs}, spec.reading())
         chunks, notes = encode_inputs(graphs, spec), ()
+    if task.on_nodes != (source.node_labels is not None):
+        raise HolderError(f"The model predicts for {task.level}s. Give y the shape [{task.level}s, targets].")
+    if task.on_nodes:
+        source = _of_nodes(source)
+        notes = source.notes
     columns = _columns(source, task, targets)
     every_row = list(source.needing(columns).records())
     positions = [position for position, row in enumerate(every_row) if row.reason is None]
@@ -74,6 +79,18 @@ def read_labelled(
     if np.isnan(y).all():
         raise HolderError(f"{source.path}: no readable row has a label in {', '.join(map(repr, measured.cells))}.")
     return Labelled(chunks, y, (*notes, *measured.notes))
+
+
+def _of_nodes(source: Source) -> Source:
+    """The labels, with a row for each node. If masks mark test nodes, the others have none."""
+    labels = source.node_labels
+    assert labels is not None
+    cells, notes = labels.cells, []
+    if labels.masks is not None and (is_test := (labels.masks == 2).any(1)).any():
+        cells = [own if kept else ("",) * len(own) for own, kept in zip(cells, is_test, strict=True)]
+        notes = ["Only the labels under test_mask are read."]
+    rows = [Row("", node, own, counted="node") for node, own in enumerate(cells)]
+    return replace(source, records=rows.__iter__, notes=tuple(notes))
 
 
 def _columns(source: Source, task: Task, targets: Sequence[str] | str | None) -> list[int]:

@@ -41,6 +41,8 @@ class Audited:
     def __init__(self, first: Graphs) -> None:
         if first.dataset.task.kind == "alignment":
             raise HolderError("The alignment data are pairs without labels. Name a dataset of graphs.")
+        if first.dataset.task.on_nodes:
+            raise HolderError("The audit compares whole graphs, and these data have labels on nodes. Name others.")
         check_size(first.dataset.store.max_nodes)
         self.dataset, self.names = first.dataset, first.names
         self.notes: list[str] = []
@@ -78,6 +80,8 @@ def graphs_of(runs: Runs, request: Request) -> Graphs:
     """A trained model's own graphs, or those of --data as it reads them."""
     path, first = runs.paths[0], runs.members[0]
     config, data_spec, model = first.config, first.data_spec, first.model
+    if data_spec.task.on_nodes:
+        raise HolderError(f"The audit compares whole graphs, and {path} predicts for nodes. Audit a model of graphs.")
     data, stored = request.data, config.dataset
     loadable = path.is_dir() or (stored.source in SOURCES and (stored.source != "file" or stored.name is not None))
     if data is None and not loadable:
