@@ -79,7 +79,7 @@ _POSITIVE = (
     *("batch_size", "jobs", "optimizer.lr", "encoding.size", "encoding.width", "stability.pairs"),
     *("model.width", "model.budget", "model.head_layers", "model.head_ratio", "model.heads"),
     *("model.max_degree", "model.max_nodes", "schedule.every", "schedule.graph_budget"),
-    *("protocol.patience", "protocol.trials"),
+    *("protocol.patience", "protocol.trials", "dataset.radius", "dataset.neighbours"),
     *("trainer.max_epochs", "trainer.num_nodes", "trainer.gradient_clip_val", "trainer.accumulate_grad_batches"),
 )
 _NOT_NEGATIVE = (

@@ -115,8 +115,11 @@ def key_of(settings: Mapping[str, Any], sources: Mapping[str, str]) -> str:
 
 
 def data_key(config: Config) -> str:
-    """Equal for configs whose data are fetched and prepared alike."""
-    return json.dumps([asdict(config.dataset), asdict(config.encoding)])
+    """Equal for configs whose data are fetched and prepared alike. A user's class decides which attributes are read."""
+    model = config.model
+    is_asked = config.dataset.is_own and is_import_path(model.network or model.layer)
+    asker = [model.network or model.layer, model.options, config.esan.policy] if is_asked else []
+    return json.dumps([asdict(config.dataset), asdict(config.encoding), *asker])
 
 
 def folder_name(config: Config, sources: Mapping[str, str]) -> str:

@@ -64,7 +64,7 @@ LAYERS = {
     "fgnn": Layer("holder.nn:FGNN", in_stack=False),
 }
 
-_OWN_KEYS = ("task", "missing", "split", "repeats", "node_features", "edge_features")
+_OWN_KEYS = ("task", "missing", "split", "repeats", "node_features", "edge_features", "radius", "neighbours")
 _FILE_KEYS = (
     *("path", "name", "targets", "smiles_column", "decimal", "attributes", "chirality", "mixed_values"),
     *("split_column", "test_path", "max_unreadable", *_OWN_KEYS),

@@ -42,6 +42,8 @@ class DatasetConfig:
     )
     node_features: list[str] | None = None  # own PyG graphs: the attributes that are read; null is [x]
     edge_features: list[str] | None = None  # own PyG graphs: null is [edge_attr]
+    radius: float | None = None  # own PyG graphs, SDF: in place of their edges, join nodes whose `pos` are this near
+    neighbours: int | None = None  # likewise, each node hears so many nearest nodes; with `radius`, within that
     options: dict[str, Any] = field(default_factory=dict)  # arguments of your class or factory
     first_reader: bool = False  # file: read it as the first release did; set for the studies that it began
     family: str | None = None  # alignment: erdos_renyi or regular
@@ -100,6 +102,7 @@ class ModelConfig:
     head_ratio: int = 1  # the head's inner width over its input's
     head_activation: str = "relu"
     head_dropout: bool = False  # `dropout` acts in the head too
+    head_norm: bool = False  # batch norm between the readout and the head
     heads: int | None = None  # gat, gps
     train_eps: bool | None = None  # gin, gine
     mlp_norm: str | None = None  # gin, gine, mlp: inside the layer's MLP

@@ -34,6 +34,12 @@ class Columns:
     def y(self) -> Tensor | None:
         return self.columns.get("y")
 
+    @property
+    def extras(self) -> dict[str, Tensor]:
+        """The further attributes that a user's model is given, by name."""
+        usual = ("x", "edge_attr", "encoding", *LABEL_COLUMNS)
+        return {name: self.columns[name] for name in sorted(self.columns) if name not in usual}
+
     def columns_on(self, level: Level) -> dict[str, Tensor]:
         return {name: values for name, values in self.columns.items() if self.levels[name] == level}
 

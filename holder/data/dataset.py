@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from holder.data.io.cache import cached
-from holder.data.schema import Features, Task
+from holder.data.schema import Extra, Features, Task
 from holder.data.store import GraphStore, Indices
 from holder.support.errors import HolderError
 
@@ -31,6 +31,8 @@ class GraphDataset:
     units: Tensor | None = None  # [rows]: rows with one number stay on one side of any split
     notes: tuple[str, ...] = ()  # things to tell the user
     folds: tuple[dict[str, Tensor], ...] = ()  # the split of each column of its masks; `split` is the first
+    extras: tuple[Extra, ...] = ()  # the store's further columns
+    redraw: Callable[[Tensor, int], GraphStore] | None = None  # (graphs, seed): those under a random transform
 
     def __len__(self) -> int:
         return len(self.store)

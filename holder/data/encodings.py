@@ -33,6 +33,8 @@ def with_encoding(dataset: GraphDataset, kind: str, size: int) -> GraphDataset:
         return _joined(in_chunks(work, _graphs(store), f"Computing {kind}", size=200, processes=long))
 
     encoding = cached({"kind": kind, "size": size, "graphs": store.digest()}, build)
+    if (redraw := dataset.redraw) is not None:
+        dataset = replace(dataset, redraw=lambda graphs, seed: encoded(redraw(graphs, seed), kind, size))
     return replace(dataset, store=store.with_columns("node", encoding=encoding.to(store.x.device)))
 
 

@@ -1,4 +1,4 @@
-"""Which graphs of a store are isomorphic, with equal features on their nodes and edges.
+"""Which graphs of a store are isomorphic, with equal features and extras on their nodes and edges.
 
 Colour refinement (1-WL) gives each graph a hash. Where it leaves nodes tied, each of them is marked in turn and the
 colours are refined again, which tells regular graphs apart. Stored models hold these hashes, so they never change.
@@ -49,14 +49,18 @@ def first_isomorphic(store: GraphStore) -> np.ndarray:
 
 def _coloured(store: GraphStore) -> tuple[_Coloured, np.ndarray, np.ndarray]:
     def colours(features: Tensor) -> np.ndarray:
-        values = features.flatten(1).numpy()
+        values = features[..., None].flatten(1).numpy()
         if values.dtype.kind == "f":
             values = (values + 0).astype(np.float32, copy=False).view(np.int32)  # adding turns -0 into 0
         return _row_colours(np.ascontiguousarray(values, np.int32))
 
     source, target = store.state()["edge_index"].contiguous().numpy()
     edges = np.zeros(len(source), np.int64) if store.edge_attr is None else colours(store.edge_attr)
-    return _Coloured(colours(store.x), edges, source, target), store.node_ptr.numpy(), store.edge_ptr.numpy()
+    found = {"node": colours(store.x), "edge": edges}
+    for name, values in store.extras.items():
+        if (level := store.levels[name]) in found:  # one on the whole graph may be no more than its number
+            found[level] = 31 * found[level] + colours(values)
+    return _Coloured(found["node"], found["edge"], source, target), store.node_ptr.numpy(), store.edge_ptr.numpy()
 
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:

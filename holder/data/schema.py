@@ -33,6 +33,17 @@ class Task:
 
 
 @dataclass(frozen=True)
+class Extra:
+    """An attribute of the graphs, such as `pos`, that a user's model is given as it is."""
+
+    name: str
+    level: Literal["node", "edge", "graph"]
+    shape: tuple[int, ...]  # of one row
+    dtype: str  # float32, int64 or bool
+    lowest: int = field(default=0, compare=False)  # of its integers
+
+
+@dataclass(frozen=True)
 class Features:
     """The columns of node or edge features.
 

@@ -172,6 +172,13 @@ class GraphStore(Columns):
                 digest.update(np.ascontiguousarray(tensor.cpu().numpy()).data)
         return digest.hexdigest()
 
+    def extras_suffix(self) -> str:
+        """What a hash of the data ends in: a dash and a hash of the `extras`, or "" if there are none."""
+        digest = hashlib.sha256()
+        for name, tensor in self.extras.items():
+            digest.update(f"{name}{tensor.dtype}{list(tensor.shape)}".encode() + tensor.cpu().numpy().tobytes())
+        return f"-{digest.hexdigest()[:12]}" if self.extras else ""
+
     def state(self) -> dict[str, Any]:
         """The arguments of `from_local_edges` that give this store again, less its other columns."""
         first_node = self.node_ptr[:-1].repeat_interleave(self.edge_ptr.diff())

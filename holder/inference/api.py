@@ -14,6 +14,7 @@ from holder.config.schema import EncodingConfig
 from holder.data.encodings import encoded
 from holder.data.schema import Task
 from holder.data.user.in_memory import as_graphs, encode_inputs
+from holder.data.user.readers.chemistry import molecule_data
 from holder.data.user.readers.pyg import listed
 from holder.inference.ensemble import Ensemble, Predicted, spelling_note
 from holder.inference.evaluation import evaluate
@@ -56,6 +57,8 @@ class Model:
     def graphs(self, inputs: Iterable[Any]) -> list[Data]:
         """The inputs as the PyG graphs that `modules` take. Molecules get this model's features."""
         items = self._listed(inputs)
+        if (spec := self._ensemble.spec).kind == "molecules" and not spec.has_atom_codes:
+            items = [item if isinstance(item, Data) else molecule_data(item, spec.chirality) for item in items]
         return items if all(isinstance(item, Data) for item in items) else self._encoded(items, None)
 
     def predict(self, inputs: Iterable[Any]) -> np.ndarray:

@@ -9,6 +9,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import cumsum
 
 from holder.data.encodings import encoded
+from holder.data.geometry import Neighbourhoods
 from holder.data.store import GraphStore
 from holder.data.user.coding import Coding
 from holder.data.user.readers.source import Attribute
@@ -48,8 +49,13 @@ class TrainedModule(nn.Module):
         groups = edges.new_zeros(graph.num_nodes, dtype=torch.int64) if graph.batch is None else graph.batch
         nodes = self._features(graph, selection.nodes, self.spec.nodes, len(groups))
         nodes = self.scale.new_ones(len(groups), 1) if nodes is None else nodes
-        more = {}
-        if self.network.reads_edge_attr:
+        more: dict[str, Tensor | None] = {
+            one.name: graph[one.name].reshape(-1, *one.shape) for one in selection.extras if one.name in graph
+        }
+        if selection.neighbourhoods:
+            edges, lengths = _near(graph, groups, selection.neighbourhoods)
+            more["edge_attr"] = lengths.to(self.scale)
+        elif self.network.reads_edge_attr:
             more["edge_attr"] = self._features(graph, selection.edges, self.spec.edges, edges.size(1))
         if self.encoding.kind is not None:
             store = GraphStore.from_edges(nodes.detach().cpu(), edges.cpu(), cumsum(groups.cpu().bincount()))
@@ -73,6 +79,17 @@ class TrainedModule(nn.Module):
         if coding.embed:
             return coded
         return torch.cat([coded[:, : coded.size(1) - coding.width].to(self.scale), values.to(self.scale)], dim=1)
+
+
+def _near(graph: Data, groups: Tensor, near: Neighbourhoods) -> tuple[Tensor, Tensor]:
+    """The edges that each graph's positions give, and their features, which have no gradient."""
+    if graph.pos is None:
+        raise HolderError("The model builds its edges from pos, and was given none. Give what it was trained on.")
+    found = []
+    for nodes in groups.argsort(stable=True).split(groups.bincount().tolist()):
+        edges, lengths = near.edges(graph.pos[nodes].detach().reshape(len(nodes), -1).cpu().numpy())
+        found.append((nodes[edges], torch.from_numpy(lengths)))
+    return torch.cat([edges for edges, _ in found], dim=1), torch.cat([lengths for _, lengths in found])
 
 
 def _side_by_side(graph: Data, attributes: Sequence[Attribute], rows: int, width: int) -> Tensor:

@@ -18,6 +18,7 @@ from holder.config.schema import DEFAULTS, Config
 from holder.config.user_classes import path_of
 from holder.data.user.dataset import from_graphs
 from holder.data.user.in_memory import as_graphs
+from holder.data.user.readers.transforms import first_draw, has_transform, seeded
 from holder.inference.api import Model, load
 from holder.inference.trained import load_models
 from holder.runs.folder import RunFolder
@@ -66,6 +67,7 @@ def fit(
         raise HolderError("A scaffold split needs SMILES or SDF. Train on a file, or choose another split.")
     if (val is not None or test is not None) and protocol_of(config).has_folds:
         raise HolderError(f"protocol={config.protocol.name} draws its own folds. Leave out val and test.")
+    graphs, val, test = map(_drawn, (graphs, val, test))
     if y is None:
         parts = [part if part is None or isinstance(part, Mapping) else as_graphs(part) for part in (graphs, val, test)]
     elif all(part is None or (isinstance(part, tuple) and len(part) == 2) for part in (val, test)):
@@ -88,6 +90,14 @@ def _named(config: Config, name: str | None) -> Config:
     return replace(config, dataset=replace(config.dataset, name=name))
 
 
+def _drawn(part: Any) -> Any:
+    """A dataset's random transform gives the same first draw in each call, so that a fit can resume."""
+    if isinstance(part, Mapping):
+        return {name: _drawn(own) for name, own in part.items()}
+    with seeded(0):
+        return first_draw(part) if has_transform(part) else part
+
+
 def _in_memory(config: Config, graphs: Any, val: Any, test: Any) -> tuple[Config, LoadedData]:
     """The config with a hash of the graphs in its dataset's name, and those graphs."""
     options = {key: value for key, value in source_options(config).items() if key != "name"}
@@ -96,7 +106,7 @@ def _in_memory(config: Config, graphs: Any, val: Any, test: Any) -> tuple[Config
     contents = repr((user.dataset.store.digest(), user.dataset.task, user.spec))
     if val is not None or test is not None:
         contents += repr({name: part.tolist() for name, part in (user.dataset.split or {}).items()})
-    digest = hashlib.sha256(contents.encode()).hexdigest()[:16]
+    digest = hashlib.sha256(contents.encode()).hexdigest()[:16] + user.dataset.store.extras_suffix()
     config = _named(config, f"{config.dataset.name or 'graphs'}-{digest}")
     return config, with_task(config, encoded_data(LoadedData(user.dataset, digest, user), config.encoding))
 

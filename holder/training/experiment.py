@@ -105,7 +105,7 @@ def new_fit(run: Config, plan: FitPlan, dataset: GraphDataset, saved: dict[str, 
     config = within_budget(plan.config(run), len(dataset))
     seed, parts = derived_seed(config.seed, plan.fold), _parts(config, dataset, plan.fold)
     data_spec, model = _fresh_model(config, dataset, parts["train"], seed)
-    return Fit(config, data_spec, model, dataset.store, parts, seed, saved)
+    return Fit(config, data_spec, model, dataset.store, parts, seed, saved, dataset.redraw)
 
 
 def train_fit(run: Config, folder: RunFolder, plan: FitPlan, data: LoadedData, report: SendProgress) -> None:

@@ -14,6 +14,7 @@ while not fit.is_finished:
 
 import math
 import time
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -24,6 +25,7 @@ from torch.utils._pytree import tree_map_only
 from holder.config.schema import Config
 from holder.data.store import GraphStore
 from holder.nn import CategoricalEncoder
+from holder.nn.aggr import SortAggregation
 from holder.runs.protocols import protocol_of
 from holder.runs.scores import sign
 from holder.support.errors import HolderError
@@ -55,8 +57,10 @@ class Fit:
         parts: dict[str, Tensor],
         seed: int,
         saved: dict[str, Any] | None = None,
+        redraw: Callable[[Tensor, int], GraphStore] | None = None,
     ) -> None:
-        """`saved` is the `state` of an earlier fit, which this one resumes."""
+        """`saved` is the `state` of an earlier fit, which this one resumes. `redraw` is the dataset's."""
+        self.redraw = redraw
         self.config, self.data_spec, self.model, self.parts, self.seed = config, data_spec, model, parts, seed
         self.objective = objective_of(data_spec.task, make_loss(config))
         assert store.y is not None
@@ -86,6 +90,8 @@ class Fit:
         for module in self.model.to(device).modules():
             if isinstance(module, CategoricalEncoder):  # it was built for this store's categories
                 module.may_wait = False
+            if isinstance(module, SortAggregation) and self.redraw:  # a new draw may have larger groups
+                module.oversize = "stretch"
         whole = placed(self.store, device)
         store, train, label_counts = self.part("train", whole)
         count = batch_count(len(train), size, trainer.limit_train_batches)
@@ -98,7 +104,7 @@ class Fit:
         self.step = Step(self.model, self.optimizer, loss_sum, clip, trainer.precision, config.compile)
         if self.saved:
             self._restore_optimizer()
-        self.replay = Replay(config, self.step, store, train, label_counts)
+        self.replay = Replay(config, self.step, store, train, label_counts, redrawn=bool(self.redraw))
 
     def part(self, name: str, store: GraphStore) -> tuple[GraphStore, Tensor, Tensor]:
         """The store that a part's batches are cut from, its graphs, and how many labels count in each graph."""
@@ -108,6 +114,8 @@ class Fit:
         return store, rows, self.label_counts
 
     def begin_epoch(self) -> None:
+        if self.redraw is not None:
+            self._redraw_training(self.redraw)
         self.training.order = [self.seed, len(self.history)] if self.config.shuffle else None
         self.epoch_seed = derived_seed(self.seed, len(self.history), self.rank)
         self.random = RandomState(self.epoch_seed, self.device)
@@ -163,6 +171,14 @@ class Fit:
             "stopped_early": self.stopped_early,
             "finished": self.is_finished,
         }
+
+    def _redraw_training(self, redraw: Callable[[Tensor, int], GraphStore]) -> None:
+        """Give this epoch its own draw of the training graphs, which is the same on every rank."""
+        store, graphs, label_counts = self.part("train", self.store)
+        drawn, first = redraw(graphs, derived_seed(self.seed, len(self.history))), store.cut(graphs)
+        labels = {name: first.columns.get(name) for name in ("y", "scored")}
+        self.training.store = placed(drawn.with_columns(first.levels["y"], **labels), self.device)
+        self.training.graphs, self.training.label_counts = torch.arange(len(graphs)), label_counts[graphs]
 
     def _restore_optimizer(self) -> None:
         self.optimizer.load_state_dict(self.saved["optimizer"])

@@ -17,8 +17,8 @@ from holder.data.parallel import in_chunks
 from holder.data.store import GraphStore
 from holder.data.user.coding import stacked
 from holder.data.user.inputs import InputSpec
-from holder.data.user.readers.chemistry import parse_molecule
-from holder.data.user.readers.source import Graph, Row, Selection, Source
+from holder.data.user.readers.chemistry import molecule_data, parse_molecule
+from holder.data.user.readers.source import Graph, Row, Selection, Source, built
 from holder.support.errors import HolderError
 
 if TYPE_CHECKING:
@@ -36,13 +36,18 @@ class Corpus:
     units: Tensor | None = None  # [graphs]: equal for repeats of a molecule
     scaffolds: Tensor | None = None  # [graphs]: equal for one Bemis-Murcko scaffold
     rounded: str | None = None  # names a column of features that loses its differences in `store`
+    molecules: GraphStore | None = None  # with OGB's features and their bonds, where `store` has others
 
 
 def read_corpus(sources: Sequence[Source], *, embed: bool = True, chirality: str = "cip") -> Corpus:
     """With `embed`, the labels of graphs that are not molecules are numbered for an embedding, or else one-hot."""
     first = sources[0]
     if first.kind == "molecules" and first.features is None:
-        return _molecules([row for source in sources for row in source.records()], first, chirality)
+        rows = [row for source in sources for row in source.records()]
+        corpus, chosen = _molecules(rows, first, chirality), first.selection or Selection()
+        if corpus.store is not None and (chosen.chooses_features or {"z", "pos"} & {*chosen.wanted}):
+            return _by_attributes(corpus, rows, chosen)
+        return corpus
     rows = [row for source in sources for row in source]
     if first.features is not None:
         spec = InputSpec.of_features(*first.features)
@@ -73,6 +78,38 @@ def encoded_corpus(rows: Iterable[Row], spec: InputSpec) -> Corpus:
     rows = list(map(spec.checked, rows))
     graphs = [row.graph for row in rows if row.graph is not None]
     return Corpus([replace(row, graph=None) for row in rows], spec.encode(graphs) if graphs else None, spec)
+
+
+def redrawn(graphs: Sequence[Any], spec: InputSpec, numbers: Tensor, seed: int) -> GraphStore:
+    """A new draw of these PyG graphs' random transform, without the labels."""
+    from holder.data.user.readers.pyg import pyg_graph
+    from holder.data.user.readers.transforms import drawn_again, seeded
+
+    with seeded(seed):
+        rows = [Row("", number, (), drawn_again(graphs[number])) for number in numbers.tolist()]
+    read = partial(pyg_graph, selection=spec.reading())
+    corpus = encoded_corpus((built(row, read) for row in rows), spec)
+    if reason := next((row.reason for row in corpus.rows if row.reason), None):
+        raise HolderError(f"The dataset's random transform gave a graph that cannot be used. {reason}")
+    assert corpus.store is not None
+    return corpus.store
+
+
+def _by_attributes(corpus: Corpus, rows: list[Row], selection: Selection) -> Corpus:
+    """The same molecules, read as PyG graphs that also have `z` and `pos`."""
+    from holder.data.user.readers.pyg import placed, pyg_source
+
+    rows = [row for row, read in zip(rows, corpus.rows, strict=True) if read.reason is None]
+    rows = [replace(row, content=molecule_data(row.content, corpus.spec.chirality)) for row in rows]
+    if selection.neighbourhoods or "pos" in (*selection.wanted, *(one.name for one in selection.nodes)):
+        for row in (row for row in rows if "pos" not in row.content):
+            raise row.refusal("The molecule is a 2D drawing, and has no pos. Give 3D coordinates, marked as 3D.")
+    source = pyg_source({"": [row.content for row in rows]}, selection, labelled=False)
+    assert source.selection is not None
+    graphs = [placed(row, source.build) for row in rows]
+    spec = replace(InputSpec.of_graphs(graphs), kind="molecules", chirality=corpus.spec.chirality)
+    spec = replace(spec, selection=source.selection.stored())
+    return replace(corpus, store=spec.encode(graphs), spec=spec, molecules=corpus.store)
 
 
 def _of_one_shape(rows: list[Row]) -> list[Row]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,11 @@ from torch import Tensor
 
 from holder.data.dataset import GraphDataset
 from holder.data.io.numbers import evident_marks
-from holder.data.molecules import CHIRALITIES
+from holder.data.molecules import ATOM_FEATURES, CHIRALITIES
 from holder.data.repeats import KEEP_HINT, parent_scaffolds, repeat_groups
 from holder.data.store import GraphStore
 from holder.data.user.benchmarks import two_class_benchmark
-from holder.data.user.corpus import Corpus, encoded_corpus, read_corpus
+from holder.data.user.corpus import Corpus, encoded_corpus, read_corpus, redrawn
 from holder.data.user.inputs import InputSpec
 from holder.data.user.measurements import screened
 from holder.data.user.missing import emptied
@@ -24,11 +25,13 @@ from holder.data.user.nodes import node_dataset
 from holder.data.user.readers.chemistry import mostly_smiles
 from holder.data.user.readers.columns import find_column, folded
 from holder.data.user.readers.rows import read_rows
-from holder.data.user.readers.source import Row, Selection, Source
+from holder.data.user.readers.source import Row, Selection, Source, is_chosen
 from holder.data.user.skipped import check_unreadable, listing, write_skipped
 from holder.data.user.splits import SplitPlan, check_enough_left, leaking
 from holder.data.user.targets import LabelOptions, are_counts, infer_targets
 from holder.support.errors import HolderError, check_choice
+
+IGNORE_POS_HINT = "To ignore pos, set 'dataset.node_features=[]'."
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,9 @@ def load_file(
     as_released: bool = False,
     node_features: Sequence[str] | None = None,
     edge_features: Sequence[str] | None = None,
+    radius: float | None = None,
+    neighbours: int | None = None,
+    extras: Sequence[str] = (),
 ) -> UserData:
     """Read a labelled file, infer its task and split it. docs/file-formats.md gives the rules.
 
@@ -83,11 +89,11 @@ def load_file(
     options = LabelOptions(task, decimal, mixed_values, missing, as_released)
     chirality = chirality or "cip"
     check_choice("chirality", chirality, CHIRALITIES)
-    selection = Selection.of(node_features, edge_features)
+    selection = Selection.of(node_features, edge_features, radius, neighbours, extras)
     first = read_rows(path, smiles_column=smiles_column, labelled=True, attributes=attributes, selection=selection)
-    if first.selection is None and selection != Selection():
+    if first.selection is None and selection.chooses_features:
         raise HolderError(
-            f"{path} has no named attributes to choose from, as .pt and JSON files do. Leave out"
+            f"{path} has no named attributes to choose from, as .pt, JSON and SDF files do. Leave out"
             " dataset.node_features and dataset.edge_features."
         )
     columns = target_columns(first, targets)
@@ -111,6 +117,9 @@ def from_graphs(
     seed: int = 0,
     node_features: Sequence[str] | None = None,
     edge_features: Sequence[str] | None = None,
+    radius: float | None = None,
+    neighbours: int | None = None,
+    extras: Sequence[str] = (),
     missing: Sequence[Any] | None = None,
     as_released: bool = False,
     val: Iterable[Any] | None = None,
@@ -119,10 +128,12 @@ def from_graphs(
     """As `load_file`, for PyG graphs with `y`. A faulty graph is an error; a row's `line` is its position.
 
     `node_features` and `edge_features` name the attributes that are read: by default `x` and `edge_attr`.
+    `radius` and `neighbours` build edges from `pos`. `extras` name attributes that a user's model takes as they are.
     `val` and `test` are those parts of the split; one that is not given is drawn from `graphs`. `graphs` may also be a
     dict of the parts, which `split` may override.
     """
     from holder.data.user.readers.pyg import parts_of, pyg_source
+    from holder.data.user.readers.transforms import is_random
 
     plan = SplitPlan.of(split, None, False, fractions, seed, repeats)
     given = {name: part for name, part in (("val", val), ("test", test)) if part is not None}
@@ -132,10 +143,16 @@ def from_graphs(
             " settings out, or give all graphs in one list."
         )
     parts = parts_of({"train": graphs, **given} if given else graphs)
-    source = pyg_source(parts, Selection.of(node_features, edge_features))
+    source = pyg_source(parts, Selection.of(node_features, edge_features, radius, neighbours, extras))
     columns = list(range(len(source.columns)))
     options = LabelOptions(task, "point", "keep", missing, as_released)
-    return _labelled([source], read_corpus([source]), columns, plan.for_source(source), options, None, None)
+    data = _labelled([source], read_corpus([source]), columns, plan.for_source(source), options, None, None)
+    used = [parts[row.file][row.line] for row in data.rows]
+    if as_released or not any(map(is_random, used)):
+        return data
+    note = "The transform is random: training graphs are drawn anew in each epoch, and held-out graphs once."
+    dataset = replace(data.dataset, redraw=partial(redrawn, used, data.spec), notes=(*data.dataset.notes, note))
+    return replace(data, dataset=dataset)
 
 
 def read_graphs(
@@ -204,8 +221,10 @@ def _labelled(
     first, inferred = sources[0], options.task is None
     if corpus.rounded and not options.as_released:
         raise HolderError(corpus.rounded)
+    if corpus.store is not None and not options.as_released:
+        _check_positions(first, corpus.store, corpus.spec.selection)
     if any(source.node_labels for source in sources):
-        dataset = node_dataset(sources, corpus, columns, plan, options)
+        dataset = replace(node_dataset(sources, corpus, columns, plan, options), extras=corpus.spec.selection.extras)
         return UserData(dataset, corpus.spec, first.columns, corpus.rows, [], None)
     write_skipped(report, first.columns, corpus.rows)
     notes = [note for source in sources for note in source.notes]
@@ -267,14 +286,28 @@ def _labelled(
         edge_features=corpus.spec.edge_features,
         units=units,
         notes=tuple(notes),
+        extras=corpus.spec.selection.extras,
     )
     scaffolds = _at(corpus.scaffolds, kept)
     if plan.repeats == "group" and scaffolds is not None and plan.method in ("scaffold", "none"):  # "none" is for folds
-        scaffolds = parent_scaffolds(dataset.store)
+        scaffolds = parent_scaffolds(corpus.molecules.subset(kept) if corpus.molecules else dataset.store)
     dataset = plan.apply(dataset, sides, scaffolds)
     skipped = [row for row in every_row if row.reason]
     benchmark = two_class_benchmark(corpus.store) if found.task.kind == "binary" else None
     return UserData(dataset, corpus.spec, first.columns, rows, skipped, scaffolds, benchmark)
+
+
+def _check_positions(source: Source, store: GraphStore, selection: Selection) -> None:
+    """Refuse graphs of which the model would see nothing but their size or their bare edges."""
+    if selection.neighbourhoods and store.edge_attr is None:
+        raise HolderError("No two nodes are near enough for an edge. Raise dataset.radius, which is in pos's units.")
+    is_bare = store.edge_attr is None and not selection.extras and bool((store.x == store.x[:1]).all())
+    if "pos" in (source.unread or ()) and is_bare and not is_chosen(selection.nodes):
+        raise HolderError(
+            "The graphs have pos and no features, so the model would not see where their nodes are. Build edges from"
+            " pos with dataset.radius=R or dataset.neighbours=K, or read it with 'dataset.node_features=[pos]'."
+            f" {IGNORE_POS_HINT}"
+        )
 
 
 def _unused_smiles(source: Source, rows: Sequence[Row], targets: list[int]) -> list[str]:
@@ -301,7 +334,8 @@ def _at(values: Tensor | None, kept: np.ndarray) -> Tensor | None:
 def _groups(corpus: Corpus, repeats: str | None) -> Tensor | None:
     assert corpus.store is not None
     if repeats == "group":
-        return repeat_groups(corpus.store, corpus.spec.node_features)
+        features = ATOM_FEATURES if corpus.molecules else corpus.spec.node_features
+        return repeat_groups(corpus.molecules or corpus.store, features)
     return None if repeats == "keep" else corpus.units
 
 

@@ -3,21 +3,19 @@
 import hashlib
 import inspect
 import json
-import random
 import re
-from collections.abc import Callable, Iterator, Mapping, Sized
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sized
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from holder.data.dataset import PARTS
 from holder.data.io.cache import cache_dir
 from holder.data.user.dataset import UserData, from_graphs
 from holder.data.user.readers.pyg import listed
+from holder.data.user.readers.transforms import has_transform, seeded
 from holder.support.errors import HolderError, unknown
 from holder.support.files import locked
 
@@ -57,7 +55,7 @@ def from_factory(
         lock = locked(root.with_name(f".{root.name}.lock")).acquire()
     except OSError as error:
         raise HolderError(f"Cannot write to {root.parent} ({error}). Set HOLDER_DATA to a writable folder.") from None
-    with lock, _seeded():
+    with lock, seeded(0):  # random graphs must be the same in every job and on resuming, whatever the run's seed
         if "root" in parameters:
             Path(arguments["root"]).expanduser().mkdir(parents=True, exist_ok=True)
         if calls:
@@ -97,21 +95,6 @@ def _check_arguments(name: str, parameters: Mapping[str, inspect.Parameter], giv
         raise HolderError(f"{name} needs a value for {' and '.join(missing)}. Add {settings}.")
 
 
-@contextmanager
-def _seeded() -> Iterator[None]:
-    """Randomly drawn graphs must be the same in every job and on resuming, whatever the run's own seed."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    try:
-        with torch.random.fork_rng(devices=[]):
-            random.seed(0)
-            np.random.seed(0)  # noqa: NPY002
-            torch.default_generator.manual_seed(0)
-            yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
-
-
 def _with_own_split(made: Any, name: str) -> list[Any] | dict[str, list[Any]]:
     if isinstance(made, Mapping):
         return {part: _graphs(graphs, name) for part, graphs in made.items()}
@@ -126,6 +109,7 @@ def _graphs(made: Any, name: str) -> list[Any]:
         raise HolderError(
             f"{name} gave a {type(made).__name__}. It must give a sequence of Data, or a dict of train, val and test."
         )
-    if isinstance(made, torch.utils.data.Dataset) and isinstance(made, Sized) and not hasattr(made, "__iter__"):
+    is_indexed = isinstance(made, torch.utils.data.Dataset) and isinstance(made, Sized)
+    if is_indexed and not hasattr(made, "__iter__") and not has_transform(made):
         made = [made[number] for number in range(len(made))]  # it need not raise an IndexError past its end
     return listed(made)

@@ -12,7 +12,6 @@ import torch
 from torch_geometric.data import Data
 
 from holder.data.user.inputs import Chunk, InputSpec
-from holder.data.user.readers.chemistry import molecular_graph
 from holder.data.user.readers.pyg import listed, placed, pyg_graph
 from holder.data.user.readers.source import Row, Selection, built
 from holder.support.errors import HolderError
@@ -56,7 +55,7 @@ def _new_row(number: int, item: Any, spec: InputSpec, selection: Selection) -> R
         if spec.kind != "molecules":
             raise HolderError(f"Input {number} is a molecule, and the model was trained on graphs. Give it PyG graphs.")
         row = Row("", number, (item if isinstance(item, str) else "",), item, counted="input")
-        return built(row, partial(molecular_graph, chirality=spec.chirality))
+        return built(row, spec.molecule_reader())
     row = Row("", number, ("",), item, counted="graph")
     graph = placed(row, partial(pyg_graph, selection=selection))
     if (misfit := spec.misfit(graph)) is not None:

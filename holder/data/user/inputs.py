@@ -1,6 +1,6 @@
 """What a trained model keeps about its input, so that it reads new graphs as it read those that it learned from."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from holder.data.geometry import Neighbourhoods
 from holder.data.molecules import ATOM_FEATURES, BOND_FEATURES, CHIRALITY_COLUMN
-from holder.data.schema import Features
+from holder.data.schema import Extra, Features
 from holder.data.sources.tu_features import CONSTANT
 from holder.data.store import GraphStore
 from holder.data.user.coding import Coding, stacked
@@ -88,9 +89,19 @@ class InputSpec:
         if state["format"] == 2 and fields["chirality"] == "cip":
             fields["chirality"] = "first_cip"
         if selection := fields.get("selection"):
-            parts = {part: tuple(Attribute(**one) for one in attributes) for part, attributes in selection.items()}
-            fields["selection"] = Selection(**parts)
+            nodes, edges = (tuple(Attribute(**one) for one in selection[part]) for part in ("nodes", "edges"))
+            near, extras = selection.get("neighbourhoods"), tuple(Extra(**one) for one in selection.get("extras", ()))
+            fields["selection"] = Selection(nodes, edges, near and Neighbourhoods(**near), extras=extras)
         return cls(**fields)
+
+    @property
+    def has_atom_codes(self) -> bool:
+        """Whether nodes hold OGB's codes as they are. Molecules whose attributes were chosen are coded like graphs."""
+        return self.kind == "molecules" and self.selection == Selection()
+
+    def molecule_reader(self) -> Callable[[Any], Graph]:
+        selection = None if self.has_atom_codes else self.reading()
+        return partial(molecular_graph, chirality=self.chirality, selection=selection)
 
     def reading(self) -> Selection:
         """How the attributes of a new PyG graph are read."""
@@ -99,7 +110,8 @@ class InputSpec:
             labels = bool(coding.vocabularies) and not coding.width
             return attributes if is_chosen(attributes) else tuple(replace(one, labels=labels) for one in attributes)
 
-        return Selection(decided(self.selection.nodes, self.nodes), decided(self.selection.edges, self.edges))
+        own = self.selection
+        return replace(own, nodes=decided(own.nodes, self.nodes), edges=decided(own.edges, self.edges))
 
     def open(self, path: str | Path, *, smiles_column: str | None = None, labelled: bool = False) -> Source:
         """Open a file of new inputs, and refuse it if it is of another kind."""
@@ -122,7 +134,7 @@ class InputSpec:
         if self.kind != "molecules":
             return source
         if source.features is None:
-            return replace(source, build=partial(molecular_graph, chirality=self.chirality))
+            return replace(source, build=self.molecule_reader())
         if self.chirality != "ogb":
             raise HolderError(
                 f"{path} holds OGB's chirality, and the model was trained on R and S. Give the molecules as SMILES, "
@@ -159,7 +171,7 @@ class InputSpec:
 
     def flags(self, graph: Graph) -> str:
         """What the model never saw in training, or does not read."""
-        if self.kind == "molecules":
+        if self.has_atom_codes:
             assert graph.node_labels is not None
             unseen = {code + 1 for code in graph.node_labels[:, 0].tolist()}.difference(self.elements)
             return f"atom types unseen in training: {element_symbols(unseen)}" if unseen and self.elements else ""
@@ -178,7 +190,7 @@ class InputSpec:
 
     def follows_spelling(self, graph: Graph | None) -> bool:
         """Whether this is a molecule whose features may change with the order in which its atoms are written."""
-        if self.kind != "molecules" or self.chirality != "ogb" or graph is None or graph.node_labels is None:
+        if not self.has_atom_codes or self.chirality != "ogb" or graph is None or graph.node_labels is None:
             return False
         return bool(graph.node_labels[:, CHIRALITY_COLUMN].any())
 
@@ -201,7 +213,13 @@ class InputSpec:
         edge_index = torch.from_numpy(np.concatenate([graph.edge_index for graph in graphs], axis=1)).long()
         edge_attr = features(self.edges, "edge", num_edges)
         x = torch.ones(num_nodes, 1) if x is None else x
-        return GraphStore.from_local_edges(x, edge_index, node_counts, edge_counts, edge_attr)
+        store = GraphStore.from_local_edges(x, edge_index, node_counts, edge_counts, edge_attr)
+        for extra in self.selection.extras:
+            rows = torch.from_numpy(np.concatenate([graph.extras[extra.name] for graph in graphs]))
+            if extra.level == "edge":  # the store lists edges by target
+                rows = rows[(edge_index[1] + store.node_ptr[:-1].repeat_interleave(edge_counts)).argsort(stable=True)]
+            store = store.with_columns(extra.level, **{extra.name: rows})
+        return store
 
     def _parts(self, graph: Graph) -> Iterator[tuple[str, Coding, np.ndarray | None, np.ndarray | None]]:
         yield "node", self.nodes, graph.node_labels, graph.node_values

@@ -1,7 +1,7 @@
 """Calling a module from outside with the arguments that its `forward` names."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,25 +11,38 @@ from torch import Tensor, nn
 from holder.support.errors import HolderError
 
 INPUTS = ("x", "edge_index", "edge_attr", "batch", "batch_size")
-SAMPLE_NODES, SAMPLE_GRAPHS = 7, 3
+SAMPLE_NODES, SAMPLE_EDGES, SAMPLE_GRAPHS = 7, 6, 3
 
 
-def forward_parameters(module: nn.Module) -> dict[str, bool]:
+def forward_parameters(module: nn.Module | type[nn.Module]) -> dict[str, bool]:
     """The names that `forward` takes, each with whether it is required."""
-    parameters = inspect.signature(module.forward).parameters.values()
+    parameters = list(inspect.signature(module.forward).parameters.values())[isinstance(module, type) :]  # less self
     return {p.name: p.default is p.empty for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
 
 
-def named_inputs(module: nn.Module, name: str) -> list[str]:
-    """Those of `INPUTS` that `forward` names. Any other argument must have a default."""
-    parameters = forward_parameters(module)
-    unknown = [argument for argument, required in parameters.items() if required and argument not in INPUTS]
-    if unknown or "x" not in parameters:
+def takes_batch(parameters: Mapping[str, bool]) -> bool:
+    """Whether a whole model with these `forward_parameters` is to get one PyG `Batch`."""
+    return "x" not in parameters and sum(parameters.values()) <= 1 and next(iter(parameters), "") not in ("z", "pos")
+
+
+def named_inputs(module: nn.Module, name: str, extras: Collection[str] = ()) -> list[str]:
+    """Those of `INPUTS` and of the data's `extras` that `forward` names. Any other argument must have a default."""
+    parameters, offered = forward_parameters(module), (*INPUTS, *extras)
+    unknown = [argument for argument, required in parameters.items() if required and argument not in offered]
+    if unknown or not parameters.keys() & {"x", *extras}:
         raise HolderError(
             f"{name}.forward needs {(unknown or ['x'])[0]!r}{', which holder does not pass' if unknown else ''}. "
-            "Name its arguments from x, edge_index, edge_attr and batch, or wrap it in a class that does."
+            "Name its arguments from x, edge_index, edge_attr, batch and the numeric attributes of your PyG graphs, or "
+            "wrap it in a class that does. Labels, masks and indices are never passed, and under ESAN no attribute is."
         )
-    return [argument for argument in INPUTS if argument in parameters]
+    return [argument for argument in offered if argument in parameters]
+
+
+def named_extras(given: Mapping[str, Any], names: Collection[str]) -> dict[str, Tensor]:
+    """Of the attributes that a model is called with, those that it reads."""
+    if missing := [name for name in names if given.get(name) is None]:
+        raise HolderError(f"This model reads the graphs' {missing[0]}, and was called without it. Pass it by name.")
+    return {name: given[name] for name in names}
 
 
 def sample_inputs(channels: int, edge_dim: int | None) -> dict[str, Any]:
@@ -38,7 +51,7 @@ def sample_inputs(channels: int, edge_dim: int | None) -> dict[str, Any]:
     return {
         "x": torch.linspace(0, 1, SAMPLE_NODES * channels).view(SAMPLE_NODES, channels),
         "edge_index": edge_index,
-        "edge_attr": None if edge_dim is None else torch.ones(edge_index.size(1), edge_dim),
+        "edge_attr": None if edge_dim is None else torch.ones(SAMPLE_EDGES, edge_dim),
         "batch": torch.tensor([0, 0, 1, 1, 1, 2, 2]),
         "batch_size": SAMPLE_GRAPHS,
     }

@@ -15,8 +15,10 @@ from holder.nn.adapters.calling import (
     SAMPLE_NODES,
     describe_output,
     forward_parameters,
+    named_extras,
     named_inputs,
     sample_inputs,
+    takes_batch,
     trial_run,
 )
 from holder.nn.blocks.one_hot import OneHotEncoder
@@ -32,8 +34,9 @@ def float_width(width: int, cardinalities: Sequence[int]) -> int:
 class UserModel(nn.Module):
     """`module` gets float features: categories one-hot, followed by the positional encoding. No parameter is added.
 
-    Its `forward` names some of x, edge_index, edge_attr and batch, or takes one PyG `Batch`. A graph's embedding is
-    the input of the last linear layer that gets one row a graph, or the output if there is no such layer.
+    Its `forward` names some of x, edge_index, edge_attr, batch and `extras`, or takes one PyG `Batch` with all.
+    `extras` are the data's other attributes, on the graphs of `sample_inputs`. A graph's embedding is the input of
+    the last linear layer that gets one row a graph, or the output if there is no such layer.
     With `on_nodes`, outputs and embeddings have one row a node.
     """
 
@@ -48,6 +51,7 @@ class UserModel(nn.Module):
         node_categories: Sequence[int] = (),
         edge_categories: Sequence[int] = (),
         reads_encoding: bool = False,
+        extras: dict[str, Tensor],
         on_nodes: bool = False,
         node_input: nn.Module | None = None,
         edge_input: nn.Module | None = None,
@@ -58,16 +62,15 @@ class UserModel(nn.Module):
         self.node_input, self.edge_input = node_input or nn.Identity(), edge_input or nn.Identity()
         self.encoder = OneHotEncoder(node_categories) if node_categories else nn.Identity()
         self.edge_encoder = OneHotEncoder(edge_categories) if edge_categories else nn.Identity()
-        parameters = forward_parameters(module)
-        self.takes_batch = "x" not in parameters and sum(parameters.values()) <= 1
-        self.inputs = [] if self.takes_batch else named_inputs(module, name)
+        self.takes_batch, self.extras = takes_batch(forward_parameters(module)), list(extras)
+        self.inputs = [] if self.takes_batch else named_inputs(module, name, extras)
         self.reads_edge_attr = edge_dim is not None and (self.takes_batch or "edge_attr" in self.inputs)
 
         linears = {path: part for path, part in module.named_modules() if isinstance(part, nn.Linear | Linear)}
         with trial_run(self):
             with torch.enable_grad():  # first, so that what the module keeps of its last call can be copied
-                last = self._call(sample_inputs(in_channels, edge_dim)).grad_fn
-            _, seen = self._watch(linears, sample_inputs(in_channels, edge_dim))
+                last = self._call(sample_inputs(in_channels, edge_dim) | extras).grad_fn
+            _, seen = self._watch(linears, sample_inputs(in_channels, edge_dim) | extras)
         self.last_operation = last and last.name().partition("Backward")[0]
         per_graph = [(path, rows) for path, rows in seen if rows.dim() == 2 and len(rows) == count]
         self.last_linear = per_graph[-1][0] if per_graph else None
@@ -77,7 +80,7 @@ class UserModel(nn.Module):
     def forward(
         self, x: Tensor, edge_index: Tensor | PreparedGraph, batch: Tensor | PreparedGraph | None = None, **more: Any
     ) -> Tensor:
-        """The predictions, [graphs, out_channels]. `more` are `edge_attr`, `encoding` and `batch_size`."""
+        """The predictions, [graphs, out_channels]. `more` are `edge_attr`, `encoding`, `batch_size` and the extras."""
         return self._call(self._inputs(x, edge_index, batch, **more))
 
     def embed(self, *arguments: Any, **more: Any) -> Tensor:
@@ -97,6 +100,7 @@ class UserModel(nn.Module):
         edge_attr: Tensor | None = None,
         encoding: Tensor | None = None,
         batch_size: int | None = None,
+        **extras: Tensor,
     ) -> dict[str, Any]:
         dtype = next(self.parameters(), torch.empty(0)).dtype
         x = self.encoder(self.node_input(x)).to(dtype)
@@ -115,6 +119,7 @@ class UserModel(nn.Module):
             "edge_attr": self.edge_encoder(self.edge_input(edge_attr)).to(dtype) if self.reads_edge_attr else None,
             "batch": widened(batch),
             "batch_size": int(batch.max()) + 1 if batch_size is None else batch_size,
+            **named_extras(extras, self.extras),
         }
 
     def _call(self, inputs: dict[str, Any]) -> Tensor:

@@ -50,12 +50,19 @@ class ProjectedAggregation(Aggregation, SavesLazyParameters):
         edge_attr: EdgeFeatures | None = None,
         edge_weight: Tensor | None = None,
         blank: Tensor | None = None,
+        mask: Tensor | None = None,
     ) -> Tensor:
         """Aggregate along `dim`: [..., elements, ..., in_channels] -> [..., groups, ..., out_channels].
 
         Groups are given by `index` (in any order, or a prepared graph) or by `ptr`; with neither, all elements form
         one group. `edge_attr` and `edge_weight` have a row for each element. Only Sort, which pads, uses `blank`.
+        Padded sets [batch, n, in_channels] come with a `mask` [batch, n] of their elements, and give [batch, out].
         """
+        if mask is not None:
+            _check_mask(mask, x, grouped=index is not None or ptr is not None or dim not in (1, -2))
+            index, dim_size, dim = mask.nonzero()[:, 0], len(x), -2
+            x, edge_weight = x[mask], None if edge_weight is None else edge_weight[mask]
+            edge_attr = map_rows(edge_attr, lambda rows: rows[mask])
         if x.dim() < 2 or not -x.dim() <= dim < x.dim() or dim % x.dim() == x.dim() - 1:
             raise HolderError(
                 f"Cannot aggregate shape {list(x.shape)} along dim={dim}: the last dimension holds the features, "
@@ -173,6 +180,14 @@ def arrange_edge_attr(
 ) -> EdgeFeatures | None:
     """Check edge features against `edge_dim`; return them in the order of the elements and the dtype of `like`."""
     return map_rows(checked_features(edge_attr, edge_dim, graph.index.numel(), like.dtype), graph.arrange)
+
+
+def _check_mask(mask: Tensor, x: Tensor, grouped: bool) -> None:
+    if grouped or x.dim() != 3 or mask.shape != x.shape[:2] or mask.dtype != torch.bool:
+        raise HolderError(
+            "Padded sets need x [batch, n, channels], a boolean mask [batch, n], and no index, ptr or dim. Got x "
+            f"{list(x.shape)} and a mask of {mask.dtype} {list(mask.shape)}."
+        )
 
 
 def _prepare(

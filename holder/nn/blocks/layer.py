@@ -1,7 +1,7 @@
 """One layer of a stack: a convolution, then norm, activation, dropout and residual."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
@@ -55,6 +55,7 @@ class Wiring:
 
     edges: Tensor | PreparedGraph  # in the form that their convolution takes
     nodes: PreparedGraph | None = None  # the nodes by graph; None if nothing reads them
+    extras: dict[str, Tensor] = field(default_factory=dict)  # other attributes of the graphs, for a user's convolution
 
     @property
     def batch(self) -> Tensor:
@@ -168,9 +169,8 @@ class Layer(nn.Module):
             blank = None
         if self.prepared:
             return self.conv(x, wiring.edges, self._encode(edge_attr), blank=blank), None
-        if self.reads_batch:
-            return self.conv(x, wiring.edges, self._encode(edge_attr), batch=wiring.batch)
-        return self.conv(x, wiring.edges, self._encode(edge_attr))
+        batch = {"batch": wiring.batch} if self.reads_batch else {}
+        return self.conv(x, wiring.edges, self._encode(edge_attr), **batch, **wiring.extras)
 
     def _encode(self, edge_attr: Any) -> EdgeFeatures | None:
         encoder = self.edge_encoder

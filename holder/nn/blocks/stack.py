@@ -148,10 +148,11 @@ class LayerStack(nn.Module):
         *,
         edge_attr: Tensor | None = None,
         batch_size: int | None = None,
+        **extras: Tensor,
     ) -> Tensor:
         """[graphs, out_channels], or [nodes, out_channels] with no readout. With no `batch`, there is one graph."""
         self.check_input(x, edge_index, edge_attr)
-        wiring = self._wire(x, edge_index, batch, batch_size)
+        wiring = self._wire(x, edge_index, batch, batch_size, extras)
         x, blank = self.propagate(x, wiring, edge_attr)
         return x if self.readout is None else self.readout(x, wiring.nodes, blank)
 
@@ -163,10 +164,11 @@ class LayerStack(nn.Module):
         *,
         edge_attr: Tensor | None = None,
         batch_size: int | None = None,
+        **extras: Tensor,
     ) -> list[Tensor]:
         """The input and each layer's output: entry k is [nodes, widths[k]], the states after k layers."""
         self.check_input(x, edge_index, edge_attr)
-        return [state.x for state in self.states(x, self._wire(x, edge_index, batch, batch_size), edge_attr)]
+        return [state.x for state in self.states(x, self._wire(x, edge_index, batch, batch_size, extras), edge_attr)]
 
     def propagate(self, x: Tensor, wiring: Wiring, edge_attr: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """The node states that the readout sees, and the iterative blank that goes with them."""
@@ -198,9 +200,10 @@ class LayerStack(nn.Module):
         edges: Tensor | PreparedGraph | None,
         batch: Tensor | PreparedGraph | None,
         batch_size: int | None,
+        extras: dict[str, Tensor],
     ) -> Wiring:
         grouped = self.readout is not None or self.reads_batch
-        return Wiring(self.convert(edges, x), group_nodes(x, batch, batch_size) if grouped else None)
+        return Wiring(self.convert(edges, x), group_nodes(x, batch, batch_size) if grouped else None, extras)
 
     def wire_input(
         self, x: Tensor, edges: Tensor | PreparedGraph, batch: Tensor | PreparedGraph | None, batch_size: int | None

@@ -131,7 +131,7 @@ class ESAN(LayerStack):
             self.out_channels = channels
         return layers
 
-    def forward(
+    def forward(  # type: ignore[override]  # it takes no extras
         self,
         x: Tensor,
         edge_index: Tensor | PreparedGraph | None = None,
@@ -149,7 +149,7 @@ class ESAN(LayerStack):
             return out
         return self.on_bags(self.make_bags(x, edges, nodes), x, edges, nodes, edge_attr)
 
-    def node_states(
+    def node_states(  # type: ignore[override]
         self,
         x: Tensor,
         edge_index: Tensor | PreparedGraph | None = None,

@@ -15,7 +15,8 @@ class GraphPredictor(nn.Module):
     The backbone is any module with forward(x, edge_index, batch, *, edge_attr, batch_size). A part that is None leaves
     its input as it is, and with no `positional_encoder` the encoding is not read. The edge features reach the backbone
     if its `reads_edge_attr` says so or, where it has no such attribute, if there is an `edge_encoder`.
-    `node_input` and `edge_input`, such as a scaling, act on the features before the encoders.
+    `node_input` and `edge_input`, such as a scaling, act on the features before the encoders. Other keywords, such as
+    `pos`, go to the backbone.
 
     With `share_trees`, nodes whose neighbourhoods look alike are computed once, which changes results only by rounding.
     "auto" does so where it is exact and faster, and True refuses a model for which it would not be exact.
@@ -59,10 +60,11 @@ class GraphPredictor(nn.Module):
         edge_attr: Tensor | None = None,
         encoding: Tensor | None = None,
         batch_size: int | None = None,
+        **extras: Tensor,
     ) -> Tensor:
         """The predictions, [graphs, targets]: logits or values."""
         return self.head(
-            self.embed(x, edge_index, batch, edge_attr=edge_attr, encoding=encoding, batch_size=batch_size)
+            self.embed(x, edge_index, batch, edge_attr=edge_attr, encoding=encoding, batch_size=batch_size, **extras)
         )
 
     def embed(
@@ -74,6 +76,7 @@ class GraphPredictor(nn.Module):
         edge_attr: Tensor | None = None,
         encoding: Tensor | None = None,
         batch_size: int | None = None,
+        **extras: Tensor,
     ) -> Tensor:
         """The vector of each graph that the head reads, [graphs, backbone.out_channels]."""
         if self.node_input is not None:
@@ -93,4 +96,4 @@ class GraphPredictor(nn.Module):
             edge_attr = self.edge_encoder(edge_attr)
         if (out := fast.run_trees(self, raw, x, edge_index, batch, edge_attr, batch_size)) is not None:
             return out
-        return self.backbone(x, edge_index, batch, edge_attr=edge_attr, batch_size=batch_size)
+        return self.backbone(x, edge_index, batch, edge_attr=edge_attr, batch_size=batch_size, **extras)

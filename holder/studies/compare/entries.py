@@ -50,7 +50,7 @@ class Entry:
 
     @property
     def data(self) -> str:
-        return str(self.records[0]["data_hash"])
+        return _graphs_of(self.records[0])
 
     @property
     def metric(self) -> str:
@@ -84,10 +84,15 @@ def scores_of(entries: Sequence[Entry]) -> list[list[Score]]:
     ]
 
 
+def _graphs_of(record: Record) -> str:
+    """The hash of its data, less that of the attributes which only a user's model reads."""
+    return str(record["data_hash"]).partition("-")[0]
+
+
 def mismatch(one: Entry, other: Entry, *, whole: bool = False) -> str | None:
     """Why the two cannot be compared, if they cannot. They must share a split or, with `whole`, all their splits."""
     first, second = one.records[0], other.records[0]
-    if len({record["data_hash"] for record in (*one.records, *other.records)}) > 1:
+    if len({_graphs_of(record) for record in (*one.records, *other.records)}) > 1:
         names = first["dataset"], second["dataset"]
         return f"different data ({' and '.join(names) if names[0] != names[1] else f'two versions of {names[0]}'})"
     changed = differences(first["settings"], second["settings"])

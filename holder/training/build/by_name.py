@@ -14,7 +14,7 @@ from holder.data.dataset import GraphDataset
 from holder.data.describe import describe
 from holder.data.repeats import KEEP_HINT
 from holder.data.schema import Task
-from holder.data.user.dataset import UserGraphs, read_graphs
+from holder.data.user.dataset import IGNORE_POS_HINT, UserGraphs, read_graphs
 from holder.data.user.readers.rows import read_rows
 from holder.data.user.readers.source import Row
 from holder.support.errors import HolderError
@@ -47,9 +47,13 @@ def _labelled_description(config: Config) -> list[tuple[str, str]]:
     try:
         data = load_data(config)
     except HolderError as error:
-        if KEEP_HINT not in str(error) or config.dataset.repeats != "group":
+        if IGNORE_POS_HINT in str(error):
+            lenient = replace(config.dataset, node_features=[], repeats="keep")
+        elif KEEP_HINT in str(error) and config.dataset.repeats == "group":
+            lenient = replace(config.dataset, repeats="keep")
+        else:
             raise
-        rows = _labelled_description(replace(config, dataset=replace(config.dataset, repeats="keep")))
+        rows = _labelled_description(replace(config, dataset=lenient))
         return [*rows, ("Training would stop", str(error))]
     return describe(data.dataset) + (_file_rows(data.user.columns, data.user.skipped) if data.user else [])
 

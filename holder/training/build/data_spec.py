@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from holder.data.schema import Features, Task
+from holder.data.schema import Extra, Features, Task
 from holder.data.user.inputs import InputSpec
 from holder.runs.scores import sign
 from holder.training.build.columns import ColumnStatistics
@@ -28,6 +28,7 @@ class DataSpec:
     degrees: tuple[int, ...] = ()  # entry d counts the training nodes of in-degree d
     node_columns: ColumnStatistics = field(default_factory=ColumnStatistics)
     edge_columns: ColumnStatistics = field(default_factory=ColumnStatistics)
+    extras: tuple[Extra, ...] = ()
     seen: Tensor | None = field(default=None, compare=False)  # the `repeat_hashes` of its training graphs, if known
     limits_stretching: bool = True  # the models of earlier releases predict a graph of any size
 
@@ -72,4 +73,5 @@ class DataSpec:
         inputs = InputSpec.from_state(state["inputs"]) if state.get("inputs") else None
         columns = {key: ColumnStatistics(**state.get(key, {})) for key in ("node_columns", "edge_columns")}
         state = {"limits_stretching": False} | state
-        return cls(**{**state, **parts, **columns, "edge_features": edges, "inputs": inputs})
+        extras = tuple(Extra(**one) for one in state.get("extras", ()))
+        return cls(**{**state, **parts, **columns, "edge_features": edges, "inputs": inputs, "extras": extras})

@@ -12,7 +12,7 @@ from holder.config.compose import from_dict
 from holder.config.identity import sources_of
 from holder.config.registry import SOURCES, TASKS, USER_SOURCE
 from holder.config.schema import Config, EncodingConfig
-from holder.config.user_classes import import_object
+from holder.config.user_classes import import_object, is_import_path
 from holder.data.dataset import GraphDataset
 from holder.runs.folder import RunFolder
 from holder.runs.migrations import earlier_reading
@@ -70,6 +70,10 @@ def source_options(config: Config) -> dict[str, Any]:
         options["split"] = "none" if protocol.draws_folds else dataset.split
         release = RunFolder(config.run_dir).release() if config.run_dir else None
         options["as_released"] = dataset.first_reader or release in (1, 2) or None
+        if is_import_path(config.model.network or config.model.layer) and not options["as_released"]:
+            from holder.training.build.extras import wanted_extras  # it loads PyG
+
+            options["extras"] = wanted_extras(config) or None
     if _names_objective(config):
         options["task"] = objective_class(str(dataset.task), config.python_path).kind
     return {key: value for key, value in options.items() if value is not None}
@@ -144,7 +148,8 @@ def _load(source: str, key: str) -> LoadedData:
         make, arguments = import_object(source, roots), options.pop("options")
         loaded = USER_SOURCE.load()(make, arguments, version=source_hash or "", **options)
     dataset, user = (loaded, None) if isinstance(loaded, GraphDataset) else (loaded.dataset, loaded)
-    return encoded_data(LoadedData(dataset, dataset.store.digest()[:16], user), EncodingConfig(**encoding))
+    suffix = dataset.store.extras_suffix() if dataset.extras else ""
+    return encoded_data(LoadedData(dataset, dataset.store.digest()[:16] + suffix, user), EncodingConfig(**encoding))
 
 
 def _load_file(name: str | None = None, report: str | None = None, **options: Any) -> "UserData":

@@ -32,6 +32,7 @@ from holder.support.resources import require_memory
 from holder.training.build.aggregations import configured_aggregation
 from holder.training.build.columns import ColumnStatistics
 from holder.training.build.data_spec import DataSpec
+from holder.training.build.extras import width_step
 from holder.training.build.user_models import user_conv, user_model
 from holder.training.tasks.base import objective_of
 
@@ -58,12 +59,17 @@ def make_data_spec(config: Config, dataset: GraphDataset, train: Tensor | None =
     data_spec = DataSpec(dataset.task, *features, sizes["max_degree"], sizes["max_nodes"], model.width)
     if isinstance(store, GraphStore):  # pairs for alignment are generated as they are needed
         graphs = store if train is None else store.subset(store.graphs_of(train).unique())
-        statistics = partial(ColumnStatistics.of, standardise=config.dataset.scale_features)
+        scales = config.dataset.scale_features
+        # Standardised, the thin tail of a Gaussian of the length would be huge on a slightly shorter edge.
+        scales_edges = scales and not (config.dataset.radius or config.dataset.neighbours)
         data_spec = replace(
             data_spec,
             degrees=tuple(graphs.edges.ptr.diff().bincount().tolist()),
-            node_columns=statistics(graphs.x),
-            edge_columns=statistics(graphs.edge_attr if model.edge_features else None),
+            node_columns=ColumnStatistics.of(graphs.x, standardise=scales),
+            edge_columns=ColumnStatistics.of(
+                graphs.edge_attr if model.edge_features else None, standardise=scales_edges
+            ),
+            extras=dataset.extras,
         )
     if config.dataset.standardise and objective_of(dataset.task).standardises and train is not None:
         assert store.y is not None
@@ -101,6 +107,7 @@ def build_model(config: Config, data_spec: DataSpec) -> nn.Module:
         hidden_channels=model.head_ratio * backbone.out_channels,
         activation=model.head_activation,
         dropout=model.dropout if model.head_dropout else 0.0,
+        norm_over=("nodes" if data_spec.task.on_nodes else "graphs") if model.head_norm else None,
     )
     encoders: dict[str, Any] = {"encoder": encoder, "positional_encoder": positional, "edge_encoder": edge_encoder}
     return GraphPredictor(backbone, head, **encoders, **data_spec.input_modules(), share_trees=config.share_trees)
@@ -171,7 +178,7 @@ def _edges(config: Config, data_spec: DataSpec) -> tuple[nn.Module | None, dict[
 
 def _width_within(config: Config, data_spec: DataSpec, budget: int) -> int:
     """The largest width within the budget. With model.options.heads, it is a multiple of their number."""
-    step = _width_step(config)
+    step = width_step(config)
 
     def parameters(steps: int) -> int:
         with torch.random.fork_rng(devices=[]):
@@ -189,8 +196,3 @@ def _width_within(config: Config, data_spec: DataSpec, budget: int) -> int:
             )
         high *= 2
     return step * (high // 2 + bisect_right(range(high // 2, high), budget, key=parameters) - 1)
-
-
-def _width_step(config: Config) -> int:
-    options = config.model.options
-    return next((options[key] for key in ("heads", "num_heads", "towers") if type(options.get(key)) is int), 1)

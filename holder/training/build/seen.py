@@ -124,7 +124,7 @@ def _seen_by_earlier_run(start: Start) -> Tensor | None:
     if config.run_dir is None or config.init_from is not None or runs_code:
         return None
     try:
-        data = load_data(replace(config, encoding=Config().encoding))
+        data = load_data(replace(config, encoding=Config().encoding, model=Config().model))
     except HolderError:
         return None
     if data.hash != RunFolder(config.run_dir).identity()["data_hash"]:

@@ -35,7 +35,9 @@ class Start:
         parts: dict[str, list[object]] = {}
         parts["node"] = [(spec.node_features, spec.nodes.vocabularies) for spec in (old, inputs)]
         if self.config.model.edge_features:
-            parts["edge"] = [(spec.edge_features, spec.edges.vocabularies) for spec in (old, inputs)]
+            parts["edge"] = [
+                (spec.edge_features, spec.edges.vocabularies, spec.selection.neighbourhoods) for spec in (old, inputs)
+            ]
         for part, (before, now) in parts.items():
             if before != now:
                 raise HolderError(

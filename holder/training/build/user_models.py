@@ -16,6 +16,7 @@ from holder.nn.adapters.pyg import NEED_EDGE_FEATURES, OTHERWISE_BUILT_FOR_EDGES
 from holder.nn.blocks.layer import ConvFactory
 from holder.support.errors import HolderError
 from holder.training.build.data_spec import DataSpec
+from holder.training.build.extras import sample_extras
 
 
 def user_conv(config: Config, data_spec: DataSpec) -> ConvFactory:
@@ -31,7 +32,10 @@ def user_conv(config: Config, data_spec: DataSpec) -> ConvFactory:
         for_edges = "edge_dim" in named or (target in OTHERWISE_BUILT_FOR_EDGES and edge_dim is not None)
         with _explained(target, path, data_spec, edge_dim):
             module = _built(target, path, config, data_spec, offered)
-            return UserConv(module, path, in_channels, module_channels, edge_dim, built_for_edges=for_edges)
+            extras = sample_extras(data_spec.extras)
+            return UserConv(
+                module, path, in_channels, module_channels, edge_dim, built_for_edges=for_edges, extras=extras
+            )
 
     return make
 
@@ -56,6 +60,7 @@ def user_model(config: Config, data_spec: DataSpec) -> UserModel:
             node_categories=nodes.cardinalities,
             edge_categories=edges.cardinalities if edges else (),
             reads_encoding=encoding > 0,
+            extras=sample_extras(data_spec.extras),
             on_nodes=data_spec.task.on_nodes,
             **data_spec.input_modules(),
         )
@@ -129,7 +134,7 @@ def _explained(target: Any, path: str, data_spec: DataSpec, edge_dim: int | None
             ) from None
         error.add_note(
             f"holder was building {path} and trying it on three small graphs. Those hold x, edge_index, edge_attr and "
-            "batch alone: other attributes, such as pos, join x through dataset.node_features."
+            f"batch, and of other attributes: {', '.join(extra.name for extra in data_spec.extras) or 'none'}."
             + (f" edge_dim and edge_attr were None. {no_edges}" if edge_dim is None else "")
         )
         raise

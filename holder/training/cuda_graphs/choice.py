@@ -34,7 +34,9 @@ _ONLOOKERS |= {"ModelSummary", "RichModelSummary", "TQDMProgressBar", "RichProgr
 class Replay:
     """Takes the steps of a fit that can have fixed shapes, and leaves the others to the training loop."""
 
-    def __init__(self, config: Config, step: Step, store: Any, graphs: Tensor, labels: Tensor) -> None:
+    def __init__(
+        self, config: Config, step: Step, store: Any, graphs: Tensor, labels: Tensor, redrawn: bool = False
+    ) -> None:
         """Get ready to train on `graphs`, if the config asks for it. Graph g of the store has labels[g] labels."""
         self.config, trainer = config, config.trainer
         self.replayer: Replayer | None = None
@@ -43,6 +45,8 @@ class Replay:
             return
         backbone, bfloat16 = getattr(model, "backbone", None), trainer.precision == "bf16-mixed"
         try:
+            if redrawn:
+                raise Unsuitable("a random transform gives other graphs in each epoch")
             _check_settings(config, optimizer)
             _check_model(model, store, device)
             tables = Tables(store, labels, backbone if isinstance(backbone, ESAN) else None, config.batch_size)

@@ -39,9 +39,9 @@ def unseen_flags(models: Iterable[tuple[DataSpec, nn.Module]], inputs: InputSpec
 def _name(inputs: InputSpec, part: str, column: int, value: int) -> tuple[str, str] | None:
     """The kind and the name of an entry. A label that is in no vocabulary has none: `InputSpec.flags` names it."""
     features, coding = (inputs.node_features, inputs.nodes) if part == "node" else (inputs.edge_features, inputs.edges)
-    if inputs.kind == "molecules" and part == "node":
+    if inputs.has_atom_codes and part == "node":
         return ("atom features", _ATOM_COLUMNS[column]) if column else ("atom types", element_symbols({value + 1}))
-    if inputs.kind == "molecules" and features == BOND_FEATURES:
+    if inputs.has_atom_codes and features == BOND_FEATURES:
         return "bond features", _BOND_COLUMNS[column]
     if coding.embed:
         known = coding.vocabularies[column]

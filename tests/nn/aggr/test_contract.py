@@ -66,6 +66,20 @@ def test_dense_input_is_a_batch_of_multisets(make):
     torch.testing.assert_close(aggregation(x), torch.stack([aggregation(rows) for rows in x]))
 
 
+def test_padded_sets_are_read_through_their_mask(make):
+    aggregation, x, edge_attr = make(3, 5, edge_dim=2), torch.randn(4, 3, 3), torch.randn(4, 3, 2)
+    mask = torch.tensor([[1, 1, 1], [1, 0, 1], [0, 1, 0], [0, 0, 0]]).bool()
+    x[~mask] = edge_attr[~mask] = torch.nan
+    out = aggregation(x.requires_grad_(), mask=mask, edge_attr=edge_attr)
+    alone = [aggregation(x[i, mask[i]], edge_attr=edge_attr[i, mask[i]]) for i in range(4)]
+    torch.testing.assert_close(out, torch.cat(alone))
+    out.sum().backward()
+    assert not x.grad[~mask].any() and x.grad[mask].any()
+    for bad in ({"mask": mask.long()}, {"mask": mask[:3]}, {"mask": mask, "index": INDEX[:3]}):
+        with pytest.raises(HolderError, match="Padded sets need"):
+            aggregation(x, edge_attr=edge_attr, **bad)
+
+
 @pytest.mark.parametrize("groups", [0, 3])
 def test_no_elements(make, groups):
     aggregation, x = make(3, 5), torch.zeros(0, 3, requires_grad=True)

@@ -90,8 +90,11 @@ def test_a_label_that_depends_only_on_pos_is_learned(example, holder_command):
     short = (*CLOUDS, "trainer.max_epochs=6", "model.width=16", "protocol.fractions=[0.5,0.1,0.4]")
     assert holder_command("train", *short, "dataset.node_features=[pos]", "run_dir=run")[0] == 0
     status, printed = holder_command("train", *short, "run_dir=blind")
-    assert status == 1 and "repeat the first" in printed and "dataset.node_features" in printed
-    status, printed = holder_command("train", *short, "run_dir=blind", "dataset.repeats=keep")
+    assert status == 1 and "dataset.radius" in printed and "dataset.node_features" in printed
+    short = (*short, "dataset.node_features=[]", "run_dir=blind")
+    status, printed = holder_command("train", *short)
+    assert status == 1 and "repeat the first" in printed
+    status, printed = holder_command("train", *short, "dataset.repeats=keep")
     assert status == 0 and "pos" in printed and "dataset.node_features" in printed
     assert result()["mean"] >= 0.95 and result("blind")["mean"] <= 0.6
 

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from holder.data.user.readers.source import Graph
+from holder.data.user.readers.source import Graph, Selection
 from holder.support.errors import HolderError
 
 if TYPE_CHECKING:
     from rdkit.Chem import Mol
+    from torch_geometric.data import Data
 
 MAX_ATOMS = 5_000
 
@@ -31,12 +32,32 @@ def parse_molecule(text: str) -> "Mol":
     return _of_usable_size(molecule)
 
 
-def molecular_graph(molecule: "str | Mol", chirality: str = "ogb") -> Graph:
+def molecular_graph(molecule: "str | Mol", chirality: str = "ogb", selection: Selection | None = None) -> Graph:
     from holder.data.molecules import molecule_arrays
 
+    if selection is not None:
+        from holder.data.user.readers.pyg import pyg_graph
+
+        return pyg_graph(molecule_data(molecule, chirality), selection)
     parsed = parse_molecule(molecule) if isinstance(molecule, str) else _as_if_parsed(molecule)
     x, edge_index, edge_attr = molecule_arrays(parsed, chirality)
     return Graph(len(x), edge_index, x, edge_attr)
+
+
+def molecule_data(molecule: "str | Mol", chirality: str) -> "Data":
+    """The same graph for PyG, with the atomic numbers `z`, and with `pos` if the molecule has 3D coordinates."""
+    import torch
+    from torch_geometric.data import Data
+
+    from holder.data.molecules import molecule_arrays, without_stereo_hydrogens
+
+    parsed = parse_molecule(molecule) if isinstance(molecule, str) else _as_if_parsed(molecule)
+    parsed = without_stereo_hydrogens(parsed) if chirality == "cip" else parsed
+    data = Data(*(torch.from_numpy(table).long() for table in molecule_arrays(parsed, chirality)))
+    data.z = torch.tensor([atom.GetAtomicNum() for atom in parsed.GetAtoms()])
+    if parsed.GetNumConformers() and parsed.GetConformer().Is3D():
+        data.pos = torch.from_numpy(parsed.GetConformer().GetPositions()).float()
+    return data
 
 
 def _as_if_parsed(molecule: "Mol") -> "Mol":

@@ -14,8 +14,10 @@ from torch_geometric.data import Batch, Data
 from holder.data.dataset import PARTS
 from holder.data.io.unpickle import unpickle_graphs
 from holder.data.sources.tu import one_way_notes
+from holder.data.user.readers.extras import extra_rows, find_extra, is_passed
 from holder.data.user.readers.masks import MASKS, parts_by_mask
 from holder.data.user.readers.source import MAX_NODES, PART_NAMES, Attribute, Graph, NodeLabels, Row, Selection, Source
+from holder.data.user.readers.transforms import first_draw, has_transform
 from holder.support.errors import HolderError
 from holder.support.resources import require_memory
 
@@ -32,6 +34,8 @@ def listed(items: Any) -> list[Any]:
     """One input, a sequence, a Batch or a loader, as a list of single inputs."""
     if hasattr(type(items), "columns"):  # iterating over it would give the names of its columns
         raise HolderError('This is a whole table. Give its column of molecules or graphs, such as table["smiles"].')
+    if has_transform(items):
+        return first_draw(items)
     several = isinstance(items, Iterable) or hasattr(items, "__len__")
     given = items if several and not isinstance(items, str | Data) else [items]
     return [one for item in given for one in (item.to_data_list() if isinstance(item, Batch) else [item])]
@@ -62,7 +66,12 @@ def pyg_source(
     for row in rows:
         placed(row, _check_type)
     graphs = [row.content for row in rows]
-    selection = Selection(_resolved(selection.nodes, graphs), _resolved(selection.edges, graphs))
+    selection = replace(selection, nodes=_resolved(selection.nodes, graphs), edges=_resolved(selection.edges, graphs))
+    selection = _with_extras(selection, rows) if selection.wanted else selection
+    if (near := selection.neighbourhoods) and near.span is None:
+        selection = replace(selection, neighbourhoods=near.spanning([placed(row, _positions) for row in rows]))
+    read = [one.name for one in selection.nodes + selection.edges] + [one.name for one in selection.extras]
+    unread = tuple(key for key in _keys(graphs) if key not in (*_STRUCTURE, *read) and not (near and key == "pos"))
     split = None
     if "" not in parts:
         numbers = iter(range(len(rows)))
@@ -74,9 +83,10 @@ def pyg_source(
         len(rows),
         rows.__iter__,
         partial(pyg_graph, selection=selection),
-        (*(_notes(selection, graphs) if labelled else ()), *_direction_notes(graphs)),
+        (*(_notes(selection, unread) if labelled else ()), *(() if near else _direction_notes(graphs))),
         split=split,
         selection=selection,
+        unread=unread,
     )
     return _with_labels(source, rows) if labelled else source
 
@@ -111,7 +121,32 @@ def pyg_graph(graph: Any, selection: Selection) -> Graph:
         raise HolderError(f"Edge {outside[0]}, {edge}, points outside its {size} nodes. Number them from 0.")
     node_labels, node_values = _features(graph, selection.nodes, size, "node")
     edge_labels, edge_values = _features(graph, selection.edges, edges.shape[1], "edge")
-    return Graph(size, edges, node_labels, edge_labels, node_values, edge_values)
+    if selection.neighbourhoods:
+        edges, edge_values = selection.neighbourhoods.edges(_positions(graph))
+    extras = {one.name: extra_rows(one, _array(graph, one.name), size, edges.shape[1]) for one in selection.extras}
+    return Graph(size, edges, node_labels, edge_labels, node_values, edge_values, extras)
+
+
+def _positions(graph: Data) -> np.ndarray:
+    pos = _array(graph, "pos")
+    if pos is None or not pos.size:
+        raise HolderError("It has no pos, from which dataset.radius and dataset.neighbours build its edges.")
+    _table(pos, "pos", size := _size(graph, _edges(graph), Selection()), "node")
+    return pos.reshape(size, -1)
+
+
+def _with_extras(selection: Selection, rows: list[Row]) -> Selection:
+    """The selection with those of its `wanted` attributes that the graphs have."""
+    sizes, found = [], []
+    for row in rows:
+        edges = placed(row, _edges)
+        sizes.append((_size(row.content, edges, selection), edges.shape[1]))
+    for name in _keys([row.content for row in rows]):
+        if is_passed(name, selection.wanted):
+            with suppress(HolderError):  # a list of things that differ in length is no table
+                found.append(find_extra(name, [_array(row.content, name) for row in rows], sizes))
+    extras = tuple(one for one in found if one and not (one.level == "edge" and selection.neighbourhoods))
+    return replace(selection, extras=extras, wanted=())
 
 
 def _check_type(graph: Any) -> None:
@@ -224,17 +259,18 @@ def _keys(graphs: Sequence[Data]) -> list[str]:
     return sorted({key for graph in graphs for key in graph.keys()})  # noqa: SIM118 (a Data iterates over pairs)
 
 
-def _notes(selection: Selection, graphs: Sequence[Data]) -> Iterable[str]:
-    read = (*selection.nodes, *selection.edges)
-    for attribute in read:
+def _notes(selection: Selection, unread: Sequence[str]) -> Iterable[str]:
+    if near := selection.neighbourhoods:
+        yield f"All edges are built from pos. Each holds its length, as Gaussians from 0 to {near.span:g}."
+    for attribute in (*selection.nodes, *selection.edges):
         if attribute.labels:
             yield (
                 f"The integer columns of {attribute.name} are read as categories. Convert them to floats to have them"
                 " read as numbers."
             )
-    if unused := [key for key in _keys(graphs) if key not in (*_STRUCTURE, *(attribute.name for attribute in read))]:
+    if unread:
         yield (
-            f"These attributes of the graphs are not used: {', '.join(unused)}. To use one, list it in"
+            f"These attributes of the graphs are not used: {', '.join(unread)}. To use one, list it in"
             " dataset.node_features or dataset.edge_features, as in [x,pos]."
         )
 

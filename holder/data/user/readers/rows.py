@@ -1,6 +1,7 @@
 """Opening a user's file of graphs or molecules, whatever its format."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from holder.data.io import graph6
@@ -36,7 +37,7 @@ def read_rows(
 ) -> Source:
     """Open a file or folder. Its text is held in memory, and its graphs are built as they are asked for.
 
-    `usual_column` is taken for the SMILES where a table has it. `selection` is for .pt and JSON files. Two more options
+    `usual_column` is taken for the SMILES where a table has it. `selection` is for .pt, JSON and SDF. Two more options
     are for TU and OGB folders: the features to lay out as in a trained model, and `read_tu`'s `attributes`. Those and
     .pt files give their targets as columns only if `labelled`.
     """
@@ -54,6 +55,9 @@ def read_rows(
                 f" of: {' '.join(_SUFFIXES)} .zip."
             )
         source = _open_file(path, suffix, content, (smiles_column, usual_column), selection, labelled)
+    if selection and (selection.neighbourhoods or selection.extras) and source.unread is None:
+        needed = " and ".join(extra.name for extra in selection.extras) or "pos"
+        raise HolderError(f"{path} cannot give {needed}. Give PyG graphs in a .pt file, or 3D molecules in an SDF.")
     if not source.count:
         raise HolderError(f"{path} holds no {source.kind}: it is empty, or has only a header. Check how it was saved.")
     return source
@@ -87,7 +91,7 @@ def _open_file(
         )
     text = decode(content, path)
     if suffix in _SDF:
-        return open_sdf(path, text)
+        return replace(open_sdf(path, text), selection=selection, unread=())
     if suffix in _JSON:
         return open_jsonl(path, text, selection)
     if suffix in graph6.SUFFIXES:

@@ -1,13 +1,14 @@
 """What every reader gives: rows of cells, each with a graph or the reason why it has none."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from holder.data.schema import Features, Task
+from holder.data.geometry import Neighbourhoods
+from holder.data.schema import Extra, Features, Task
 from holder.support.errors import HolderError
 
 Kind = Literal["molecules", "graphs"]
@@ -34,21 +35,42 @@ class Selection:
 
     nodes: tuple[Attribute, ...] = (Attribute("x", chosen=False),)
     edges: tuple[Attribute, ...] = (Attribute("edge_attr", chosen=False),)
+    neighbourhoods: Neighbourhoods | None = None  # then edges and their features come from `pos`
+    wanted: tuple[str, ...] = ()  # names that a user's model would take; the data turn them into `extras`
+    extras: tuple[Extra, ...] = ()
 
     @classmethod
-    def of(cls, nodes: Sequence[str] | str | None, edges: Sequence[str] | str | None) -> "Selection":
+    def of(
+        cls,
+        nodes: Sequence[str] | str | None,
+        edges: Sequence[str] | str | None,
+        radius: float | None = None,
+        neighbours: int | None = None,
+        wanted: Sequence[str] = (),
+    ) -> "Selection":
         """From the user's names. None keeps the default, and an empty list reads nothing."""
 
         def attributes(names: Sequence[str] | str) -> tuple[Attribute, ...]:
             return tuple(map(Attribute, dict.fromkeys([names] if isinstance(names, str) else map(str, names))))
 
-        return cls(cls.nodes if nodes is None else attributes(nodes), cls.edges if edges is None else attributes(edges))
+        chosen = cls(cls.nodes if nodes is None else attributes(nodes), wanted=tuple(wanted))
+        if radius is None and neighbours is None:
+            return chosen if edges is None else replace(chosen, edges=attributes(edges))
+        if edges:
+            raise HolderError("Edges that are built from pos have only their length. Leave out dataset.edge_features.")
+        return replace(chosen, edges=(), neighbourhoods=Neighbourhoods(radius, neighbours))
+
+    @property
+    def chooses_features(self) -> bool:
+        return is_chosen(self.nodes) or is_chosen(self.edges)
 
     def stored(self) -> "Selection":
         """As a model keeps it. How the default attributes are read follows from the model's codings."""
-        return Selection(
-            self.nodes if is_chosen(self.nodes) else Selection.nodes,
-            self.edges if is_chosen(self.edges) else Selection.edges,
+        return replace(
+            self,
+            nodes=self.nodes if is_chosen(self.nodes) else Selection.nodes,
+            edges=self.edges if is_chosen(self.edges) else Selection.edges,
+            wanted=(),
         )
 
 
@@ -66,6 +88,7 @@ class Graph:
     edge_labels: np.ndarray | None = None  # [E, columns]
     node_values: np.ndarray | None = None  # float32 or float64 [nodes, width]
     edge_values: np.ndarray | None = None  # float32 or float64 [E, width]
+    extras: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 class Repeated(str):
@@ -119,6 +142,7 @@ class Source:
     features: Layout | None = None  # of its graphs, which come encoded
     task_hint: str | None = None  # regression or classification
     selection: Selection | None = None  # None if the format has no named attributes
+    unread: tuple[str, ...] | None = None  # the attributes that nothing reads; None if the format cannot give `pos`
     node_labels: NodeLabels | None = None  # if the labels are on the nodes; the rows' own cells are then empty
 
     def __iter__(self) -> Iterator[Row]:
