@@ -119,4 +119,5 @@ def spare_full_collections() -> None:
     """For a process of our own. Python would search torch's million objects for garbage many times as it loads them,
     and several more as it exits, which is a third of a short command's time."""
     gc.set_threshold(*gc.get_threshold()[:2], 300)
-    atexit.register(lambda: (gc.collect(), gc.freeze()))
+    atexit.register(gc.freeze)
+    atexit.register(gc.collect)  # runs first, so that files among the garbage are still closed

@@ -16,7 +16,6 @@ from holder.data.io.numbers import evident_marks
 from holder.data.molecules import ATOM_FEATURES, CHIRALITIES
 from holder.data.repeats import KEEP_HINT, parent_scaffolds, repeat_groups
 from holder.data.store import GraphStore
-from holder.data.user.benchmarks import two_class_benchmark
 from holder.data.user.corpus import Corpus, encoded_corpus, read_corpus, redrawn
 from holder.data.user.inputs import InputSpec
 from holder.data.user.measurements import screened
@@ -42,7 +41,6 @@ class UserData:
     rows: list[Row]  # for each graph: its file, line and cells
     skipped: list[Row]  # the other rows, each with its reason
     scaffolds: Tensor | None  # [graphs], for molecules; as `units`, it gives folds by scaffold
-    benchmark: str | None = None  # the two-class TU dataset that these graphs are
 
 
 @dataclass(frozen=True)
@@ -293,8 +291,7 @@ def _labelled(
         scaffolds = parent_scaffolds(corpus.molecules.subset(kept) if corpus.molecules else dataset.store)
     dataset = plan.apply(dataset, sides, scaffolds)
     skipped = [row for row in every_row if row.reason]
-    benchmark = two_class_benchmark(corpus.store) if found.task.kind == "binary" else None
-    return UserData(dataset, corpus.spec, first.columns, rows, skipped, scaffolds, benchmark)
+    return UserData(dataset, corpus.spec, first.columns, rows, skipped, scaffolds)
 
 
 def _check_positions(source: Source, store: GraphStore, selection: Selection) -> None:

@@ -81,21 +81,16 @@ def source_options(config: Config) -> dict[str, Any]:
 
 def with_task(config: Config, data: LoadedData) -> LoadedData:
     """The data with the config's metric, and with the class of `dataset.task` if that does more than read labels."""
-    task, notes, name = data.dataset.task, data.dataset.notes, str(config.dataset.task)
+    task, name = data.dataset.task, str(config.dataset.task)
     if _names_objective(config):
         task = replace(task, objective=name, metric=objective_class(name, config.python_path).metric or task.metric)
-    elif data.user and data.user.benchmark and config.metric is None and config.dataset.repeats is not None:
-        task = replace(task, metric="accuracy")  # the configs of earlier releases lack `repeats`, and keep AUROC
-        notes += (
-            f"These data have the size of {data.user.benchmark}, and get its metric, accuracy. `metric` sets it.",
-        )
     if config.metric not in (None, task.metric):
         if config.metric not in (choices := objective_of(task).choices()):
             way_out = f"Choose from {', '.join(choices or [task.metric])}"
             way_out += ", or set dataset.task if the labels were misread" if config.dataset.is_own else ""
             raise HolderError(f"metric={config.metric} does not suit this {task.kind} task. {way_out}.")
         task = replace(task, metric=config.metric)
-    return replace(data, dataset=replace(data.dataset, task=task, notes=notes))
+    return replace(data, dataset=replace(data.dataset, task=task))
 
 
 def encoded_data(data: LoadedData, encoding: EncodingConfig) -> LoadedData:
