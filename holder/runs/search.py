@@ -113,11 +113,12 @@ def _how_chosen(searches: Sequence[Search]) -> list[str]:
 
 def draw_search(stem: Path, title: str, searches: Sequence[Search]) -> None:
     """For each dataset and searched setting, each candidate's mean validation score against its value."""
-    from holder.support.plots import panels_by_data, plain
+    from holder.support.plots import is_for_paper, panels_by_data, plain
 
     if not (searches := [search for search in searches if search.validation(0)]):
         return
     keys, series = searched_keys(searches), [(each.row, each.column, each.records[0]) for each in searches]
+    title += "" if is_for_paper() else "\nA filled marker was chosen in some fold"
     with panels_by_data(stem, title, series, len(keys), share_y=True) as placed:
         for search, (panels, style) in zip(searches, placed, strict=True):
             first, chosen = search.records[0], set(search.choices().values())

@@ -23,7 +23,7 @@ def draw_ranks(title: str, names: Sequence[str], ranking: Ranking, scales: Seque
             panel.plot(ranks[[first, last]], [0.5 * level] * 2, color="black", linewidth=3)
         panel.set_yticks(rows, [wrapped(name, 30 if is_for_paper() else 50) for name in names])
         panel.set(xlim=(0.9, count + 0.1), ylim=(rows[-1] + 0.5, 0))
-        panel.xaxis.get_major_locator().set_params(integer=True)
+        panel.locator_params(axis="x", integer=True)
         panel.xaxis.set(ticks_position="top", label_position="top")
         panel.spines["top"].set_visible(True)
         panel.spines[["bottom", "left"]].set_visible(False)

@@ -29,7 +29,7 @@ def write_overview(title: str, entries: Sequence[Entry], out: Path, *, ranked: b
         if searches:
             search.write_search(folder, title, searches, cut_notes(scales))
             search.draw_search(folder / "search", caption(title, scales), searches)
-        return found and summary.write_summary(title, found, folder)
+        return summary.write_summary(title, found, folder) if found else None
 
     for names in (summary.FILES, SEARCH_FILES, _CURVES):
         if all((out / name).exists() for name in names):  # a part of them may be the user's own

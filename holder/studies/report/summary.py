@@ -79,7 +79,7 @@ def _method(summary: Summary) -> list[str]:
         notes.append(
             f"Friedman's test that all models are alike: p {_p(ranking.p, '= ')}. A pair's p is Nemenyi's, adjusted "
             f"for all pairs. A pair differs if both are below {LEVEL}, which takes a gap of "
-            f"{ranking.critical_difference:.2f} in mean rank."
+            f"{ranking.critical_difference:.2f} in mean rank. On few datasets both are approximate."
         )
     for_any, for_pair = datasets_needed(models)
     if summary.datasets < for_pair:
