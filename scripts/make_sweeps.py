@@ -5,7 +5,7 @@ from typing import Any
 import yaml
 
 from holder.config.locations import CONFIGS
-from holder.config.paper import Study, read_study
+from holder.config.study.file import Study, read_study
 from holder.studies.sweeps import MODULE_COMMAND, TRAIN_COMMAND
 from holder.support.files import write_text
 

@@ -36,7 +36,7 @@ def data(
 
 def _fetch(name: str) -> None:
     from holder.config.locations import options
-    from holder.config.paper import read_study
+    from holder.config.study.file import read_study
     from holder.studies.run.fetching import fetch_for
 
     every = name == "all" and not Path(name).is_file()

@@ -34,7 +34,7 @@ def reproduce(
     """Reproduce a table or figure, or run a study of your own. Interrupt it at any time: the same command goes on."""
     from holder.config.locations import options
     from holder.config.overrides import parse
-    from holder.config.paper import read_study
+    from holder.config.study.file import read_study
     from holder.studies import transfer
     from holder.studies.reproduction import Reproduction
     from holder.studies.run.slurm_options import withholds_gpus

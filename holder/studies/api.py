@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from holder.config.overrides import flatten
-from holder.config.paper import read_study, study_of
+from holder.config.study.file import read_study, study_of
 from holder.config.user_classes import path_of
 from holder.studies.gathering import gather
 from holder.studies.report import overview

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from holder.config.identity import FILES, differences, key_of
-from holder.config.lines import label
 from holder.config.locations import read_yaml
+from holder.config.study.lines import label
 from holder.config.user_classes import is_unchanged
 from holder.runs.records import Record, read_record, read_versioned
 from holder.studies.compare.comparison import references

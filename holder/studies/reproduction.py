@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from holder.config.identity import sources_of
-from holder.config.paper import Cell, Study
+from holder.config.study.file import Cell, Study
 from holder.runs.folder import RELEASE, RunFolder
 from holder.runs.migrations import describe_earlier, earlier_defaults, release_of, selections
 from holder.runs.records import Record, code_hash

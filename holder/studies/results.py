@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from holder.config.paper import Cell, Study
+from holder.config.study.file import Cell, Study
 from holder.runs.records import Record
 from holder.runs.scores import sign
 from holder.studies.compare.verdicts import Interval, seed_interval, verdict

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from holder.config.paper import Study
+from holder.config.study.file import Study
 from holder.studies.reproduction import Reproduction
 from holder.studies.run.folder import StudyFolder
 from holder.support.console import say

@@ -9,7 +9,7 @@ from holder.config.compose import compose, from_dict, updated
 from holder.config.identity import key_of, migrate, settings_of, sources_of
 from holder.config.locations import options
 from holder.config.overrides import flatten, parse, to_overrides
-from holder.config.published import nearest_published
+from holder.config.study.published import nearest_published
 from holder.support.errors import HolderError
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from holder.config.paper import read_study
+from holder.config.study.file import read_study
 from holder.support.errors import HolderError
 
 

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from holder.config.compose import compose
-from holder.config.paper import read_study
+from holder.config.study.file import read_study
 from holder.studies import sweeps
 from holder.studies.reproduction import Reproduction
 from holder.studies.run import runner

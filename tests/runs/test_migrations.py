@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 import holder
 from holder.config.compose import compose, updated
 from holder.config.identity import folder_name, settings_of, sources_of
-from holder.config.paper import read_study
+from holder.config.study.file import read_study
 from holder.runs.folder import RunFolder
 from holder.runs.migrations import as_begun, earlier_defaults
 from holder.studies.reproduction import Reproduction

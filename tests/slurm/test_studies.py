@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from holder.config.paper import read_study
+from holder.config.study.file import read_study
 from holder.studies.reproduction import Reproduction
 from holder.studies.run.slurm import SlurmLauncher
 

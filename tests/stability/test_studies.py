@@ -5,7 +5,7 @@ import csv
 import pytest
 import torch
 
-from holder.config.paper import read_study
+from holder.config.study.file import read_study
 from holder.studies.measurements.combines import combine_distortion
 from holder.studies.measurements.exponents import exponent, gap_by_width, variance_by_width
 from holder.studies.measurements.trees import relu_separations

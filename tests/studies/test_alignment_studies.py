@@ -5,7 +5,7 @@ from dataclasses import asdict
 import pytest
 
 from holder.config.compose import compose
-from holder.config.paper import read_study
+from holder.config.study.file import read_study
 from holder.studies.measurements.wl import separated_pairs
 from holder.studies.reproduction import Reproduction
 from holder.studies.run.jobs import run_trial

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from holder.config.locations import CONFIGS, options
-from holder.config.paper import read_study
+from holder.config.study.file import read_study
 from holder.studies.reproduction import Reproduction
 from holder.studies.results import summarise
 from holder.studies.spec.trials import plan

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from holder.config.compose import compose
-from holder.config.paper import read_study
+from holder.config.study.file import read_study
 from holder.runs.folder import RunFolder
 from holder.studies.report import study as report
 from holder.studies.reproduction import Reproduction

@@ -8,8 +8,8 @@ from wandb.proto import wandb_internal_pb2
 from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
 
 from holder.config.compose import compose
-from holder.config.paper import read_study
 from holder.config.search import read_sweep
+from holder.config.study.file import read_study
 from holder.support.errors import HolderError
 from holder.training.experiment import run_experiment
 from scripts.make_sweeps import study_sweep

@@ -13,8 +13,8 @@ from click.testing import CliRunner
 from wandb.cli.cli import cli
 
 from holder.config.compose import compose
-from holder.config.lines import split_axes
 from holder.config.schema import LoggerConfig
+from holder.config.study.lines import split_axes
 from holder.support.errors import HolderError
 from holder.training.experiment import run_experiment
 from holder.training.logging import tracking

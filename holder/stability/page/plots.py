@@ -14,9 +14,9 @@ from torch_geometric.data import Data
 
 from holder.stability.conflicts import Conflict
 from holder.stability.distortion import LEVELS
-from holder.stability.drawing import draw_fit, draw_pair
 from holder.stability.findings import Findings, Pair
 from holder.stability.formatting import Legend, number
+from holder.stability.page.drawing import draw_fit, draw_pair
 from holder.stability.seeds import Estimate, Seeds
 from holder.support.plots import COLOURS, MARKERS, styled_figure, wrapped
 

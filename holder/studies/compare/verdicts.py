@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from holder.config.paper import Published
+from holder.config.study.file import Published
 
 LEVEL = 0.9  # an interval at this level is the usual test of equivalence: two one-sided tests at 5%
 RULE = (

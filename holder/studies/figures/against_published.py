@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from holder.config.paper import Study
+from holder.config.study.file import Study
 from holder.studies.figures.captions import add_title
 from holder.studies.results import Result
 from holder.support.plots import COLOURS, is_for_paper, plain, saved_figure, wrapped

@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 from matplotlib.collections import LineCollection
 
-from holder.config.paper import Study
+from holder.config.study.file import Study
 from holder.studies.results import Result
 from holder.support.plots import COLOURS, MARKERS, plain, saved_figure
 

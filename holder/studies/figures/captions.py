@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from matplotlib.figure import Figure
 
-from holder.config.paper import Study
+from holder.config.study.file import Study
 from holder.studies.results import Result, cuts_among, cuts_of
 from holder.support.plots import is_for_paper, plain
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter
 
-from holder.config.paper import Study
+from holder.config.study.file import Study
 from holder.studies.figures import against_published
 from holder.studies.figures.captions import add_title
 from holder.studies.results import Result

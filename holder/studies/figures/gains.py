@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from holder.config.paper import Study
+from holder.config.study.file import Study
 from holder.studies.compare.gains import Scores, above, above_zero, gains, rises_with
 from holder.studies.figures.captions import add_title
 from holder.studies.results import Result, cut_notes, cuts_of, further_seeds

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from holder.config.paper import Study
+from holder.config.study.file import Study
 from holder.studies.figures.captions import add_title
 from holder.studies.results import Result, cut_notes, cuts_of
 from holder.support.files import write_csv

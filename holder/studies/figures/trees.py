@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from holder.config.paper import Study
+from holder.config.study.file import Study
 from holder.studies.figures.captions import add_title
 from holder.studies.results import Result
 from holder.support.files import write_csv

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from holder.config.paper import Study
+from holder.config.study.file import Study
 from holder.studies.figures.captions import add_title
 from holder.studies.results import Result
 from holder.support.files import write_csv

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from holder.config.paper import Study
+from holder.config.study.file import Study
 from holder.studies.figures.captions import add_title
 from holder.studies.results import Result
 from holder.support.plots import is_for_paper, plain, saved_figure, shade_cells

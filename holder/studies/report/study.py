@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from holder.config.paper import Study
+from holder.config.study.file import Study
 from holder.config.user_classes import import_object
 from holder.runs.records import code_hash
 from holder.runs.scores import sign

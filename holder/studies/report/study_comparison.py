@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from holder.config.identity import key_of
-from holder.config.paper import Study
+from holder.config.study.file import Study
 from holder.runs.protocols import protocol_of
 from holder.runs.records import FORMAT, Record, read_versioned
 from holder.studies.compare.comparison import references

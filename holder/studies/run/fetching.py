@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from holder.config.identity import data_key
-from holder.config.paper import Study
 from holder.config.schema import Config
+from holder.config.study.file import Study
 from holder.config.user_classes import import_object
 from holder.studies.spec.trials import plan, python_path
 from holder.support.errors import HolderError

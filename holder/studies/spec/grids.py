@@ -8,8 +8,8 @@ from typing import Any
 
 from holder.config.checks import MeaninglessError
 from holder.config.identity import key_of
-from holder.config.lines import TableLine, as_settings
-from holder.config.paper import Study
+from holder.config.study.file import Study
+from holder.config.study.lines import TableLine, as_settings
 from holder.studies.spec.trials import Plan, Trial, cell_config
 from holder.support.errors import HolderError
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from holder.config.checks import MeaninglessError, check
 from holder.config.compose import SEARCHABLE, candidates, updated
-from holder.config.paper import Study
 from holder.config.schema import Config
 from holder.config.search import read_sweep
+from holder.config.study.file import Study
 from holder.support.errors import HolderError
 
 DEFAULT_SPACE = {

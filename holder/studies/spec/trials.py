@@ -9,11 +9,11 @@ from typing import Any
 
 from holder.config.compose import compose, is_setting, unknown_key
 from holder.config.identity import describe_changes, differences, folder_name, key_of, settings_of, slug, sources_of
-from holder.config.lines import as_settings
 from holder.config.overrides import flatten, literal, to_overrides
-from holder.config.paper import Cell, Study
 from holder.config.registry import AGGREGATIONS
 from holder.config.schema import Config, LoggerConfig
+from holder.config.study.file import Cell, Study
+from holder.config.study.lines import as_settings
 from holder.config.user_classes import is_import_path, source_hash
 from holder.runs.protocols import protocol_of
 from holder.studies.spec.searches import with_search

@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from holder.config.identity import describe_changes
-from holder.config.published import nearest_published
 from holder.config.schema import Config
+from holder.config.study.published import nearest_published
 from holder.data.dataset import GraphDataset
 from holder.runs.fits import fits_of, within_budget
 from holder.runs.folder import RunFolder

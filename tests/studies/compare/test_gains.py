@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from holder.config.paper import read_study
+from holder.config.study.file import read_study
 from holder.studies.compare.gains import above, above_zero, gains, rises_with
 from holder.studies.figures.gains import draw, draw_distortion
 from holder.studies.report.study import write_results_csv

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from holder.config.paper import read_study
+from holder.config.study.file import read_study
 from holder.studies.compare.entries import Entry
 from holder.studies.compare.ranks import datasets_needed, rank
 from holder.studies.report.study import result_table

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from holder.config.paper import Published, read_study
+from holder.config.study.file import Published, read_study
 from holder.studies.compare.verdicts import seed_interval, verdict
 from holder.studies.reproduction import Reproduction
 from holder.support.errors import HolderError

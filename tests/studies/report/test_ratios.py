@@ -1,4 +1,4 @@
-from holder.config.paper import read_study
+from holder.config.study.file import read_study
 from holder.studies.figures.timings import draw
 from holder.studies.results import Result
 

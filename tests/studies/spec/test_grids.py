@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from holder.config.compose import compose
-from holder.config.paper import read_study
+from holder.config.study.file import read_study
 from holder.studies.reproduction import Reproduction
 from holder.support.errors import HolderError
 from holder.training.build.datasets import load_data

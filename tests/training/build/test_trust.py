@@ -20,7 +20,7 @@ from holder.config.identity import settings_of
 from holder.config.known_safe import is_known_safe
 from holder.config.locations import as_yaml
 from holder.config.overrides import parse
-from holder.config.paper import read_study
+from holder.config.study.file import read_study
 from holder.runs.checkpoints import checkpoint_bytes
 from holder.runs.folder import RunFolder
 from holder.studies.reproduction import Reproduction

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from holder.config.lines import (
+from holder.config.locations import CONFIGS, find_file, read_yaml, user_folders
+from holder.config.study.lines import (
     TableLine,
     as_settings,
     by_name,
@@ -15,7 +16,6 @@ from holder.config.lines import (
     read_lines,
     split_axes,
 )
-from holder.config.locations import CONFIGS, find_file, read_yaml, user_folders
 from holder.support.errors import HolderError, check_choice, unknown
 
 _ALIASES = {"models": "rows", "datasets": "columns"}

@@ -7,8 +7,8 @@ from holder.config.compose import compose
 from holder.config.identity import differences, settings_of
 from holder.config.locations import options
 from holder.config.overrides import to_overrides
-from holder.config.paper import Published, read_study
 from holder.config.schema import Config
+from holder.config.study.file import Published, read_study
 
 
 @dataclass(frozen=True)
