@@ -56,7 +56,7 @@ def with_tables(page: str) -> str:
 
 
 def write_tables() -> None:
-    for path in DOCS.glob("*.md"):
+    for path in DOCS.rglob("*.md"):
         page = path.read_text(encoding="utf-8")
         if (fresh := with_tables(page)) != page:
             path.write_text(fresh, encoding="utf-8")

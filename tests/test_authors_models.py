@@ -1,7 +1,7 @@
 """Each recipe of Tables 3 to 5 computes what the authors' own model computes.
 
 The mirror's reference/ holds their numbers for one batch of six real graphs, in float64, with weights that follow from
-each tensor's name and shape. docs/paper-and-code.md gives the method.
+each tensor's name and shape. docs/reference/paper-and-code.md gives the method.
 """
 
 import json

@@ -36,7 +36,7 @@ def test_a_quick_run_gives_a_row_for_each_model():
 
 
 def test_the_manuals_tables_are_those_of_the_saved_figures():
-    pages = [path.read_text(encoding="utf-8") for path in figures.DOCS.glob("*.md")]
+    pages = [path.read_text(encoding="utf-8") for path in figures.DOCS.rglob("*.md")]
     shown = {match[2] for page in pages for match in figures.MARKED.finditer(page)}
     assert shown == set(BENCHMARKS) == {path.stem for path in figures.FOLDER.iterdir()}
     for page in pages:

@@ -1,4 +1,4 @@
-"""Follows docs/contributing.md in a copy of the source, and checks the layout that docs/architecture.md describes."""
+"""Follows the guide in docs/contributing/ in a copy of the source, and checks the layout that it describes."""
 
 import csv
 import json
@@ -22,7 +22,7 @@ ROOT = Path(__file__).parents[1]
 def test_the_guides_model_and_task_train(tmp_path):
     for folder in ("holder", "configs"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    guide = (ROOT / "docs" / "contributing.md").read_text(encoding="utf-8")
+    guide = (ROOT / "docs" / "contributing/contributing.md").read_text(encoding="utf-8")
     edits = re.findall(r"(?ms)^```(?:py|yaml)\n# ([\w/.]+)\n(.*?)^```", guide)
     assert len(edits) == 3 and not any((ROOT / name).exists() for name, _ in edits)
     for name, text in edits:
@@ -52,5 +52,5 @@ def test_no_folder_has_more_than_15_modules():
 
 @pytest.mark.parametrize("page", ["architecture.md", "contributing.md"])
 def test_the_files_that_a_page_names_exist(page):
-    names = re.findall(r"`([\w/]+/\w+\.py)`", (ROOT / "docs" / page).read_text(encoding="utf-8"))
+    names = re.findall(r"`([\w/]+/\w+\.py)`", (ROOT / "docs/contributing" / page).read_text(encoding="utf-8"))
     assert names and [name for name in names if not ((ROOT / name).exists() or (ROOT / "holder" / name).exists())] == []

@@ -12,7 +12,7 @@ from torch_geometric.utils import from_networkx
 
 PAGES = {
     page.name: blocks
-    for page in sorted(Path(__file__).parents[1].glob("docs/*.md"))
+    for page in sorted(Path(__file__).parents[1].glob("docs/**/*.md"))
     if (blocks := re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text(encoding="utf-8")))
 }
 SHORT = ("trainer.max_epochs=1", "run_dir=run")

@@ -1,4 +1,4 @@
-"""The tutorial of docs/your-model.md, from the wheel, outside the checkout."""
+"""The tutorial of docs/guides/your-model.md, from the wheel, outside the checkout."""
 
 import csv
 import json

@@ -1,4 +1,4 @@
-# The hypothesis and its tests are in docs/where-sorting-pays.md. They were fixed, with this file, before the first run.
+# The hypothesis and its tests are in docs/reference/where-sorting-pays.md. They were fixed, with this file, before the first run.
 title: "Where sorting pays: test accuracy (%) at 30,000 parameters"
 settings:
   recipe: common

@@ -198,7 +198,7 @@ def test_the_manuals_commands_run(audit, holder_command):
     ours = dict.fromkeys(("esol", "mutag", "molecules.csv", "new.csv"), "in.csv") | {"logS": "size"}
     ours |= {"outputs/sort": "sort", "outputs/mine": "whole", "model.zip": "whole.zip"}
     ours |= {"my_gnn.Net": "audited_models.Net", "my_gnn:build": "audited_models:pooled"}
-    manual = (Path(__file__).parents[2] / "docs" / "stability.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "reference/stability.md").read_text(encoding="utf-8")
     commands = [shlex.split(line, comments=True) for line in re.findall(r"(?m)^holder (.*)", manual)]
     assert {words[0] for words in commands} == {"audit", "distance"}
     for words in commands:

@@ -1,4 +1,4 @@
-"""One test for each row of the feature table in docs/layers.md, run on the layer of each column."""
+"""One test for each row of the feature table in docs/reference/layers.md, run on the layer of each column."""
 
 import copy
 import io
@@ -46,7 +46,7 @@ def row(name):
 
 def table():
     """{(row, column): "yes" or "no"} from the page."""
-    page = (Path(__file__).parents[2] / "docs" / "layers.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "reference/layers.md").read_text()
     lines = re.search(r"^\| Feature \|.*?(?=\n\n)", page, re.DOTALL | re.MULTILINE)[0].replace("`", "").splitlines()
     header, _, *rows = ([cell.strip() for cell in line.strip("|").split("|")] for line in lines)
     return {(name, column): cell for name, *cells in rows for column, cell in zip(header[1:], cells, strict=True)}

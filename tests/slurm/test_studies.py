@@ -137,7 +137,7 @@ def test_slurm_takes_the_options(options, asked, cluster, submit, tmp_path):
 
 def test_the_manuals_commands(cluster, submit, mirror, tmp_path, monkeypatch, holder_command):
     monkeypatch.chdir(tmp_path)
-    (block,) = re.findall(r"(?ms)^```bash\n(.*?)^```", (ROOT / "docs/clusters.md").read_text(encoding="utf-8"))
+    (block,) = re.findall(r"(?ms)^```bash\n(.*?)^```", (ROOT / "docs/guides/clusters.md").read_text(encoding="utf-8"))
     fetch, launch, status = (shlex.split(line, comments=True)[1:] for line in block.splitlines())
     assert holder_command(*fetch)[0] == 0
     assert "Jobs submitted: 100." in submit(*launch[1:])[1]

@@ -69,7 +69,7 @@ def test_an_agent_runs_table_3_and_the_server_gets_the_recorded_score(server, mi
 
 
 def test_wandbs_own_commands_run_the_manuals_sweep_through_train_py(server, mirror, monkeypatch):
-    (text,) = blocks(ROOT / "docs" / "wandb.md", "yaml")
+    (text,) = blocks(ROOT / "docs" / "reference/wandb.md", "yaml")
     sweep = yaml.safe_load(text)
     assert "command" not in sweep  # so the agent passes --key=value
     sweep["parameters"] |= {"trainer.max_epochs": {"value": 2}, "protocol.folds": {"value": 2}}

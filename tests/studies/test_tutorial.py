@@ -1,4 +1,4 @@
-"""docs/tutorial.md and its notebook, on two tiny datasets."""
+"""docs/guides/tutorial.md and its notebook, on two tiny datasets."""
 
 import json
 import re
@@ -17,7 +17,7 @@ import holder
 from holder.support.plots import is_for_paper
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs" / "guides/tutorial.md").read_text(encoding="utf-8")
 BLOCKS = dict(re.findall(r"(?ms)^```(\w+)\n(.*?)^```", PAGE))
 CELLS = json.loads((ROOT / "examples" / "tutorial.ipynb").read_text(encoding="utf-8"))["cells"]
 HAS_LATEX = shutil.which("pdflatex") is not None

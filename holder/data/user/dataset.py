@@ -78,7 +78,7 @@ def load_file(
     neighbours: int | None = None,
     extras: Sequence[str] = (),
 ) -> UserData:
-    """Read a labelled file, infer its task and split it. docs/file-formats.md gives the rules.
+    """Read a labelled file, infer its task and split it. docs/reference/file-formats.md gives the rules.
 
     The rows that are not used are written to the CSV file `report`, if there are any, even when they are too many.
     Molecules get R and S as their chirality, unless `chirality` is "ogb".

@@ -1,4 +1,4 @@
-"""The back end for GPUs. The contract is in `dispatch`; docs/gpu.md describes the kernels."""
+"""The back end for GPUs. The contract is in `dispatch`; docs/reference/gpu.md describes the kernels."""
 
 import torch
 from torch import Tensor

@@ -1,4 +1,4 @@
-"""The tests of the study `continuous`, across datasets. docs/where-sorting-pays.md states them."""
+"""The tests of the study `continuous`, across datasets. docs/reference/where-sorting-pays.md states them."""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,4 +1,4 @@
-"""Graphs in JSON: one object a line, or a list of them. docs/file-formats.md describes the keys."""
+"""Graphs in JSON: one object a line, or a list of them. docs/reference/file-formats.md describes the keys."""
 
 import json
 import re
