@@ -37,7 +37,8 @@ if TYPE_CHECKING:
 class Model:
     """A trained model, or an ensemble. It takes PyG graphs and, if it was trained on such, sets or molecules.
 
-    Each method gives one row for each input. `run_dir` and `result` are None unless it comes from one run folder.
+    Each method gives one row for each input, or for each node of each if the labels were on nodes.
+    `run_dir` and `result` are None unless it comes from one run folder.
     """
 
     def __init__(self, trained: Trained, run_dir: Path | None = None) -> None:
@@ -112,6 +113,8 @@ class Model:
         """For `holder.stability.audit`: the first fold's network, with the inputs as it reads them."""
         from holder.inference.subjects import configured_subject
 
+        if self.task.on_nodes:
+            raise HolderError("The audit compares whole graphs, and this model predicts for nodes. Audit another.")
         first, items = self._trained.members[0], self._listed(inputs)
         graphs = self._encoded(items, first.config.encoding)
         for graph, item in zip(graphs, items, strict=True):

@@ -26,6 +26,7 @@ from holder.runs.migrations import as_begun, earlier_defaults
 from holder.runs.protocols import protocol_of
 from holder.support.errors import HolderError
 from holder.training.build.datasets import LoadedData, encoded_data, source_options, with_task
+from holder.training.build.node_tasks import with_own_folds
 from holder.training.callbacks import hand_over
 from holder.training.experiment import run_experiment
 from holder.training.logging.console import watch
@@ -83,7 +84,7 @@ def fit(
             named_then = _named(config, name)
         if (then := as_begun(named_then, words)) is not named_then:
             named_config, data = _in_memory(_named(then, config.dataset.name), *parts)
-    return _run(named_config, data, verbose)
+    return _run(with_own_folds(named_config, words, data), data, verbose)
 
 
 def _named(config: Config, name: str | None) -> Config:
@@ -114,7 +115,7 @@ def _in_memory(config: Config, graphs: Any, val: Any, test: Any) -> tuple[Config
 def train(*overrides: str, verbose: bool = True, **settings: Any) -> Model:
     """Run what `holder train` runs with these overrides. `settings` are written as in `fit`."""
     words = [*overrides, *to_overrides(_settings(settings))]
-    return _run(as_begun(compose(words), words), None, verbose)
+    return _run(with_own_folds(as_begun(compose(words), words), words), None, verbose)
 
 
 def _run(config: Config, data: LoadedData | None, verbose: bool) -> Model:

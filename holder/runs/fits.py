@@ -7,7 +7,7 @@ from holder.config.schema import Config
 from holder.runs.protocols import protocol_of
 
 MIN_BUDGETED_EPOCHS = 15
-FULL_BATCH_EPOCHS = 500  # on a single graph, an epoch is a single step
+FULL_BATCH_EPOCHS, FULL_BATCH_PATIENCE = 500, 100  # on a single graph, an epoch is a single step
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,9 @@ def within_budget(config: Config, graphs: int) -> Config:
     """The config with the epochs that schedule.graph_budget gives a dataset of this size, or itself."""
     budget = config.schedule.graph_budget
     if budget is not None and graphs == 1 and config.trainer.max_epochs < FULL_BATCH_EPOCHS:
-        return replace(config, trainer=replace(config.trainer, max_epochs=FULL_BATCH_EPOCHS))
+        patience = config.protocol.patience and max(config.protocol.patience, FULL_BATCH_PATIENCE)
+        trainer = replace(config.trainer, max_epochs=FULL_BATCH_EPOCHS)
+        return replace(config, trainer=trainer, protocol=replace(config.protocol, patience=patience))
     epochs = config.trainer.max_epochs if budget is None else max(MIN_BUDGETED_EPOCHS, budget // graphs)
     if epochs >= config.trainer.max_epochs:
         return config

@@ -255,8 +255,9 @@ def _check_setup(run: Config, data: LoadedData, fits: list[FitPlan]) -> list[str
     if len(dataset.folds) > 1 and config.protocol.name == "holdout":
         notes.append(f"This is the first of {len(dataset.folds)} given splits. protocol=masks trains on each.")
     if (shorter := within_budget(config, len(dataset))) is not config:
-        epochs = shorter.trainer.max_epochs
-        notes.append(f"A dataset of this size gets {epochs} epochs. Set trainer.max_epochs for more or fewer.")
+        epochs, patience = shorter.trainer.max_epochs, shorter.protocol.patience
+        waits = f", and a patience of {patience}" if patience != config.protocol.patience else ""
+        notes.append(f"A dataset of this size gets {epochs} epochs{waits}. Set trainer.max_epochs for more or fewer.")
     return notes + notes_on_unread(config, model, dataset.edge_features is not None)
 
 

@@ -21,7 +21,7 @@ from holder.support.errors import HolderError
 from holder.training.build.datasets import load_data
 
 LISTED_ROWS = 30
-_NEED_MORE = ("file", "heterophilous", "ogb", "tu")  # configs that name no dataset by themselves
+_NEED_MORE = ("file", "ogb", "tu")  # configs that name no dataset by themselves
 
 
 def description(name_or_file: str, overrides: Sequence[str] = ()) -> list[tuple[str, str]]:

@@ -42,7 +42,9 @@ def unseen_parts(config: Config, dataset: GraphDataset, fold: int) -> dict[str, 
             " graphs, add protocol.exclude_seen=false."
         )
     is_seen = torch.isin(_hashes(dataset.store, dataset.node_features), seen)
-    held_out = {name: parts[name][~is_seen[parts[name]]] for name in ("test", "val") if name in parts}
+    # A model of nodes counts its validation nodes as seen, and they may validate again.
+    names = [protocol_of(config).scored] if dataset.task.on_nodes else ["test", "val"]
+    held_out = {name: parts[name][~is_seen[parts[name]]] for name in names if name in parts}
     for name, unseen in held_out.items():
         if not len(unseen) or not _has_score(dataset, unseen):
             raise HolderError(

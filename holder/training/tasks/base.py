@@ -94,8 +94,8 @@ class Objective:
         scores = [score for score in self.target_scores(outputs, y) if score is not None]
         if not scores:
             raise HolderError(
-                f"{self.task.metric} is undefined on these {len(y)} held-out graphs: no target has enough labels "
-                "(it needs both classes, or two values). Score more graphs. In training, hold out more, stratify the "
+                f"{self.task.metric} is undefined on these {len(y)} held-out rows: no target has enough labels "
+                "(it needs both classes, or two values). Score more of them. In training, hold out more, stratify the "
                 "split, or raise trainer.limit_val_batches."
             )
         return float(np.mean(scores))

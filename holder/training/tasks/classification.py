@@ -27,7 +27,11 @@ class Classification(Objective):
         return np.array([*self.class_names(target), None], object)[np.nan_to_num(labels, nan=-1).astype(int)]
 
     def describe_constant(self) -> str:
-        return "the commonest training class" if self.task.metric in OF_CLASSES else "one score for every graph"
+        return (
+            "the commonest training class"
+            if self.task.metric in OF_CLASSES
+            else f"one score for every {self.task.level}"
+        )
 
     def probability_table(self, values: np.ndarray) -> np.ndarray:
         """What `Model.predict_proba` returns."""
@@ -150,4 +154,4 @@ class Multiclass(Classification):
             for row, column in np.argwhere(counts):
                 colour = "white" if counts[row, column] > 0.6 * counts.max() else "black"
                 axes.text(column, row, counts[row, column], ha="center", va="center", color=colour, fontsize=8)
-        return f"accuracy {(predicted == truth).mean():.1%}, {len(truth):,} graphs"
+        return f"accuracy {(predicted == truth).mean():.1%}, {len(truth):,} {self.task.level}s"

@@ -36,4 +36,4 @@ class Regression(Objective):
         ends = [min(predicted.min(), truth.min()), max(predicted.max(), truth.max())]
         axes.plot(ends, ends, color="grey", linewidth=0.8)
         axes.scatter(truth, predicted, s=14, alpha=0.6, linewidths=0)
-        return f"RMSE {np.sqrt(np.square(predicted - truth).mean()):.3g}, {len(truth):,} graphs"
+        return f"RMSE {np.sqrt(np.square(predicted - truth).mean()):.3g}, {len(truth):,} {self.task.level}s"
