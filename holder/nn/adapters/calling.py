@@ -41,7 +41,10 @@ def named_inputs(module: nn.Module, name: str, extras: Collection[str] = ()) -> 
 def named_extras(given: Mapping[str, Any], names: Collection[str]) -> dict[str, Tensor]:
     """Of the attributes that a model is called with, those that it reads."""
     if missing := [name for name in names if given.get(name) is None]:
-        raise HolderError(f"This model reads the graphs' {missing[0]}, and was called without it. Pass it by name.")
+        raise HolderError(
+            f"This model is given the graphs' {missing[0]}, and was called without it. Pass it by name. An audit"
+            " cannot, since its distances know only features and edges."
+        )
     return {name: given[name] for name in names}
 
 
