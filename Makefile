@@ -21,7 +21,7 @@ $(error .venv holds another build of torch. Remove .venv, and run this again)
 endif
 endif
 
-.PHONY: help setup demo test test-fast pytest test-slurm test-lowest lint format bench gpu-check sweeps results
+.PHONY: help setup demo test test-fast pytest test-slurm test-lowest lint format bench gpu-check sweeps results numbers docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / {sub(/%/, "NAME", $$1); printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -82,6 +82,7 @@ format: $(TOOLS) ## Format the code
 
 bench: $(READY) ## Run the benchmark ARGS=NAME, and write its figures into the manual; ARGS=--help lists them
 	$(PYTHON) -m benchmarks $(ARGS)
+	$(PYTHON) scripts/quote_results.py
 
 gpu-check: $(READY) ## Test and time the kernels and models on a GPU, into one report
 	$(PYTHON) scripts/gpu_check.py $(ARGS)
@@ -89,8 +90,16 @@ gpu-check: $(READY) ## Test and time the kernels and models on a GPU, into one r
 sweeps: $(READY) ## Generate configs/sweep/ from configs/paper/
 	$(PYTHON) scripts/make_sweeps.py
 
-results: $(READY) ## Draw docs/results/ again from its records
+results: $(READY) ## Draw docs/results/ again from its records, and quote it anew
 	for records in docs/results/*/records; do \
 		folder=$$(dirname $$records); \
 		$(PYTHON) -m holder reproduce $$(basename $$folder) --render --out $$folder || exit; \
 	done
+	$(MAKE) --no-print-directory numbers
+
+numbers: $(READY) ## Write the numbers that the README and the manual quote from docs/results/
+	$(PYTHON) scripts/quote_results.py
+	$(PYTHON) -m benchmarks tables
+
+docs: $(TOOLS) ## Build the manual into build/site/
+	$(PYTHON) -m mkdocs build

@@ -1,4 +1,4 @@
-"""The README's commands and the manual's Python run, and the manual's links lead somewhere."""
+"""The README's commands run and its numbers are the records', and the manual builds, with links that lead somewhere."""
 
 import re
 import shlex
@@ -7,6 +7,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from mkdocs.commands.build import build
+from mkdocs.config import load_config
+
+import holder
+from holder.cli.main import COMMANDS
+from holder.config.schema import DEFAULTS
+from scripts import quote_results
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted({*ROOT.glob("docs/**/*.md")} - {*ROOT.glob("docs/results/**/*.md")})]
@@ -60,7 +67,7 @@ def test_links_lead_somewhere(page):
         name, _, anchor = link.partition("#")
         target = page.parent / name if name else page
         assert target.exists(), link
-        if anchor:
+        if anchor and target.name != "keys.md":  # its headings are generated, and the site's build checks them
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], link
 
@@ -70,3 +77,42 @@ def test_the_files_that_the_manual_names_exist():
     text = "\n".join(page.read_text(encoding="utf-8") for page in pages)
     named = re.findall(r"[` ]((?:holder|tests|benchmarks|scripts|examples)/[\w/]+\.(?:py|sh))\b", text)
     assert named and [name for name in named if not (ROOT / name).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_quoted_numbers_are_those_of_the_results(page):
+    text = page.read_text(encoding="utf-8")
+    assert quote_results.with_numbers(text) == text, "make numbers"
+    assert bool(quote_results.MARKED.search(text)) == (page in quote_results.PAGES)
+
+
+def test_quotes_follow_the_results(tmp_path, monkeypatch):
+    monkeypatch.setattr(quote_results, "RESULTS", tmp_path)
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "results.csv").write_text(
+        "row,column,published,ours,std,runs,scale,verdict\n"
+        "A,x,0.5,0.6,0.1,3,full,better\nA,y,0.7,0.7,,1,full,one seed: within\n"
+        "B,x,,0.2,,1,1 of 4 seeds,\nB,y,,,,0,,not run\nC,x,0.1,,,0,quoted,not run\n"
+    )
+    for quote, text in {
+        "mean:mine,A,ours": "65.0%",
+        "score:mine,A,x": "0.600 ± 0.100 (3 runs; published 0.500)",
+        "status:mine": "[3 of 4 run](../results/mine/table.md); 1 cut; 1 is better, 1 is close on a single seed",
+        "status:other": "Not run",
+    }.items():
+        assert quote_results.with_numbers(f"<!--{quote}-->old<!--end-->") == f"<!--{quote}-->{text}<!--end-->"
+
+
+def test_the_site_builds_strictly_and_has_all_that_is_public(tmp_path):
+    config = load_config(str(ROOT / "mkdocs.yml"), site_dir=str(tmp_path))
+    assert config.strict
+    build(config)
+    pages = {path.stem: path.read_text(encoding="utf-8") for path in tmp_path.glob("reference/*.html")}
+    modules = (holder, holder.nn, holder.distances, holder.stability, holder.testing)
+    names = [f"{module.__name__}.{name}" for module in modules for name in module.__all__]
+    assert [name for name in names if f'id="{name}"' not in pages["api"]] == []
+    assert [name for name in COMMANDS if f'id="{name}"' not in pages["commands"]] == []
+    assert [key for key in DEFAULTS if f"<code>{key}</code>" not in pages["keys"]] == []
+    assert "the number of layers" in pages["keys"] and "--dry-run" in pages["commands"]
+    for path in tmp_path.rglob("*.html"):
+        assert not re.search(r'<(?:script|link|img)[^>]*(?:src|href)="(?:https?:)?//', path.read_text(encoding="utf-8"))

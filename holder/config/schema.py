@@ -28,7 +28,7 @@ class DatasetConfig:
     path: str | None = None  # file
     targets: list[str] | None = None  # file: the columns to predict
     smiles_column: str | None = None  # file: found by itself if there is only one
-    task: str | None = None  # own data: a name in registry.TASKS, or an import path; null infers it
+    task: str | None = None  # own data: binary, multilabel, multiclass, regression or an import path; null infers it
     decimal: str | None = None  # file: point or comma, where the numbers do not tell
     split: str | None = None  # file: random, stratified, scaffold, column or file; kfold stands for protocol=nested
     split_column: str | None = None  # file: a column that holds train, val and test
@@ -37,9 +37,7 @@ class DatasetConfig:
     max_unreadable: float | None = None  # file: the largest share of rows that may fail to parse
     chirality: str | None = None  # file: cip (R and S) or ogb; null is cip for dataset.path, ogb for a named table
     mixed_values: str | None = None  # file: drop or keep bounds and values in other units; null stops at them
-    missing: list[Any] | None = (
-        None  # own data: the cells that mean no label; null is NA and its like, and stops at -999
-    )
+    missing: list[Any] | None = None  # own data: cells that mean no label; null is NA and its like, and stops at -999
     node_features: list[str] | None = None  # own PyG graphs: the attributes that are read; null is [x]
     edge_features: list[str] | None = None  # own PyG graphs: null is [edge_attr]
     radius: float | None = None  # own PyG graphs, SDF: in place of their edges, join nodes whose `pos` are this near
@@ -77,8 +75,8 @@ class ModelConfig:
     layer: str = "mpnn"  # a name in registry.LAYERS (mpnn takes any aggregation), or a convolution's import path
     network: str | None = None  # the import path of a whole model, which replaces encoder, layers, readout and head
     options: dict[str, Any] = field(default_factory=dict)  # arguments of a layer or model that is named by its path
-    width: int = 64
-    depth: int = 3
+    width: int = 64  # the channels of a layer
+    depth: int = 3  # the number of layers
     budget: int | None = None  # replaces `width` by the largest within this many parameters
     embed: bool = False  # map float features to `width` first; categorical ones always are
     edge_features: str | None = None  # direct (as they are, or one-hot), shared (one embedding) or per_layer
@@ -86,7 +84,7 @@ class ModelConfig:
     embedding_init: str = "xavier"  # xavier or normal: how the embeddings of categories start
     norm: str | None = None  # batch or layer; for fgnn, graph or (in alignment) centred
     activation: str | None = None  # relu, gelu, elu, silu, leaky_relu, tanh or sigmoid
-    dropout: float = 0.0
+    dropout: float = 0.0  # after each layer
     residual: bool = False  # from the second layer on
     residual_first: bool = False  # in the first layer too
     feed_forward: bool = False  # end each layer with a feed-forward block
@@ -114,7 +112,7 @@ class ModelConfig:
 class AggregationConfig:
     """The aggregation of `model.layer=mpnn`. A null option has the default of its class."""
 
-    name: str | None = None  # a name in registry.AGGREGATIONS, or an import path
+    name: str | None = None  # a choice of the group `aggregation`, or an import path
     bias: bool | None = None  # sort, adaptive_relu
     collapse: str | None = None  # sort: matrix or vector
     project_blank: bool | None = None  # sort: the blank is projected like an element
@@ -235,7 +233,7 @@ class LoggerConfig:
 @dataclass
 class StabilityConfig:
     every: int = 0  # log the distortion on fixed validation pairs every this many epochs; 0 is never
-    pairs: int = 256
+    pairs: int = 256  # how many pairs
 
 
 @dataclass

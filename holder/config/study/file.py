@@ -59,26 +59,26 @@ class Study:
     """The keys of a study file. A cell's settings are `settings`, then its row's, its column's, and its own."""
 
     path: Path
-    rows: dict[str, Any]  # by name: a TableLine, or plain settings
-    columns: dict[str, Any] = field(default_factory=lambda: {"score": {}})
+    rows: dict[str, Any]  # names with their settings, or a list of settings that name themselves
+    columns: dict[str, Any] = field(default_factory=lambda: {"score": {}})  # likewise
     title: str = ""
     notes: list[str] = field(default_factory=list)  # printed under the table
-    settings: Any = None
+    settings: Any = None  # what all cells share; they may also stand at the top of the file
     cells: dict[str, dict[str, Any]] = field(default_factory=dict)  # by row and column; null leaves a cell out
-    seeds: list[int] = field(default_factory=lambda: [0])
-    optional: list[str] = field(default_factory=list)  # rows
-    published: dict[str, dict[str, Any]] = field(default_factory=dict)  # mean, [mean, std] or a mapping
-    published_runs: int = 1
+    seeds: list[int] = field(default_factory=lambda: [0])  # a list, or a count
+    optional: list[str] = field(default_factory=list)  # rows that run only when `--only` picks them
+    published: dict[str, dict[str, Any]] = field(default_factory=dict)  # by row and column: mean, or [mean, std]
+    published_runs: int = 1  # how many runs a published mean is of
     percent: bool | None = None  # published values are written, and tables printed, in percent
-    digits: int = 4
+    digits: int = 4  # printed after the point
     goal: str | None = None  # max, min or match; by default it follows from the metric
     scale: str | None = None  # what this study cuts from the published recipe
     quick: Any = None  # overrides for --quick
     figure: str | None = None  # module:function that draws the result
     fetch: list[str] = field(default_factory=list)  # module:function that caches data which no config names
-    config_dir: str | None = None  # the user's config groups; by default `configs` beside the file, if it exists
-    search: Any = None  # settings that each cell tries, and chooses among on validation: see studies/spec/searches.py
-    baseline: str | Literal[False] | None = None  # the row, column or cell to test against; False for no tests
+    config_dir: str | None = None  # your config groups; by default `configs` beside the file, or else its folder
+    search: Any = None  # settings that each cell tries, and chooses among on validation
+    baseline: str | Literal[False] | None = None  # the row, column or row/column to test against, or false
     tolerance: float | dict[str, float] | None = None  # of verdicts, for all or by column; by default the rounding
 
     @property

@@ -1,4 +1,4 @@
-"""The back end for GPUs. The contract is in `dispatch`; docs/reference/gpu.md describes the kernels."""
+"""The back end for GPUs. The contract is in `dispatch`, and the limits are in docs/reference/gpu.md."""
 
 import torch
 from torch import Tensor
