@@ -37,6 +37,7 @@ nav:
       - Tutorial: guides/tutorial.md
       - guides/your-data.md
       - guides/your-model.md
+      - guides/node-tasks.md
       - guides/studies.md
       - guides/reproducing.md
       - guides/clusters.md

@@ -19,6 +19,7 @@ BENCHMARKS = {
     "fast_paths": "fast_paths:measure",
     "epoch": "epoch:measure",
     "user_layer": "user_layer:measure",
+    "nodes": "nodes:measure",
     "cores": "cores:measure",
     "data": "data:measure",
     "tmd": "tmd:measure",

@@ -9,6 +9,7 @@ from holder.config.compose import compose, from_dict, updated
 from holder.config.identity import key_of, migrate, settings_of, sources_of
 from holder.config.locations import options
 from holder.config.overrides import flatten, parse, to_overrides
+from holder.config.registry import SOURCES
 from holder.config.study.published import nearest_published
 from holder.support.errors import HolderError
 
@@ -58,7 +59,7 @@ def test_every_recipe_names_a_real_pair_and_composes():
         if variant and model in options("model"):
             datasets = [dataset for dataset in options("dataset") if f"{variant}_".startswith(f"{dataset}_")]
             assert datasets, f"{name} names no dataset"
-            needs = {"file": ["dataset.path=a.csv"], "ogb": ["dataset.name=ogbg-molhiv"]}.get(variant, [])
+            needs = [f"dataset.{SOURCES[variant].example}"] if variant in ("file", "ogb", "heterophilous") else []
             chosen = [] if variant in datasets else [f"recipe={name}"]
             assert compose([f"model={model}", f"dataset={max(datasets)}", *chosen, *needs]).recipe, name
         else:

@@ -1,11 +1,14 @@
 """Labels on nodes, from the data to the record."""
 
 import csv
+from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch_geometric.data import Data
-from torch_geometric.nn import GCNConv
+from torch_geometric.nn import GCNConv, GraphSAGE
 from torch_geometric.utils import to_undirected
 
 import holder
@@ -13,7 +16,7 @@ from holder.config.compose import compose
 from holder.data.user.dataset import from_graphs
 from holder.nn.models.baselines import GCNLinear
 from holder.runs.checkpoints import load_checkpoint
-from holder.runs.fits import fits_of
+from holder.runs.fits import fits_of, within_budget
 from holder.support.errors import HolderError
 from holder.training.build.datasets import load_data
 from holder.training.experiment import new_fit
@@ -165,3 +168,88 @@ def test_gcn_linear_is_pygs_convolution_plus_a_linear_map(seed):
     found, expected = ours(x, edges)[0], stock(x, edges) + ours.conv.own(x)
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), x) for y in (found, expected)))
+
+
+def test_the_columns_of_masks_are_the_folds_unless_a_protocol_is_chosen(own_module, holder_command):
+    data = graph(splits=3)
+    result = holder.fit(data, **SMALL).result
+    assert result["protocol"] == "masks" and len(set(result["splits"])) == 3 and result["overlap"] == 22 / 68
+    assert len(holder.fit(data, protocol="holdout", **SMALL).result["scores"]) == 1
+    torch.save([data], "graph.pt")
+    own_module("mine", "def make():\n    return torch.load('graph.pt', weights_only=False)\n")
+    status, printed = holder_command("train", "dataset=mine:make", "trainer.max_epochs=1", "run_dir=run")
+    assert status == 0 and "3 folds" in printed, printed
+
+
+def test_other_masks_are_another_run():
+    data = graph()
+    first = holder.fit(data, **SMALL)
+    data.train_mask, data.val_mask = data.val_mask, data.train_mask
+    assert holder.fit(data, **SMALL).run_dir != first.run_dir
+
+
+@pytest.mark.filterwarnings("ignore:.*are not scored")
+@pytest.mark.parametrize("model", ["sortmpnn", "gps", "mgnn", GraphSAGE])
+def test_a_model_predicts_and_scores_nodes_as_its_run_did(model):
+    data = graph(40, "regression")
+    trained = holder.fit(data, model=model, budget=3000, depth=2, max_epochs=2)
+    written = [float(row["predicted_y[1]"]) for row in predictions(trained) if row["split"] == "test"]
+    found = trained.predict([graph(7, splits=0), data])
+    assert found.shape == (47, 2) and len(trained.embed(data)) == 40
+    assert found[7:, 1][data.test_mask] == pytest.approx(written, rel=1e-4)
+    scored = trained.evaluate(data)
+    assert scored["of"] == "unseen" and scored["scored_rows"] == 10
+    assert scored["mean"] == pytest.approx(trained.result["mean"], rel=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:.*are not scored")
+def test_nodes_that_training_has_seen_are_scored_apart_in_any_numbering():
+    data = graph(splits=0)
+    trained, order = holder.fit(data, **SMALL), torch.arange(90).roll(7)
+    scored = trained.evaluate(Data(data.x[order], order.argsort()[data.edge_index], y=data.y[order]))
+    assert (scored["scored_rows"], scored["seen"]["scored_rows"]) == (9, 81)
+    assert scored["mean"] == pytest.approx(trained.result["mean"])
+    with pytest.raises(HolderError, match="predicts for nodes"):
+        trained.evaluate(Data(data.x, data.edge_index, y=data.y[:1]))
+
+
+def test_the_commands_train_resume_export_and_predict_a_row_a_node(holder_command):
+    torch.save([graph()], "graph.pt")
+    torch.save([graph(5, splits=0), graph(12, splits=0)], "new.pt")
+    train = "train", "dataset=file", "dataset.path=graph.pt", "schedule.name=constant", "model.dropout=0.2"
+    for epochs, folder in ((2, "resumed"), (4, "resumed"), (4, "whole")):
+        assert (
+            holder_command(*train, f"trainer.max_epochs={epochs}", "protocol.select=last", f"run_dir={folder}")[0] == 0
+        )
+    torch.testing.assert_close(*(last_weights(holder.load(name)) for name in ("resumed", "whole")), rtol=0, atol=0)
+    assert holder_command("export", "whole", "--out", "model.zip")[0] == 0
+    assert holder_command("predict", "model.zip", "new.pt", "--out", "new.csv", "--embeddings", "new.npy")[0] == 0
+    table = pd.read_csv("new.csv")
+    assert table["graph"].tolist() == [0] * 5 + [1] * 12 and table["node"].tolist() == [*range(5), *range(12)]
+    assert table["predicted_y"].notna().all() and np.load("new.npy").shape == (17, 64)
+    assert "on 22 of 90 rows, unseen" in holder_command("evaluate", "model.zip", "graph.pt")[1]
+    status, printed = holder_command("audit", "whole", "--out", "audit")
+    assert status and "compares whole graphs" in printed
+
+
+def test_a_second_training_scores_no_node_that_the_first_has_seen():
+    data = graph(splits=2)
+    first, second = (data.clone().update({name: data[name][:, column] for name in MASKS}) for column in (0, 1))
+    start = holder.fit(first, **SMALL).run_dir
+    assert holder.fit(first, init_from=str(start), max_epochs=1).result["seen"] == 0
+    rows = predictions(holder.fit(second, init_from=str(start), max_epochs=1))
+    assert [row["split"] == "test" for row in rows] == data.test_mask.all(1).tolist()
+
+
+def test_a_single_graph_gets_more_epochs_unless_their_number_is_given():
+    default, given = (
+        within_budget(compose(["dataset=torch_geometric.datasets.KarateClub", *more]), 1)
+        for more in ([], ["trainer.max_epochs=7"])
+    )
+    assert (default.trainer.max_epochs, default.protocol.patience, given.trainer.max_epochs) == (500, 100, 7)
+
+
+def test_the_manuals_commands_run(mirror, holder_command):
+    page = (Path(__file__).parents[2] / "docs" / "guides" / "node-tasks.md").read_text(encoding="utf-8")
+    commands = [line.split()[1:] for line in page.splitlines() if line.startswith("holder train")]
+    assert [holder_command(*words, "trainer.max_epochs=1")[0] for words in commands] == [0, 0]

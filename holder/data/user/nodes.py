@@ -61,7 +61,7 @@ def _targets(source: Source, columns: list[int], masks: np.ndarray | None, optio
     assert source.node_labels is not None
     nodes = source.node_labels.cells
     if masks is not None and (masks == 2).any():
-        nodes = [own if is_read else ("",) * len(own) for own, is_read in zip(nodes, (masks >= 0).any(1), strict=True)]
+        nodes = [own if part >= 0 else ("",) * len(own) for own, part in zip(nodes, masks.max(1), strict=True)]
     cells = {source.columns[column]: [own[column] for own in nodes] for column in columns}
     task = options.task or source.task_hint
     if options.task is None and task == "classification" and are_counts(emptied(cells["y"], options.missing)):

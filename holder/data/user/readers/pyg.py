@@ -12,10 +12,10 @@ import torch
 from torch_geometric.data import Batch, Data
 
 from holder.data.dataset import PARTS
+from holder.data.io.masks import MASKS, parts_by_mask
 from holder.data.io.unpickle import unpickle_graphs
 from holder.data.sources.tu import one_way_notes
 from holder.data.user.readers.extras import extra_rows, find_extra, is_passed
-from holder.data.user.readers.masks import MASKS, parts_by_mask
 from holder.data.user.readers.source import MAX_NODES, PART_NAMES, Attribute, Graph, NodeLabels, Row, Selection, Source
 from holder.data.user.readers.transforms import first_draw, has_transform
 from holder.support.errors import HolderError
@@ -324,11 +324,21 @@ def _with_node_labels(source: Source, rows: list[Row], ys: list[np.ndarray | Non
         if tables[-1].shape[1] != tables[0].shape[1]:
             raise row.refusal(f"Its y has other columns than the first graph's {tables[0].shape[1]}. Match them.")
     table, targets = np.concatenate(tables), _target_names(tables[0].shape[1])
-    masks = parts_by_mask(rows, [len(own) for own in tables])
+    masks = _masks(rows, [len(own) for own in tables])
     labels = NodeLabels([tuple(map(_cell, node)) for node in table], masks)
     rows = [replace(row, cells=("",) * len(targets)) for row in rows]
     hint = _task(list(table))
     return replace(source, columns=targets, targets=targets, records=rows.__iter__, task_hint=hint, node_labels=labels)
+
+
+def _masks(rows: list[Row], sizes: list[int]) -> np.ndarray | None:
+    if not any(name in row.content for row in rows for name in MASKS):
+        return None
+    tables = [placed(row, partial(parts_by_mask, size=size)) for row, size in zip(rows, sizes, strict=True)]
+    for row, table in zip(rows, tables, strict=True):
+        if table.shape[1] != tables[0].shape[1]:
+            raise row.refusal(f"Its masks have other columns than the first graph's {tables[0].shape[1]}. Match them.")
+    return np.concatenate(tables)
 
 
 def _target_names(width: int) -> tuple[str, ...]:
