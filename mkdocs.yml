@@ -13,7 +13,7 @@ validation: {omitted_files: warn, absolute_links: warn, unrecognized_links: warn
 theme:
   name: material
   font: false  # the site loads nothing from other hosts
-  features: [navigation.sections]
+  features: [navigation.sections, toc.integrate]
 extra_css: [style.css]
 markdown_extensions: [pymdownx.superfences, {toc: {permalink: true, toc_depth: 3}}]
 
@@ -32,7 +32,7 @@ plugins:
             docstring_section_style: list
 
 nav:
-  - index.md
+  - Overview: index.md
   - Guides:
       - Tutorial: guides/tutorial.md
       - guides/your-data.md
