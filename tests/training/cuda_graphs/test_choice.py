@@ -148,7 +148,9 @@ def test_auto_takes_the_ordinary_step_if_a_trial_finds_no_memory_beside_the_grap
 def test_tf32_holds_while_training_and_is_part_of_the_trial(train, monkeypatch):
     seen, start = [], choice.Replay.__init__
     monkeypatch.setattr(
-        choice.Replay, "__init__", lambda *args: seen.append(torch.get_float32_matmul_precision()) or start(*args)
+        choice.Replay,
+        "__init__",
+        lambda *args, **more: seen.append(torch.get_float32_matmul_precision()) or start(*args, **more),
     )
     train("run", "trainer.matmul_precision=high", "replay=true", "trainer.max_epochs=1")
     assert seen == ["high"] and torch.get_float32_matmul_precision() == "highest"
