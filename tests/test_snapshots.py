@@ -22,7 +22,7 @@ from holder.training.experiment import train_fit
 
 STORED = Path(__file__).parent / "stored"
 TREES = "dataset=eps_trees dataset.height=3 dataset.pairs=10 shuffle=true"
-RELEASED = "dataset.repeats=null dataset.scale_features=false dataset.mask_unseen=false"
+RELEASED = "dataset.repeats=null dataset.scale_features=false dataset.mask_unseen=false model.sum_norm=false"
 MOLECULES = f"dataset=file dataset.path={STORED / 'molecules.csv'} dataset.targets=[size] {RELEASED}"
 PAIRS = "dataset=alignment dataset.nodes=10 dataset.train_pairs=8 dataset.val_pairs=2 dataset.test_pairs=2"
 STACKS = "sortmpnn adaptmpnn relumpnn smoothmpnn fswmpnn gin gine gcn gat graphsage gatedgcn edge_free"

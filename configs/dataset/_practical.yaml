@@ -12,6 +12,7 @@ model:
   activation: relu
   residual: true
   residual_first: true
+  sum_norm: true
   head_layers: 2
 optimizer: {lr: 0.002, weight_decay: 0.01}
 schedule: {name: cosine, warmup: 2}

@@ -5,6 +5,7 @@ settings:
   recipe: common
   dataset.scale_features: false
   dataset.mask_unseen: false
+  model.sum_norm: false
   schedule.from_zero: true
   model.budget: 20000
   model.residual: false  # concat widens each layer, so no cell has a residual

@@ -4,6 +4,7 @@ settings:
   recipe: common
   dataset.scale_features: false
   dataset.mask_unseen: false
+  model.sum_norm: false
   schedule.from_zero: true
   model.budget: 30000
   model.depth: 3

@@ -4,6 +4,7 @@ settings:
   dataset: qm7
   dataset.radius: 3.0
   model.budget: 30000
+  model.sum_norm: false  # the search decides
   protocol.fractions: [0.2, 0.05, 0.75]
   trainer.max_epochs: 20
 search: {model.head_norm: [false, true]}

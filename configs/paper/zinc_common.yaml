@@ -1,5 +1,5 @@
 title: "Plain ZINC at 100,000 parameters under recipe=common, 50 epochs: test MAE"
-settings: {dataset: zinc, recipe: common, dataset.scale_features: false, dataset.mask_unseen: false, schedule.from_zero: true, model.budget: 100000, trainer.max_epochs: 50}
+settings: {dataset: zinc, recipe: common, dataset.scale_features: false, dataset.mask_unseen: false, model.sum_norm: false, schedule.from_zero: true, model.budget: 100000, trainer.max_epochs: 50}
 rows:
   GINE: {model: gine}
   SortMPNN: {model: sortmpnn}

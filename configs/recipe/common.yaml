@@ -19,6 +19,7 @@ model:
   residual: ${oc.select:presets.${model.layer}.residual,${presets.stack.residual}}
   residual_first: ${model.residual}
   dropout: 0
+  sum_norm: true
   head_layers: 2
   head_activation: relu
   head_dropout: false

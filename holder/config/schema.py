@@ -101,6 +101,7 @@ class ModelConfig:
     head_activation: str = "relu"
     head_dropout: bool = False  # `dropout` acts in the head too
     head_norm: bool = False  # batch norm between the readout and the head
+    sum_norm: bool = False  # that norm wherever the readout is a plain sum, which trains slowly without it
     heads: int | None = None  # gat, gps
     train_eps: bool | None = None  # gin, gine
     mlp_norm: str | None = None  # gin, gine, mlp: inside the layer's MLP

@@ -23,7 +23,7 @@ from holder.support.console import say
 # Earlier releases lack these, and did what the schema's defaults do.
 _NEW_KEYS = (
     *("dataset.repeats", "dataset.scale_features", "dataset.mask_unseen"),
-    *("protocol.exclude_seen", "schedule.from_zero"),
+    *("protocol.exclude_seen", "schedule.from_zero", "model.sum_norm"),
 )
 
 

@@ -92,6 +92,6 @@ def test_a_fit_with_repeats_in_its_own_test_part_finds_its_earlier_folder(tmp_pa
     monkeypatch.chdir(tmp_path)
     graphs = [Data(torch.tensor([[n / 3]]), y=torch.tensor([n / 7])) for n in range(20)]
     fit = partial(holder.fit, graphs[:16], test=graphs[14:], width=4, depth=1, max_epochs=1)
-    earlier = fit(repeats=None, scale_features=False, mask_unseen=False).run_dir
+    earlier = fit(repeats=None, scale_features=False, mask_unseen=False, sum_norm=False).run_dir
     (earlier / "run.json").write_text(json.dumps(RunFolder(earlier).identity() | {"reader": 2}))
     assert fit().run_dir == earlier

@@ -242,9 +242,10 @@ def test_qm7_by_the_manuals_command(mirror, holder_command):
     assert first == pytest.approx(second, abs=0.01)
 
 
-def test_the_heads_norm_centres_a_sum_of_positive_states():
+def test_by_default_a_sum_readout_is_centred():
     graphs = clouds()
-    model = holder.fit(graphs, radius=0.7, readout="sum", head_norm=True, **SMALL)
+    assert isinstance(holder.fit(graphs, radius=0.7, **SMALL).modules[0].network.head[0], nn.Linear)
+    model = holder.fit(graphs, radius=0.7, readout="sum", **SMALL)
     network, sums = model.modules[0].network.train(), torch.from_numpy(model.embed(graphs))
     centred = network.head[0](sums) - network.head[0].bias
     assert network.head[0].rows == "graphs" and centred.mean(0).abs().max() < 1e-4 < sums.mean(0).abs().max()

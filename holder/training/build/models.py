@@ -100,6 +100,8 @@ def build_model(config: Config, data_spec: DataSpec) -> nn.Module:
         in_channels = width
     edge_encoder, edge_options = _edges(config, data_spec)
     backbone: Any = _backbone(config, data_spec, in_channels, edge_options | _readout(config, data_spec))
+    ends_in_sum = has_stack(config) and not data_spec.task.on_nodes and _readout_name(config) == "sum"
+    has_norm = model.head_norm or (model.sum_norm and ends_in_sum)
     head = Head(
         backbone.out_channels,
         data_spec.task.out_channels,
@@ -107,7 +109,7 @@ def build_model(config: Config, data_spec: DataSpec) -> nn.Module:
         hidden_channels=model.head_ratio * backbone.out_channels,
         activation=model.head_activation,
         dropout=model.dropout if model.head_dropout else 0.0,
-        norm_over=("nodes" if data_spec.task.on_nodes else "graphs") if model.head_norm else None,
+        norm_over=("nodes" if data_spec.task.on_nodes else "graphs") if has_norm else None,
     )
     encoders: dict[str, Any] = {"encoder": encoder, "positional_encoder": positional, "edge_encoder": edge_encoder}
     return GraphPredictor(backbone, head, **encoders, **data_spec.input_modules(), share_trees=config.share_trees)
@@ -157,8 +159,12 @@ def _readout(config: Config, data_spec: DataSpec) -> dict[str, Any]:
         return {"readout": None}
     if not has_stack(config):
         return {"readout": model.readout} if model.readout else {}
-    name, init = model.readout or config.aggregation.name or "sum", model.readout_init or model.init
+    name, init = _readout_name(config), model.readout_init or model.init
     return {"readout": configured_aggregation(config, name, data_spec.max_nodes, init)}
+
+
+def _readout_name(config: Config) -> str:
+    return config.model.readout or config.aggregation.name or "sum"
 
 
 def _edges(config: Config, data_spec: DataSpec) -> tuple[nn.Module | None, dict[str, Any]]:
