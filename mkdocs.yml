@@ -50,7 +50,7 @@ nav:
       - reference/models.md
       - reference/datasets.md
       - reference/file-formats.md
-      - geometry.md
+      - reference/geometry.md
       - reference/stability.md
       - reference/expressive-power.md
       - reference/alignment.md

@@ -23,7 +23,7 @@ from holder.support.errors import HolderError
 from holder.training.fit import Fit
 
 SMALL = {"max_epochs": 2, "width": 8, "depth": 1}
-PAGE = Path(__file__).parents[2] / "docs" / "geometry.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference/geometry.md"
 
 
 @pytest.fixture(autouse=True)
