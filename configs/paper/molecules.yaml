@@ -5,20 +5,16 @@ rows:
   Random forest: {measure: "holder.studies.measurements.fingerprints:random_forest", trees: 100, seconds: 20}
   FSWMPNN: {model: fswmpnn}
   GINE: {model: gine}
-# The records in docs/results were made with these keys at their earlier defaults.
 columns: {"ESOL, RMSE": {}, "BBBP, AUROC": {}, "Tox21, mean AUROC": {}}
 cells:
-  SortMPNN: &networks
-    "ESOL, RMSE": {dataset: esol, dataset.scale_features: false, dataset.mask_unseen: false, model.sum_norm: false, dataset.repeats: null, dataset.chirality: null}
-    "BBBP, AUROC": {dataset: bbbp, dataset.scale_features: false, dataset.mask_unseen: false, model.sum_norm: false, dataset.repeats: null, dataset.chirality: null}
-    "Tox21, mean AUROC": {dataset: tox21, dataset.scale_features: false, dataset.mask_unseen: false, model.sum_norm: false, dataset.repeats: null, dataset.chirality: null}
+  SortMPNN: &networks {"ESOL, RMSE": {dataset: esol}, "BBBP, AUROC": {dataset: bbbp}, "Tox21, mean AUROC": {dataset: tox21}}
   No edges: *networks
   FSWMPNN: *networks
   GINE: *networks
   Random forest:
-    "ESOL, RMSE": {train: {dataset: esol, dataset.scale_features: false, dataset.mask_unseen: false, model.sum_norm: false, dataset.repeats: null, dataset.chirality: null}}
-    "BBBP, AUROC": {train: {dataset: bbbp, dataset.scale_features: false, dataset.mask_unseen: false, model.sum_norm: false, dataset.repeats: null, dataset.chirality: null}}
-    "Tox21, mean AUROC": {train: {dataset: tox21, dataset.scale_features: false, dataset.mask_unseen: false, model.sum_norm: false, dataset.repeats: null, dataset.chirality: null}}
+    "ESOL, RMSE": {train: {dataset: esol}}
+    "BBBP, AUROC": {train: {dataset: bbbp}}
+    "Tox21, mean AUROC": {train: {dataset: tox21}}
 seeds: [0, 1, 2]
 digits: 3
 quick: {trees: 2}

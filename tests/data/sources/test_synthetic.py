@@ -18,8 +18,7 @@ def test_eps_trees_are_trees_of_the_papers_size(height, nodes):
 def test_the_pairs_first_differ_at_the_stated_depth():
     trees, blind = eps_tree_pair(4, 0.125, torch.float64), relu_blind_pair(0.125, torch.float64)
     assert [tmd(*trees, depth=depth) for depth in (1, 2, 3)] == pytest.approx([0, 8 * 0.125, 48 * 0.125])
-    with pytest.warns(match="(?i)zero|feature"):
-        assert [tmd(*blind, depth=depth) for depth in (1, 2)] == pytest.approx([0, 4 * 0.125])
+    assert [tmd(*blind, depth=depth, blank=0) for depth in (1, 2)] == pytest.approx([0, 4 * 0.125])
 
 
 @pytest.mark.parametrize(("n", "w1"), [(2, 2), (4, 2.8284), (8, 3.3636), (16, 3.6680)])

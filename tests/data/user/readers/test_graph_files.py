@@ -226,4 +226,4 @@ def test_node_link_attributes_are_chosen_or_named_as_unused(saved):
         assert (graph.x.tolist(), graph.edge_attr.tolist()) == ([[1, 0, 0, 0.5], [0, 1, 1, 0.5]], [[2.5], [2.5]])
     assert chunk.rows[1].reason == "Every node needs a value of 'kind'."
     with pytest.raises(HolderError, match="no named attributes"):
-        load_file(saved("smiles,y\nC,1\nCC,2\n", "a.csv"), targets="y", node_features=["x"])
+        load_file(saved("smiles,y\nC,1\nCC,2\n", "a.csv"), targets="y", node_features=["kind"])
