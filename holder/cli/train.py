@@ -54,13 +54,16 @@ def train_and_show(config: "Config", overrides: Sequence[str]) -> dict[str, Any]
     from holder.support.resources import limit_threads
 
     limit_threads()
+    if config.dataset.is_pyg:
+        from holder.training.build.node_tasks import with_own_folds
+
+        config = with_own_folds(config, overrides)
     if not config.trainer.fast_dev_run:
         RunFolder.of(config)  # a wrong folder is refused before torch is loaded
-    from holder.training.build.node_tasks import with_own_folds
     from holder.training.experiment import run_experiment
     from holder.training.logging.console import watch
 
-    result = run_experiment(with_own_folds(config, overrides), watch=watch)
+    result = run_experiment(config, watch=watch)
     assert result is not None
     return result
 

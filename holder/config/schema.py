@@ -57,6 +57,11 @@ class DatasetConfig:
         """Whether these are a user's own data, whose task is inferred and whose split can be chosen."""
         return self.source in ("file", "memory") or is_import_path(self.source)
 
+    @property
+    def is_pyg(self) -> bool:
+        """Whether these are a user's PyG graphs from a class or a file, which may have masks."""
+        return is_import_path(self.source) or str(self.path).lower().removesuffix(".gz").endswith((".pt", ".pth"))
+
 
 @dataclass
 class EncodingConfig:

@@ -236,17 +236,16 @@ def _check_setup(run: Config, data: LoadedData, fits: list[FitPlan]) -> list[str
     """Build all that a fit needs, so that a bad setting is refused before the folder is made. Gives notes to show."""
     config, dataset = fits[0].config(run), data.dataset
     choose_accelerator(config.trainer)
-    if dataset.task.on_nodes:
-        for fit in fits:
-            check_node_settings(fit.config(run))
     if start := config.init_from and Start.of(config):
         start.check_reads(data.inputs)
+    for fit in {fit.candidate: fit for fit in fits}.values() if dataset.task.on_nodes else ():
+        check_node_settings(candidate := fit.config(run))
+        data_spec, model = _fresh_model(candidate, dataset, None, config.seed)
+        check_graph_fits(candidate, dataset, model, data_spec.width)
     check_groups(config, dataset)
     for fold in {fit.fold for fit in fits}:
         unseen_parts(config, dataset, fold)
     data_spec, model = _fresh_model(config, dataset, None, config.seed)
-    if dataset.task.on_nodes:
-        check_graph_fits(config, dataset, model, data_spec.width)
     make_optimizer(config, model)
     make_loss(config)
     check_monitors(user_callbacks(config), config, data_spec.task.metric)

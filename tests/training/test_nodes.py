@@ -145,6 +145,9 @@ def test_a_graph_that_cannot_fit_is_refused_before_a_folder_is_made(tmp_path, mo
     monkeypatch.setattr("holder.support.resources.available_memory", lambda: 2_000_000)
     with pytest.raises(HolderError, match="full-batch, and a step on a graph of 2,000 nodes"):
         holder.fit(graph(2000), width=64, run_dir="run")
+    Path("search.yaml").write_text("{method: grid, parameters: {model.width: {values: [2, 64]}}}")
+    with pytest.raises(HolderError, match="full-batch"):
+        holder.fit(graph(2000), search="search.yaml", run_dir="run")
     assert not (tmp_path / "run").exists()
 
 
@@ -177,8 +180,9 @@ def test_the_columns_of_masks_are_the_folds_unless_a_protocol_is_chosen(own_modu
     assert len(holder.fit(data, protocol="holdout", **SMALL).result["scores"]) == 1
     torch.save([data], "graph.pt")
     own_module("mine", "def make():\n    return torch.load('graph.pt', weights_only=False)\n")
-    status, printed = holder_command("train", "dataset=mine:make", "trainer.max_epochs=1", "run_dir=run")
-    assert status == 0 and "3 folds" in printed, printed
+    for source in 2 * [["dataset=mine:make", "run_dir=run"], ["dataset=file", "dataset.path=graph.pt", "run_dir=file"]]:
+        status, printed = holder_command("train", *source, "trainer.max_epochs=1")  # the second time, it resumes
+        assert status == 0 and "3 folds" in printed, printed
 
 
 def test_other_masks_are_another_run():

@@ -6,8 +6,7 @@ from dataclasses import replace
 import torch
 from torch import nn
 
-from holder.config.schema import Config
-from holder.config.user_classes import is_import_path
+from holder.config.schema import Config, DatasetConfig
 from holder.data.dataset import GraphDataset
 from holder.support.errors import HolderError
 from holder.support.resources import require_memory
@@ -20,11 +19,20 @@ def with_own_folds(config: Config, overrides: Collection[str], data: LoadedData 
     given = {override.partition("=")[0].lstrip("+") for override in overrides}
     if config.protocol.name != "holdout" or given & {"protocol", "protocol.name"}:
         return config
-    if data is None and is_import_path(config.dataset.source):
+    if data is None and config.dataset.is_pyg and (config.dataset.path is None or _has_node_labels(config.dataset)):
         data = load_data(config)
     if data is None or (folds := len(data.dataset.folds)) < 2:
         return config
     return replace(config, protocol=replace(config.protocol, name="masks", folds=folds))
+
+
+def _has_node_labels(dataset: DatasetConfig) -> bool:
+    """Of a file. This is quicker than loading it, and leaves the report of its faulty rows to the run."""
+    from holder.data.user.readers.rows import read_rows
+    from holder.data.user.readers.source import Selection
+
+    selection = Selection.of(dataset.node_features, dataset.edge_features)
+    return read_rows(str(dataset.path), labelled=True, selection=selection).node_labels is not None
 
 
 def check_node_settings(config: Config) -> None:
