@@ -10,6 +10,7 @@ from torch_geometric.utils import cumsum
 
 from holder.data.encodings import encoded
 from holder.data.geometry import Neighbourhoods
+from holder.data.schema import Extra
 from holder.data.store import GraphStore
 from holder.data.user.coding import Coding
 from holder.data.user.readers.source import Attribute
@@ -50,7 +51,7 @@ class TrainedModule(nn.Module):
         nodes = self._features(graph, selection.nodes, self.spec.nodes, len(groups))
         nodes = self.scale.new_ones(len(groups), 1) if nodes is None else nodes
         more: dict[str, Tensor | None] = {
-            one.name: graph[one.name].reshape(-1, *one.shape) for one in selection.extras if one.name in graph
+            one.name: self._extra(graph, one) for one in selection.extras if one.name in graph
         }
         if selection.neighbourhoods:
             edges, lengths = _near(graph, groups, selection.neighbourhoods)
@@ -61,6 +62,10 @@ class TrainedModule(nn.Module):
             store = GraphStore.from_edges(nodes.detach().cpu(), edges.cpu(), cumsum(groups.cpu().bincount()))
             more["encoding"] = encoded(store, self.encoding.kind, self.encoding.size).columns["encoding"].to(self.scale)
         return self.network(nodes, edges, groups, **more) * self.scale + self.shift
+
+    def _extra(self, graph: Data, extra: Extra) -> Tensor:
+        dtype = self.scale.dtype if extra.dtype == "float32" else getattr(torch, extra.dtype)
+        return torch.as_tensor(graph[extra.name], dtype=dtype, device=self.scale.device).reshape(-1, *extra.shape)
 
     def _features(self, graph: Data, attributes: Sequence[Attribute], coding: Coding, rows: int) -> Tensor | None:
         """What `coding.encode` gives, with the gradients of the real features."""

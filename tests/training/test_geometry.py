@@ -14,10 +14,12 @@ from rdkit import Chem
 from rdkit.Chem import AllChem
 from torch import nn
 from torch_geometric.data import Batch, Data, InMemoryDataset
+from torch_geometric.loader import DataLoader
 from torch_geometric.nn import global_add_pool
 
 import holder
 from holder.data.user.dataset import from_graphs
+from holder.data.user.in_memory import as_graphs
 from holder.studies.compare.entries import Entry, mismatch
 from holder.support.errors import HolderError
 from holder.training.fit import Fit
@@ -138,9 +140,19 @@ def test_repeats_follow_what_the_model_is_given():
 
 
 def test_a_batch_holds_every_attribute_but_the_answers():
-    hidden = dict.fromkeys(("y_raw", "label", "node_mask", "cycle_index"), lambda pos: pos[:, 0] > 0.5)
+    hidden = dict.fromkeys(("y_raw", "label", "node_mask", "is_train", "cycle_index"), lambda pos: pos[:, 0] > 0.5)
     holder.fit(clouds(heat=torch.sum, name=lambda _: "text", **hidden), model=Whole, max_epochs=1)
     assert Whole.keys == {"x", "edge_index", "batch", "ptr", "z", "pos", "heat"}
+
+
+def test_modules_convert_attributes_as_training_did():
+    graphs = [graph.update({"pos": graph.pos.double(), "heat": 0.5}) for graph in clouds()]
+    model = holder.fit(graphs, model=Whole, max_epochs=1)
+    assert model.modules[0](graphs[0]).item() == pytest.approx(model.predict(graphs[0])[0], abs=1e-5)
+    model = holder.fit(graphs, model=Points, max_epochs=1)
+    graphs[0].pos.requires_grad_()
+    model.modules[0](graphs[0]).backward()
+    assert graphs[0].pos.grad.any()
 
 
 def test_a_layers_edge_attributes_follow_their_edges():
@@ -222,6 +234,14 @@ def test_only_a_random_transform_is_drawn_again():
     assert from_graphs(torch.utils.data.Subset(Transformed(shaken), range(20)), radius=1).dataset.redraw is not None
     with pytest.raises(HolderError, match="changes y"):
         holder.fit(Transformed(lambda graph: graph.update({"y": graph.y + torch.rand(1)})), radius=1, **SMALL)
+
+
+def test_a_random_transform_is_not_frozen_by_other_labels_or_a_loader():
+    graphs = as_graphs(Transformed(shaken), torch.arange(len(clouds())) / 2)
+    redraw = from_graphs(graphs, radius=1).dataset.redraw
+    assert redraw(torch.arange(3), 0).digest() != redraw(torch.arange(3), 1).digest()
+    with pytest.raises(HolderError, match=r"Give loader\.dataset"):
+        holder.fit(DataLoader(Transformed(shaken)), radius=1, **SMALL)
 
 
 def test_the_manuals_python():

@@ -34,6 +34,7 @@ def named_inputs(module: nn.Module, name: str, extras: Collection[str] = ()) -> 
             f"{name}.forward needs {(unknown or ['x'])[0]!r}{', which holder does not pass' if unknown else ''}. "
             "Name its arguments from x, edge_index, edge_attr, batch and the numeric attributes of your PyG graphs, or "
             "wrap it in a class that does. Labels, masks and indices are never passed, and under ESAN no attribute is."
+            " A class that only a search names gets no attribute either: give it a run or a row of its own."
         )
     return [argument for argument in offered if argument in parameters]
 

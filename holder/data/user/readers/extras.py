@@ -12,7 +12,7 @@ from holder.support.errors import HolderError
 
 EVERY = "*"  # in place of names, for a model that takes a whole Batch
 _OURS = "x|edge_attr|encoding|batch|batch_size|ptr|num_nodes|scored"
-_ANSWERS = "y|y_.*|labels?|targets?|edge_label.*|(train|val|valid|test)_.*|.*masks?"
+_ANSWERS = "y|y_.*|labels?|targets?|edge_label.*|(train|val|valid|test)_.*|.*_(train|val|valid|test)|.*masks?"
 _NODE_NUMBERS = ".*index.*|face|adj|adj_t"  # they would have to be renumbered in each batch
 _WITHHELD = re.compile(f"{_OURS}|{_ANSWERS}|{_NODE_NUMBERS}", re.IGNORECASE)
 _TYPES = {"b": "bool", "i": "int64", "u": "int64", "f": "float32"}

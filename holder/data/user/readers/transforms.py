@@ -42,7 +42,7 @@ def first_draw(dataset: Any) -> list[Any]:
     if _generators() != with_state:
         for number, graph in enumerate(graphs):
             if isinstance(graph, Data):  # PyG keeps a name with an underscore out of the graph's attributes
-                graph._draw = partial(dataset.__getitem__, number)
+                graph._draw = partial(_draw, dataset, number, graph.y)
     return graphs
 
 
@@ -51,9 +51,12 @@ def is_random(graph: Data) -> bool:
 
 
 def drawn_again(graph: Data) -> Data:
-    new = graph._draw() if is_random(graph) else graph
-    before, now = (torch.as_tensor(one.y).double().nan_to_num() for one in (graph, new))
-    if not torch.equal(before, now):
+    return graph._draw() if is_random(graph) else graph
+
+
+def _draw(dataset: Any, number: int, first_y: Any) -> Data:
+    new = dataset[number]
+    if first_y is not None and not torch.equal(*(torch.as_tensor(y).double().nan_to_num() for y in (first_y, new.y))):
         raise HolderError(
             "The dataset's random transform changes y, and holder reads the labels once. Use a transform that keeps y,"
             " or give list(dataset), which is one fixed draw."
