@@ -16,26 +16,32 @@ MAX_SIDE = 60  # rows, columns or datasets in a figure; the tables hold any more
 
 
 def draw_heat_map(title: str, entries: Sequence[Entry], text: Callable[[Entry, float], str], stem: Path) -> None:
-    """Each cell's mean, coloured from the worst to the best on the same data."""
+    """Each cell's mean, coloured from the worst to the best on the same data and metric."""
     places = _places(entries)
     rows, columns = (list(dict.fromkeys(side))[:MAX_SIDE] for side in zip(*places, strict=True))
     shade = np.full((len(rows), len(columns)), np.nan)
-    cell = max(0.9, 0.085 * max(len(word) for column in columns for word in [*column.split(), ""]))
-    size = max(5.5, 1.6 + 0.08 * max(map(len, rows)) + cell * len(columns)), max(2.8, 1.5 + 0.32 * len(rows))
+    metrics = list(dict.fromkeys(map(metric_label, entries)))
+    in_cells = metrics if len(metrics) > 1 else []  # each cell then names its own
+    cell = max(0.9, 0.085 * max(map(len, [*" ".join(columns).split(), *in_cells, ""])))
+    height = 1.5 + (0.48 if in_cells else 0.32) * len(rows)
+    size = max(5.5, 1.6 + 0.08 * max(map(len, rows)) + cell * len(columns)), max(2.8, height)
     labels = [wrapped(row, 30) if is_for_paper() else plain(row) for row in rows]
     turn = 90 if is_for_paper() and len(columns) > 5 else 0  # narrow cells take their text upright
     row_height = 0.35 if turn else 0.06 + 0.1 * max(label.count("\n") + 1 for label in labels)
+    if in_cells:
+        row_height = max(row_height, 0.7 if turn else 0.3)
     with saved_figure(stem, size, paper_height=0.9 + row_height * len(rows)) as figure:
         panel = figure.subplots()
-        gains = [[_gain(entry) for entry in group] for group in _by_data(entries)]
-        spans = {group[0].data: (min(g), max(g)) for group, g in zip(_by_data(entries), gains, strict=True)}
+        gains = {_axis_of(group[0]): list(map(_gain, group)) for group in _by_axis(entries)}
         for entry, (row, column) in zip(entries, places, strict=True):
             if row in rows and column in columns:
-                y, x, (worst, best) = rows.index(row), columns.index(column), spans[entry.data]
+                y, x, peers = rows.index(row), columns.index(column), gains[_axis_of(entry)]
+                worst, best = min(peers), max(peers)
                 shade[y, x] = (_gain(entry) - worst) / (best - worst) if best > worst else 0.5
                 value = text(entry, statistics.fmean(entry.values))
                 colour = "white" if shade[y, x] < 0.55 else "black"
                 value = f"= {value}" if entry.same_as else value
+                value += f"\n{metric_label(entry)}" if in_cells else ""
                 panel.text(x, y, value, ha="center", va="center", color=colour, rotation=turn)
         shade_cells(panel, shade, "viridis").set_ticks([0, 1], labels=["worst", "best"])
         if is_for_paper() and len(columns) * max(map(len, columns)) > 30:
@@ -44,7 +50,7 @@ def draw_heat_map(title: str, entries: Sequence[Entry], text: Callable[[Entry, f
             panel.set_xticks(range(len(columns)), [plain(column).replace(" ", "\n") for column in columns])
         panel.set_yticks(range(len(rows)), labels)
         remark = "\n= marks an equivalent of another cell" if any(entry.same_as for entry in entries) else ""
-        panel.set_xlabel(f"mean {' or '.join(dict.fromkeys(map(metric_label, entries)))}{remark}")
+        panel.set_xlabel(f"mean {' or '.join(metrics)}{remark}")
         panel.grid(False)
         if int(np.isfinite(shade).sum()) < len(entries):
             panel.set_title(f"The first {MAX_SIDE} rows and columns")
@@ -52,9 +58,9 @@ def draw_heat_map(title: str, entries: Sequence[Entry], text: Callable[[Entry, f
 
 
 def draw_cost(title: str, entries: Sequence[Entry], stem: Path) -> None:
-    """For each dataset, the mean score and its spread against parameters, and against seconds an epoch."""
+    """For each dataset and metric, the mean score and its spread against parameters, and against seconds an epoch."""
     entries = [entry for entry in entries if not entry.same_as]
-    groups = _by_data(entries)[:MAX_SIDE]
+    groups = _by_axis(entries)[:MAX_SIDE]
     many = len({entry.row for entry in entries}) > len(COLOURS)
 
     def series(entry: Entry) -> str:
@@ -99,8 +105,12 @@ def _places(entries: Sequence[Entry]) -> list[tuple[str, str]]:
     return [(entry.row, entry.column) for entry in entries]
 
 
-def _by_data(entries: Sequence[Entry]) -> list[list[Entry]]:
-    return [[entry for entry in entries if entry.data == data] for data in dict.fromkeys(e.data for e in entries)]
+def _axis_of(entry: Entry) -> tuple[str, str]:
+    return entry.data, entry.metric
+
+
+def _by_axis(entries: Sequence[Entry]) -> list[list[Entry]]:
+    return [[e for e in entries if _axis_of(e) == axis] for axis in dict.fromkeys(map(_axis_of, entries))]
 
 
 def _gain(entry: Entry) -> float:
