@@ -28,6 +28,7 @@ _INCIDENTAL = (
     "dataset.first_reader",
 )
 FILES = ("dataset.path", "dataset.test_path", "init_from")  # the sources that are no class
+_SEARCHABLE_CLASSES = ("aggregation.name", "model.readout", "model.layer", "model.network", "optimizer.name")
 ABSENT = "absent"  # with its path, in place of the hash of a data file that is not there
 
 
@@ -61,7 +62,7 @@ def sources_of(config: Config, *, needs_data: bool = True) -> dict[str, str]:
     }
     if config.init_from is not None:
         sources["init_from"] = _content_hash("init_from", Path(config.init_from), "fits/*/model.ckpt")
-    sources |= {name: source_hash(name, config.python_path) for name in user_classes(config)}
+    sources |= {name: source_hash(name, config.python_path) for name in user_classes(config) + searched_classes(config)}
     return {key: value for key, value in sources.items() if value}
 
 
@@ -73,16 +74,18 @@ def data_files(config: Config | None) -> dict[str, Path]:
 def equivalents(config: Config | None, sources: Mapping[str, str], roots: Sequence[str]) -> Iterator[dict[str, str]]:
     """`sources`, and the others under which the same data and code may be stored.
 
-    A data file may have had other line ends. Earlier releases knew a class by the whole text of its module.
+    A data file may have had other line ends. Earlier releases knew a class by the whole text of its module, and
+    kept no hash of one that only a search names.
     """
-    yield dict(sources)
-    released = {name: source_hash(name, roots, verbatim=True) or "" for name in sources if name not in FILES}
-    yield {**sources, **released}
+    searched = searched_classes(config) if config else []
+    older = {name: value for name, value in sources.items() if name not in searched}
+    released = older | {name: source_hash(name, roots, verbatim=True) or "" for name in older if name not in FILES}
+    versions = [dict(sources), older, released]
+    yield from versions
     present = {key: path for key, path in data_files(config).items() if path.exists()}
     for line_end in (b"\n", b"\r\n"):
         files = {key: _hash_with_line_end(key, path, sources[key], line_end) for key, path in present.items()}
-        yield {**sources, **files}
-        yield {**sources, **files, **released}
+        yield from (version | files for version in versions)
 
 
 def changed_sources(
@@ -104,10 +107,16 @@ def model_classes(config: Config) -> list[str]:
 
 
 def user_classes(config: Config) -> list[str]:
-    """Every import path in the config."""
+    """Every import path in the config, its search aside."""
     callbacks = [callback.get("_target_") for callback in config.callbacks.values() if isinstance(callback, dict)]
     names = (*model_classes(config), config.dataset.source, config.optimizer.name, config.loss.name, *callbacks)
     return [name for name in dict.fromkeys(names) if name and is_import_path(name)]
+
+
+def searched_classes(config: Config) -> list[str]:
+    """The import paths that only the candidates of the config's search name."""
+    names = (str(changes.get(key)) for changes in config.protocol.candidates for key in _SEARCHABLE_CLASSES)
+    return [name for name in dict.fromkeys(names) if is_import_path(name) and name not in user_classes(config)]
 
 
 def key_of(settings: Mapping[str, Any], sources: Mapping[str, str]) -> str:

@@ -99,8 +99,8 @@ def _checked(stored: StoredModel, trusted: Collection[str], origin: Path) -> Sto
         hashes = {name: source_hash(name, roots) for name in model_classes(config)}
     except HolderError as error:
         raise HolderError(f"This model needs a class from outside holder. {error}") from None
-    for name in hashes:
-        if not is_unchanged(name, roots, stored.sources.get(name)):
+    for name in hashes:  # earlier releases kept no hash of a class that only a search names
+        if name in stored.sources and not is_unchanged(name, roots, stored.sources[name]):
             raise HolderError(
                 f"The code of {name} has changed since {origin} was trained, so the weights may mean something else "
                 "now. Restore it, with the modules of yours that it imports, or train again."

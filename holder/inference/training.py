@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.data import DataLoader
 from torch_geometric.data import Data, Dataset
 
 from holder.config.compose import GROUPS, compose, updated
-from holder.config.identity import user_classes
+from holder.config.identity import searched_classes, user_classes
 from holder.config.overrides import flatten, to_overrides
 from holder.config.schema import DEFAULTS, Config
 from holder.config.user_classes import path_of
 from holder.data.user.dataset import from_graphs
 from holder.data.user.in_memory import as_graphs
-from holder.data.user.readers.transforms import first_draw, has_transform, seeded
+from holder.data.user.readers.transforms import first_draw, has_transform, is_random, seeded
 from holder.inference.api import Model, load
 from holder.inference.trained import load_models
 from holder.runs.folder import RunFolder
@@ -96,6 +97,9 @@ def _drawn(part: Any) -> Any:
     if isinstance(part, Mapping):
         return {name: _drawn(own) for name, own in part.items()}
     with seeded(0):
+        loaded = part.dataset if isinstance(part, DataLoader) else None
+        if has_transform(loaded) and any(map(is_random, first_draw(loaded))):
+            raise HolderError("A loader would give only one draw of its random transform. Give loader.dataset.")
         return first_draw(part) if has_transform(part) else part
 
 
@@ -119,16 +123,16 @@ def train(*overrides: str, verbose: bool = True, **settings: Any) -> Model:
 
 
 def _run(config: Config, data: LoadedData | None, verbose: bool) -> Model:
-    shown = watch if verbose else None
+    shown, classes = watch if verbose else None, user_classes(config) + searched_classes(config)
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         if not config.trainer.fast_dev_run:
             config.run_dir = str(RunFolder.of(config).path)
             run_experiment(config, data=data, watch=shown)
-            return load(config.run_dir, trust=user_classes(config))
+            return load(config.run_dir, trust=classes)
         with tempfile.TemporaryDirectory() as scratch:  # kept until the model is loaded from it
             config = replace(config, run_dir=scratch, trainer=replace(config.trainer, fast_dev_run=False))
             run_experiment(config, data=data, watch=shown)
-            return Model(load_models(scratch, trust=user_classes(config)))
+            return Model(load_models(scratch, trust=classes))
 
 
 def _settings(overrides: Mapping[str, Any]) -> dict[str, Any]:

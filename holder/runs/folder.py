@@ -128,6 +128,7 @@ class RunFolder:
             with tempfile.TemporaryDirectory(prefix=".", dir=self.path) as scratch:  # no half of a fit is left
                 (self.path / "fits").rename(Path(scratch) / "fits")
         identity.pop("extended_from", None)
+        identity["sources"] = sources_of(config) | identity["sources"]  # a new candidate may name a class
         write_json(self.path / "run.json", identity | {"settings": settings_of(config)})
         say(f"What the folder held is kept in {earlier}.")
 

@@ -1,12 +1,15 @@
 """Adding a candidate trains only its fits, and gives the result of a search that had it from the start."""
 
 import json
+import sys
 import threading
 
 import pytest
 import yaml
 
+import holder
 from holder.config.compose import compose
+from holder.runs.folder import RunFolder
 from holder.support import console
 from holder.support.errors import HolderError
 from holder.training import experiment
@@ -70,6 +73,32 @@ def test_in_a_study(tiny, tmp_path, trained, no_workers, holder_command):
     assert run(LARGE, "--rerun") == grown and len(trained) == 6
     run(LARGE, "batch_size=4")
     assert len(trained) == 6
+
+
+def test_a_class_that_only_a_candidate_names_is_a_source(tiny, tmp_path, trained, no_workers, monkeypatch):
+    def run(*layers):
+        study = {"settings": tiny, "rows": ["gcn"], "search": {"model.layer": list(layers)}}
+        (tmp_path / "s.yaml").write_text(yaml.safe_dump(study))
+        trained.clear()
+        holder.reproduce(tmp_path / "s.yaml", tmp_path / "out")
+        (key,) = json.loads((tmp_path / "out/cells.json").read_text())["cells"][0]["trials"]
+        return next(tmp_path.glob(f"out/trials/*-{key}"))
+
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    module = tmp_path / "searched.py"
+    module.write_text("from torch_geometric.nn import SAGEConv\nclass A(SAGEConv): ...\nclass B(SAGEConv): ...\n")
+    assert holder.load(run("searched.A")).modules
+    config = RunFolder(run("searched.A", "searched.B")).config()
+    assert trained == ["holdout-candidate1"]
+    module.write_text(module.read_text() + "EDITED = True\n")
+    with pytest.raises(HolderError, match=r"contents of searched\.A have changed"):
+        RunFolder.of(config)
+    run("searched.A", "searched.B")
+    assert len(trained) == 2
+    for name in ("run.json", "result.json"):  # earlier releases kept no such hash
+        path = RunFolder(config.run_dir).path / name
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"sources": {}}))
+    assert holder.load(RunFolder.of(config).path).modules
 
 
 @pytest.mark.parametrize("search", ["3", "{optimizer.lr: [0.1, 0.2]}"])

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from holder.config.checks import MeaninglessError, check
-from holder.config.compose import SEARCHABLE, candidates, updated
+from holder.config.compose import SEARCHABLE, candidates, updated, with_python_path
 from holder.config.schema import Config
 from holder.config.search import read_sweep
 from holder.config.study.file import Study
@@ -41,7 +41,8 @@ def with_search(study: Study, config: Config, pinned: Collection[str]) -> Config
             if space.pop(error.key, None) is None:
                 raise
         else:
-            return replace(config, protocol=replace(config.protocol, candidates=[point for point in points if point]))
+            protocol = replace(config.protocol, candidates=[point for point in points if point])
+            return with_python_path(replace(config, protocol=protocol), study.folders)
 
 
 def sweep_of(study: Study) -> dict[str, Any]:
