@@ -1,4 +1,4 @@
-"""Folds, epochs and descriptions of a user's data. Nothing here trains."""
+"""Folds, epochs, descriptions and notes of a user's data."""
 
 import numpy as np
 import pytest
@@ -13,6 +13,7 @@ from holder.studies.measurements.fingerprints import random_forest
 from holder.support.errors import HolderError
 from holder.training.build.by_name import description
 from holder.training.build.datasets import load_data, parts_of
+from holder.training.experiment import run_experiment
 
 RINGS = [f"C1{'C' * size}1" for size in range(2, 14)]
 
@@ -103,3 +104,8 @@ def test_esol_by_name_is_read_like_a_file(mirror):
     data = load_data(compose(["dataset=esol"]))
     assert (data.dataset.name, len(data.dataset), data.dataset.task.metric) == ("ESOL", 1128, "rmse")
     assert np.isclose(data.dataset.store.y.mean(), -3.05, atol=0.005)
+
+
+def test_a_records_notes_name_files_within_the_run_folder(rings, tmp_path):
+    result = run_experiment(settings(rings, "trainer.max_epochs=1", "model.width=4", f"run_dir={tmp_path / 'run'}"))
+    assert any("listed in skipped.csv." in note for note in result["notes"]) and str(tmp_path) not in str(result)

@@ -62,7 +62,7 @@ def _write_result(config: Config, folder: RunFolder, data: LoadedData, notes: li
         "seconds": round(sum(row["seconds"] for history in histories.values() for row in history), 3),
         "recipe": config.recipe,
         "scale": "; ".join(filter(None, [config.scale, *_departures(config, identity, histories)])) or None,
-        "notes": notes,
+        "notes": [note.replace(f"{folder.path}/", "") for note in notes],  # records travel between machines
         "reads_edge_features": first.get("reads_edge_features"),
         "seed": config.seed,
         **{key: identity[key] for key in ("settings", "sources", "data_hash")},
