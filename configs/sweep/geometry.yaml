@@ -2,7 +2,7 @@
 name: geometry
 program: holder
 method: grid
-metric: {name: score, goal: maximize}
+metric: {name: score, goal: minimize}
 parameters:
   cell:
     values: [GINE/QM7, 'GINE, sort readout/QM7', 'Sort, sum readout/QM7', Sort/QM7]
