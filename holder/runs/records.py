@@ -107,6 +107,15 @@ def provenance() -> dict[str, Any]:
     return {"code": code_hash(), "commit": _commit(), "versions": versions, "device": _processor()}
 
 
+def origin_of(*parts: Mapping[str, Any]) -> dict[str, Any]:
+    """The `code`, `commit` and `device` behind all these parts of a run. Where they differ: "one and another"."""
+    origin = {}
+    for key in ("code", "commit", "device"):
+        names = dict.fromkeys(name for part in parts for name in (part.get(key) or "unknown").split(" and "))
+        origin[key] = None if list(names) == ["unknown"] else " and ".join(names)
+    return origin
+
+
 def describe_score(record: Record) -> str:
     """The score in words, with the protocol that it came from."""
     if record["mean"] is None:

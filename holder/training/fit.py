@@ -27,6 +27,7 @@ from holder.data.store import GraphStore
 from holder.nn import CategoricalEncoder
 from holder.nn.aggr import SortAggregation
 from holder.runs.protocols import protocol_of
+from holder.runs.records import origin_of, provenance
 from holder.runs.scores import sign
 from holder.support.errors import HolderError
 from holder.training.batches import Batches, RankBatch, batch_count, node_part, placed
@@ -71,7 +72,8 @@ class Fit:
         self.saved = saved or {}
         self.history: list[dict[str, float]] = self.saved.get("history", [])
         self.selected: dict[str, Any] = self.saved.get("selected", {})  # epoch and state_dict
-        self.trained_on: list[str] = self.saved.get("devices", [])  # several, if it was resumed on another
+        # Earlier checkpoints name their devices, and not their code.
+        self.origin = self.saved.get("origin") or {"device": " and ".join(self.saved.get("devices", []))}
         self.stopped_early = False
         if saved:
             model.load_state_dict(saved["state_dict"])
@@ -142,8 +144,8 @@ class Fit:
     def end_epoch(self) -> None:
         """Add the epoch's row to `history`, keep the weights if they are the best, and set the next rate."""
         row = self._row()
+        self.origin = self.origin_with_this_process()
         self.history.append(row | self.probe(self.model, len(self.history) + 1))
-        self.trained_on = list(dict.fromkeys([*self.trained_on, device_name(self.device)]))
         if protocol_of(self.config).keeps_best_epoch and self._is_best():
             self.selected = {"epoch": len(self.history), "state_dict": self._weights()}
         if isinstance(self.scheduler, ReduceLROnPlateau):
@@ -151,6 +153,11 @@ class Fit:
         else:
             self.scheduler.step()
         self.stopped_early = self._should_stop(self.optimizer.param_groups[0]["lr"])
+
+    def origin_with_this_process(self) -> dict[str, Any]:
+        """The code and the devices that have worked on this fit: several, if it was resumed with others."""
+        here = provenance() | {"device": device_name(self.device)}
+        return origin_of(self.origin, here) if self.history else origin_of(here)
 
     def chosen(self) -> dict[str, Any]:
         """The `epoch` that is kept, with its `state_dict`. Under xu, which chooses across folds, it is the last."""
@@ -167,7 +174,7 @@ class Fit:
             "precision": self.step.scaler.state_dict(),
             "history": self.history,
             "selected": self.selected,
-            "devices": self.trained_on,
+            "origin": self.origin,
             "stopped_early": self.stopped_early,
             "finished": self.is_finished,
         }

@@ -95,7 +95,7 @@ def test_docs_results_takes_no_new_record_from_an_edited_tree(reproduce):
             path.write_text(json.dumps(json.loads(path.read_text()) | {"commit": commit}))
 
     target = "docs/results/study"
-    made_at("abc-edited", "full")
+    made_at("abc-edited and def", "full")
     for arguments in (["--out", "full", "--export", target], ["--out", target, "--merge", "full"]):
         assert "uncommitted edits" in reproduce(*arguments, status=1) and not Path("docs").exists()
     reproduce("--out", "full", "--export", "elsewhere")

@@ -11,6 +11,7 @@ from holder.config.compose import compose
 from holder.data.dataset import GraphDataset
 from holder.data.schema import Features, Task
 from holder.data.store import GraphStore
+from holder.runs.records import origin_of, provenance
 from holder.support.errors import HolderError
 from holder.training import callbacks
 from holder.training.build.datasets import LoadedData, load_data, parts_of
@@ -69,6 +70,34 @@ def test_a_fit_that_moves_to_another_device_names_both(tiny, tmp_path, monkeypat
         patch.setattr("holder.training.fit.device_name", lambda device: "A40")
         run_experiment(config, report=stop)
     assert run_experiment(config)["device"].startswith("A40 and CPU (")
+
+
+@pytest.mark.parametrize("epochs_before", [1, 3])  # within the first fit, and within the second
+def test_a_run_that_other_code_began_names_both(epochs_before, tiny, tmp_path, monkeypatch):
+    rows = []
+
+    def stop(message):
+        rows.extend(message.keys() & {"row"})
+        if len(rows) == epochs_before:
+            raise InterruptedError
+
+    monkeypatch.setattr(callbacks, "CHECKPOINT_SECONDS", 0)
+    config = compose([*tiny, "protocol=nested", "protocol.folds=2", "trainer.max_epochs=2", f"run_dir={tmp_path}"])
+    now = provenance()
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+        patch.setitem(now, "code", "other")
+        patch.setitem(now, "commit", "abc-edited")
+        run_experiment(config, report=stop)
+    monkeypatch.setitem(now, "commit", "def")
+    result = run_experiment(config)
+    assert (result["code"], result["commit"]) == (f"other and {now['code']}", "abc-edited and def")
+
+
+def test_a_checkpoint_that_names_no_code_is_not_put_down_to_the_present_code():
+    now = {"code": "new", "commit": "def", "device": "CPU"}
+    both = {"code": "unknown and new", "commit": "unknown and def", "device": "A40 and CPU"}
+    assert origin_of({"device": "A40"}, now) == origin_of(both, now) == both
+    assert origin_of(now | {"commit": None}, now | {"commit": None})["commit"] is None  # installed from a wheel
 
 
 def test_an_interrupted_run_ends_bit_for_bit_like_an_unbroken_one(tiny, tmp_path, monkeypatch):

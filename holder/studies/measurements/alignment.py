@@ -14,7 +14,7 @@ from holder.config.schema import Config
 from holder.data.sources.pairs import alignment_pairs
 from holder.inference.trained import load_models
 from holder.runs.folder import RunFolder
-from holder.runs.records import read_versioned
+from holder.runs.records import origin_of, provenance, read_versioned
 from holder.support.errors import HolderError, check_choice
 from holder.training.devices import choose_accelerator
 from holder.training.experiment import run_experiment
@@ -51,7 +51,8 @@ def trained(
             y = truth[0]
             codes = [_graph6(first[0]), _graph6(second[0][np.ix_(y, y)])]
             data["example"] = {"noise": noise, "graph6": codes, "guess": y.argsort()[mappings[0]].tolist()}
-    return {"metric": "accuracy", "mean": data[f"at {shown:g}"], "device": result["device"], "data": data}
+    origin = origin_of(result, provenance() | {"device": result["device"]})
+    return {"metric": "accuracy", "mean": data[f"at {shown:g}"], **origin, "data": data}
 
 
 def baseline(folder: Path, seed: int, start: str, family: str, noises: list[float], pairs: int) -> dict[str, Any]:

@@ -42,5 +42,5 @@ def epoch_seconds(folder: Path, seed: int, config: Config) -> dict[str, Any]:
     assert result is not None
     history = RunFolder.of(config).summary("holdout")["history"]
     seconds = [row["seconds"] for row in history[1:] or history]
-    facts = {key: result[key] for key in ("device", "backend", "parameters", "threads")}
+    facts = {key: result[key] for key in ("code", "commit", "device", "backend", "parameters", "threads")}
     return {"metric": "seconds", "mean": statistics.fmean(seconds), "scores": seconds, **facts}

@@ -203,7 +203,8 @@ def _cost(records: Sequence[dict]) -> str:
 
 def _other_code(other: Sequence[dict], total: int) -> str:
     """It stays true in a table that is kept while holder changes."""
-    commits = list(dict.fromkeys(str(record["commit"] or f"source {record['code']}") for record in other))
+    names = (str(record["commit"] or f"source {record['code']}") for record in other)
+    commits = list(dict.fromkeys(commit for name in names for commit in name.split(" and ")))
     named = ", ".join(commits[:3]) + (f" and {len(commits) - 3} more" if len(commits) > 3 else "")
     share = "The records" if len(other) == total else f"{len(other)} of the {total} records"
     return f"{share} came from other holder code ({named}) than drew this table; --rerun runs their trials again."

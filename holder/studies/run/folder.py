@@ -113,7 +113,7 @@ class StudyFolder:
 
     def _check_committed(self, new: Iterable[tuple[Path, Record]]) -> None:
         """docs/results takes only records that a commit can make again."""
-        edited = [path for path, record in new if str(record["commit"]).endswith("-edited")]
+        edited = [path for path, record in new if "-edited" in str(record["commit"])]
         if edited and ("docs", "results") in itertools.pairwise(self.path.resolve().parts):
             raise HolderError(
                 f"{edited[0]} comes from a working tree with uncommitted edits, so nothing was copied to docs/results. "

@@ -14,7 +14,6 @@ from holder.training.build.datasets import LoadedData
 from holder.training.build.models import count_parameters
 from holder.training.build.seen import seen_hashes
 from holder.training.build.user_models import reads_edge_features
-from holder.training.devices import device_name
 from holder.training.fit import Fit
 from holder.training.results.scoring import score_fit
 from holder.training.results.unseen import unseen_flags
@@ -50,7 +49,7 @@ def record_fit(directory: Path, fit: Fit, data: LoadedData) -> None:
         "reads_edge_features": reads_edge_features(model, data_spec),
         "backend": backend_name(fit.device) if is_fused else "torch",
         **provenance(),
-        "device": " and ".join(fit.trained_on or [device_name(fit.device)]),
+        **fit.origin_with_this_process(),
         "threads": torch.get_num_threads(),
         "history": fit.history,
     }

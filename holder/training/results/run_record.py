@@ -10,7 +10,7 @@ from holder.runs.curves import Histories, plot_curves, write_metrics
 from holder.runs.fits import fits_of
 from holder.runs.folder import RunFolder
 from holder.runs.protocols import Summaries, protocol_of
-from holder.runs.records import FORMAT, Record
+from holder.runs.records import FORMAT, Record, origin_of
 from holder.runs.search import Search, draw_search, write_search
 from holder.support.files import locked, write_json
 from holder.training.build.datasets import LoadedData
@@ -48,7 +48,6 @@ def _write_result(config: Config, folder: RunFolder, data: LoadedData, notes: li
     chosen, identity = select(config, summaries), folder.identity()
     first, kept = summaries[chosen["fits"][0]], {name: histories[name] for name in chosen["fits"]}
     timed = [row for history in kept.values() for row in history[1:] or history]  # a first epoch loads the kernels
-    devices = [device for summary in summaries.values() for device in summary["device"].split(" and ")]
     result = {
         "format": FORMAT,
         "kind": "train",
@@ -66,8 +65,8 @@ def _write_result(config: Config, folder: RunFolder, data: LoadedData, notes: li
         "reads_edge_features": first.get("reads_edge_features"),
         "seed": config.seed,
         **{key: identity[key] for key in ("settings", "sources", "data_hash")},
-        **{key: first[key] for key in ("code", "commit", "versions", "threads")},
-        "device": " and ".join(dict.fromkeys(devices)),
+        **{key: first[key] for key in ("versions", "threads")},
+        **origin_of(*summaries.values()),
         "curves": {
             "train_loss": _mean_curve(kept, "train_loss"),
             "validation": _mean_curve(kept, f"val_{chosen['metric']}"),
