@@ -43,8 +43,9 @@ def verdicts(study: str, *rows: str) -> str:
 
 
 def score(study: str, row: str, column: str) -> str:
-    """The cell whose row and column begin with these words."""
-    (cell,) = (cell for cell in _cells(study) if cell["row"].startswith(row) and cell["column"].startswith(column))
+    """The cell of this row and column, or else the one whose names begin so."""
+    near = [cell for cell in _cells(study) if cell["row"].startswith(row) and cell["column"].startswith(column)]
+    (cell,) = [cell for cell in near if (cell["row"], cell["column"]) == (row, column)] or near
     text = f"{float(cell['ours']):.3f}" + (f" ± {float(cell['std']):.3f}" if cell["std"] else "")
     runs = "one run" if cell["runs"] == "1" else f"{cell['runs']} runs"
     return f"{text} ({runs}; published {float(cell['published']):.3f})" if cell["published"] else f"{text} ({runs})"
