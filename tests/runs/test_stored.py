@@ -77,6 +77,7 @@ def test_an_interrupted_run_ends_as_the_unbroken_one_did(tmp_path, monkeypatch):
     run_experiment(replace(folder.config(), run_dir=str(folder.path)))
     losses = [row["val_loss"] for row in folder.summary("holdout")["history"]]
     assert losses == pytest.approx(THEN["interrupted"], rel=1e-4)
+    assert folder.result()["code"].startswith("unknown and ")  # its checkpoint does not say what trained it
 
 
 def test_a_record_of_table_5_with_small_initial_embeddings_fills_no_cell_and_is_kept(tmp_path, holder_command):
