@@ -2,10 +2,6 @@
 title: "Where sorting pays: test accuracy (%) at 30,000 parameters"
 settings:
   recipe: common
-  dataset.scale_features: false
-  dataset.mask_unseen: false
-  model.sum_norm: false
-  schedule.from_zero: true
   model.budget: 30000
   model.depth: 3
   model.edge_features: null
@@ -44,4 +40,5 @@ figure: holder.studies.figures.gains:draw
 notes:
   - The first six sets have real numbers on their nodes, and the last three have categories. No model reads edge features.
   - Five nested folds and one seed. Each fold chooses the epoch, of 40, and the learning rate, of two, on its validation set.
+  - This is a second run, with the tests of the first. That one had unscaled features and no norm after a sum, and no sum readout trained on COIL-DEL.
   - GIN, GraphSAGE, PNA, GPS and the model with no edges end in a sum, as the rows with a sum readout do.

@@ -4,7 +4,7 @@ settings:
   measure: holder.studies.measurements.distortion:untrained
   draws: 3
   pairs: 2000
-  train: {recipe: common, dataset.scale_features: false, dataset.mask_unseen: false, model.sum_norm: false, schedule.from_zero: true, model.budget: 30000, model.depth: 3, model.edge_features: null, protocol: xu}
+  train: {recipe: common, model.budget: 30000, model.depth: 3, model.edge_features: null, protocol: xu}
 rows:
   GIN: {train: {model: gin}}
   Sort: {train: {model: sortmpnn}}
