@@ -2,7 +2,6 @@
 
 import signal
 import sys
-import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib import import_module
@@ -49,7 +48,6 @@ def _root(version: Annotated[bool, typer.Option("--version", callback=_show_vers
 
 def main(arguments: Sequence[str] | None = None) -> None:
     spare_full_collections()
-    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")  # torch's, about PyG's own code
     with sweep_trial() if under_agent() else nullcontext():
         _run(arguments)
 

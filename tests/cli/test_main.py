@@ -1,8 +1,5 @@
 """These two break first when typer and click do not fit together."""
 
-import subprocess
-import sys
-
 import pytest
 
 from holder.cli.main import COMMANDS
@@ -23,9 +20,3 @@ def test_memory_that_runs_out_gives_a_message(holder_command, monkeypatch):
     monkeypatch.setattr("holder.cli.main.app", lambda *_, **__: bytearray(2**60))
     status, printed = holder_command("data", "mutag")
     assert status == 1 and "The memory ran out" in printed
-
-
-def test_a_command_does_not_warn_about_the_torchscript_in_pyg():
-    script = "import holder.cli.main as cli; cli.app = lambda *_, **__: __import__('torch_geometric'); cli.main()"
-    ended = subprocess.run([sys.executable, "-W", "default", "-c", script], capture_output=True, text=True, check=True)
-    assert "torch.jit.script" not in ended.stderr
