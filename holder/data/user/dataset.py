@@ -1,6 +1,5 @@
 """A user's own graphs or molecules as a dataset."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,8 +12,8 @@ from torch import Tensor
 
 from holder.data.dataset import GraphDataset
 from holder.data.io.numbers import evident_marks
-from holder.data.molecules import ATOM_FEATURES, CHIRALITIES
-from holder.data.repeats import KEEP_HINT, parent_scaffolds, repeat_groups
+from holder.data.molecules import CHIRALITIES
+from holder.data.repeats import KEEP_HINT, parent_scaffolds
 from holder.data.store import GraphStore
 from holder.data.user.corpus import Corpus, encoded_corpus, read_corpus, redrawn
 from holder.data.user.inputs import InputSpec
@@ -25,6 +24,7 @@ from holder.data.user.readers.chemistry import mostly_smiles
 from holder.data.user.readers.columns import find_column, folded
 from holder.data.user.readers.rows import read_rows
 from holder.data.user.readers.source import Row, Selection, Source, is_chosen
+from holder.data.user.repeated import conflict_notes, groups_of, repeat_notes
 from holder.data.user.skipped import check_unreadable, listing, write_skipped
 from holder.data.user.splits import SplitPlan, check_enough_left, leaking
 from holder.data.user.targets import LabelOptions, are_counts, infer_targets
@@ -260,7 +260,7 @@ def _labelled(
     leave_out(np.flatnonzero(unlabelled & ~dropped), "The row has no label.", "Rows without any label are not used")
     kept = np.flatnonzero(~unlabelled)
     sides = plan.sides(first, [readable[graph] for graph in kept], positions[kept])
-    groups, noun = _groups(corpus, plan.repeats), corpus.spec.kind.removesuffix("s")
+    groups, noun = groups_of(corpus, plan.repeats), corpus.spec.kind.removesuffix("s")
     if plan.repeats == "group" and groups is not None and len(groups) > 1 and not groups.any():
         raise HolderError(" ".join([f"All {len(groups):,} {noun}s repeat the first.", *first.notes, KEEP_HINT]))
     if sides is not None:
@@ -274,7 +274,7 @@ def _labelled(
 
     rows, units, y = [readable[graph] for graph in kept], _at(groups, kept), torch.from_numpy(found.y[kept])
     copies = units if corpus.units is None else corpus.units[kept]  # a variant may well have another label
-    notes = [*found.notes, *notes, *_repeats(noun, units), *_conflicts(noun, rows, copies, found.y[kept])]
+    notes = [*found.notes, *notes, *repeat_notes(noun, units), *conflict_notes(noun, rows, copies, found.y[kept])]
     own_metric = first.task is not None and inferred and first.task.metric == "ap"
     dataset = GraphDataset(
         name=Path(first.path.name.removesuffix(".gz")).stem or first.path.resolve().name,
@@ -326,32 +326,3 @@ def _graphs(corpus: Corpus, kept: np.ndarray) -> GraphStore:
 
 def _at(values: Tensor | None, kept: np.ndarray) -> Tensor | None:
     return None if values is None else values[kept]
-
-
-def _groups(corpus: Corpus, repeats: str | None) -> Tensor | None:
-    assert corpus.store is not None
-    if repeats == "group":
-        features = ATOM_FEATURES if corpus.molecules else corpus.spec.node_features
-        return repeat_groups(corpus.molecules or corpus.store, features)
-    return None if repeats == "keep" else corpus.units
-
-
-def _repeats(noun: str, units: Tensor | None) -> list[str]:
-    count = 0 if units is None else int((units.bincount() > 1).sum())
-    note = f"{noun.title()}s that occur more than once: {count:,}. Each stays on one side of any split."
-    return [note] if count else []
-
-
-def _conflicts(noun: str, rows: list[Row], copies: Tensor | None, y: np.ndarray) -> list[str]:
-    members = defaultdict(list)
-    for graph, unit in enumerate([] if copies is None else copies.tolist()):
-        members[unit].append(graph)
-    repeated = [graphs for graphs in members.values() if len(graphs) > 1]
-    conflicts = [graphs for graphs in repeated if (np.fmin.reduce(y[graphs]) < np.fmax.reduce(y[graphs])).any()]
-    if not conflicts:
-        return []
-    shown = "; ".join(" and ".join(str(rows[graph].line) for graph in graphs[:5]) for graphs in conflicts[:20])
-    return [
-        f"{noun.title()}s with conflicting labels: {len(conflicts):,}, at {rows[0].counted}s {shown}"
-        f"{'; …' if len(conflicts) > 20 else ''}. All of their rows are used."
-    ]
