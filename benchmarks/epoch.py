@@ -3,12 +3,14 @@
 Each time covers training and validation of one fold. The best epoch of each counts.
 """
 
+import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
+import pytorch_lightning as pl
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -17,6 +19,7 @@ from torch_geometric.nn import GIN, global_add_pool
 
 from benchmarks.timing import Options, Row, Step, timed
 from holder.config.compose import compose
+from holder.config.user_classes import path_of
 from holder.runs.fits import fits_of
 from holder.training.build.datasets import load_data, parts_of
 from holder.training.build.models import build_model, make_data_spec
@@ -34,6 +37,28 @@ def holder_epochs(overrides: list[str], clock: Callable[[], float]) -> list[floa
         first = [next(iter(fits_of(config)))]
         run_experiment(config, only=first, report=lambda message: "row" in message and ends.append(clock()))
     return [end - start for start, end in pairwise(ends[:-1])]
+
+
+def epochs_in_turn(overrides: list[str], plain: Step, options: Options) -> Row:
+    """Holder and a plain loop take turns, and holder's time holds all that it does between two epochs."""
+    ours: list[float] = []
+    theirs: list[float] = []
+
+    class TakeTurns(pl.Callback):
+        resumed = 0.0
+
+        def on_train_epoch_start(self, *_: object) -> None:
+            began = time.process_time()
+            ours.append(began - self.resumed)
+            plain()
+            self.resumed = time.process_time()
+            theirs.append(self.resumed - began)
+
+    with tempfile.TemporaryDirectory() as folder:
+        turns = f"+callbacks.turns._target_={path_of(TakeTurns)}", f"trainer.max_epochs={3 if options.quick else 9}"
+        run_experiment(compose([*overrides, *turns, "trainer=cpu", f"run_dir={folder}"]))
+    ratio = statistics.median(a / b for a, b in zip(ours[2:], theirs[2:], strict=True))
+    return {"holder, s": statistics.median(ours[2:]), "÷ a plain PyG loop": ratio}
 
 
 def plain_epoch(

@@ -1,23 +1,18 @@
 """A full-batch epoch of GCN on minesweeper under holder, against the same network in a plain PyG loop."""
 
-import statistics
-import tempfile
-import time
 from collections.abc import Callable, Iterator
 
-import pytorch_lightning as pl
 import torch
 import torch.nn.functional as F
 from sklearn.metrics import roc_auc_score
 from torch import Tensor, nn
 from torch_geometric.nn import GCNConv
 
+from benchmarks.epoch import epochs_in_turn
 from benchmarks.timing import Options, Row
 from holder.config.compose import compose
-from holder.config.user_classes import path_of
 from holder.data.dataset import GraphDataset
 from holder.training.build.datasets import load_data
-from holder.training.experiment import run_experiment
 
 DEPTH, WIDTH = 12, 64
 
@@ -53,35 +48,8 @@ def plain_epoch(dataset: GraphDataset, with_linear: bool) -> Callable[[], None]:
     return epoch
 
 
-def compare(layer: str, epochs: int) -> Row:
-    """The two loops take turns, and holder's time holds all that it does between two epochs."""
-    ours: list[float] = []
-    theirs: list[float] = []
-
-    class TakeTurns(pl.Callback):
-        resumed = 0.0
-
-        def on_train_epoch_start(self, *_: object) -> None:
-            began = time.process_time()
-            ours.append(began - self.resumed)
-            epoch()
-            self.resumed = time.process_time()
-            theirs.append(self.resumed - began)
-
-    with tempfile.TemporaryDirectory() as folder:
-        config = compose(
-            [
-                *("dataset=heterophilous", "dataset.name=minesweeper", "model=gcn", f"model.layer={layer}"),
-                *("protocol=holdout", f"trainer.max_epochs={epochs + 2}", "trainer=cpu"),
-                *(f"+callbacks.turns._target_={path_of(TakeTurns)}", f"run_dir={folder}"),
-            ]
-        )
-        epoch = plain_epoch(load_data(config).dataset, with_linear=layer == "gcn_linear")
-        run_experiment(config)
-    ratio = statistics.median(a / b for a, b in zip(ours[2:], theirs[2:], strict=True))
-    return {"model.layer": layer, "holder, s": statistics.median(ours[2:]), "÷ a plain PyG loop": ratio}
-
-
 def measure(options: Options) -> Iterator[Row]:
     for layer in ("gcn_linear", "gcn"):
-        yield compare(layer, 1 if options.quick else 7)
+        run = f"dataset=heterophilous dataset.name=minesweeper model=gcn model.layer={layer} protocol=holdout".split()
+        plain = plain_epoch(load_data(compose(run)).dataset, with_linear=layer == "gcn_linear")
+        yield {"model.layer": layer, **epochs_in_turn(run, plain, options)}

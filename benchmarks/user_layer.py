@@ -1,23 +1,17 @@
 """An epoch of a user's layer under holder, against the same network in a plain PyG loop."""
 
-import statistics
-import tempfile
-import time
 from collections.abc import Iterator
 
-import pytorch_lightning as pl
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GATv2Conv, global_add_pool
 
-from benchmarks.epoch import plain_epoch
+from benchmarks.epoch import epochs_in_turn, plain_epoch
 from benchmarks.timing import Options, Row
 from holder.config.compose import compose
-from holder.config.user_classes import path_of
 from holder.training.build.datasets import load_data, parts_of
-from holder.training.experiment import run_experiment
 
 DEPTH, WIDTH, BATCH = 3, 64, 64
 
@@ -34,48 +28,26 @@ class Plain(nn.Module):
         return self.head(global_add_pool(x, batch))
 
 
-def compare(name: str, epochs: int) -> Row:
-    """The two loops take turns, and holder's time holds all that it does between two epochs."""
-    ours: list[float] = []
-    theirs: list[float] = []
-
-    class TakeTurns(pl.Callback):
-        resumed = 0.0
-
-        def on_train_epoch_start(self, *_: object) -> None:
-            began = time.process_time()
-            ours.append(began - self.resumed)
-            epoch()
-            self.resumed = time.process_time()
-            theirs.append(self.resumed - began)
-
-    with tempfile.TemporaryDirectory() as folder:
-        config = compose(
-            [
-                *(f"dataset={name}", "model=mpnn", "model.layer=torch_geometric.nn.GATv2Conv", "recipe=none"),
-                *(f"model.width={WIDTH}", f"model.depth={DEPTH}", "model.activation=relu", "model.head_layers=1"),
-                *("protocol=holdout", f"batch_size={BATCH}", f"trainer.max_epochs={epochs + 2}", "trainer=cpu"),
-                *(f"+callbacks.turns._target_={path_of(TakeTurns)}", f"run_dir={folder}"),
-            ]
-        )
-        dataset = load_data(config).dataset
-        parts, store = parts_of(config, dataset, 0), dataset.store
-        train, val = (
-            [
-                Data(store.graph(i).x, store.graph(i).edge_index, y=store.y[i].long().view(1))
-                for i in parts[part].tolist()
-            ]
-            for part in ("train", "val")
-        )
-        model = Plain(dataset.node_features.width, WIDTH, len(store.y.unique()))
-        loaders = DataLoader(train, BATCH, shuffle=True), DataLoader(val, BATCH)
-        optimizer = torch.optim.AdamW(model.parameters())
-        epoch = plain_epoch(model, lambda batch: model(batch.x, batch.edge_index, batch.batch), optimizer, *loaders)
-        run_experiment(config)
-    ratio = statistics.median(a / b for a, b in zip(ours[2:], theirs[2:], strict=True))
-    return {"Dataset": dataset.name, "holder, s": statistics.median(ours[2:]), "÷ a plain PyG loop": ratio}
+def compare(name: str, options: Options) -> Row:
+    run = [
+        *(f"dataset={name}", "model=mpnn", "model.layer=torch_geometric.nn.GATv2Conv", "recipe=none"),
+        *(f"model.width={WIDTH}", f"model.depth={DEPTH}", "model.activation=relu", "model.head_layers=1"),
+        *("protocol=holdout", f"batch_size={BATCH}"),
+    ]
+    config = compose(run)
+    dataset = load_data(config).dataset
+    parts, store = parts_of(config, dataset, 0), dataset.store
+    train, val = (
+        [Data(store.graph(i).x, store.graph(i).edge_index, y=store.y[i].long().view(1)) for i in parts[part].tolist()]
+        for part in ("train", "val")
+    )
+    model = Plain(dataset.node_features.width, WIDTH, len(store.y.unique()))
+    loaders = DataLoader(train, BATCH, shuffle=True), DataLoader(val, BATCH)
+    optimizer = torch.optim.AdamW(model.parameters())
+    plain = plain_epoch(model, lambda batch: model(batch.x, batch.edge_index, batch.batch), optimizer, *loaders)
+    return {"Dataset": dataset.name, **epochs_in_turn(run, plain, options)}
 
 
 def measure(options: Options) -> Iterator[Row]:
     for name in ["mutag"] if options.quick else ["mutag", "proteins", "nci1"]:
-        yield compare(name, 1 if options.quick else 7)
+        yield compare(name, options)
