@@ -18,7 +18,7 @@ from holder.config import search
 from holder.config.checks import check
 from holder.config.derived import check_inherited, derive, inherited
 from holder.config.groups import check_group_choice, experiment_keys, with_experiments
-from holder.config.identity import searched_classes, user_classes
+from holder.config.identity import all_classes
 from holder.config.locations import CONFIGS, options, user_folders
 from holder.config.overrides import OPEN_KEYS, is_sweep, literal, normalise, parse
 from holder.config.schema import DEFAULTS, Config
@@ -146,7 +146,7 @@ def finish(composed: DictConfig, folders: Sequence[Path] = (), arguments: Sequen
 
 def with_python_path(config: Config, folders: Sequence[Path]) -> Config:
     """The config with the places in which its classes are looked for, if it names any."""
-    if not (user_classes(config) or searched_classes(config)):
+    if not all_classes(config):
         return config
     roots = [*map(Path, config.python_path), Path(), *folders, *(folder.parent for folder in folders)]
     return replace(config, python_path=list(dict.fromkeys(str(root.resolve()) for root in roots)))

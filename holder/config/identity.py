@@ -62,7 +62,7 @@ def sources_of(config: Config, *, needs_data: bool = True) -> dict[str, str]:
     }
     if config.init_from is not None:
         sources["init_from"] = _content_hash("init_from", Path(config.init_from), "fits/*/model.ckpt")
-    sources |= {name: source_hash(name, config.python_path) for name in user_classes(config) + searched_classes(config)}
+    sources |= {name: source_hash(name, config.python_path) for name in all_classes(config)}
     return {key: value for key, value in sources.items() if value}
 
 
@@ -77,7 +77,7 @@ def equivalents(config: Config | None, sources: Mapping[str, str], roots: Sequen
     A data file may have had other line ends. Earlier releases knew a class by the whole text of its module, and
     kept no hash of one that only a search names.
     """
-    searched = searched_classes(config) if config else []
+    searched = _searched_classes(config) if config else []
     older = {name: value for name, value in sources.items() if name not in searched}
     released = older | {name: source_hash(name, roots, verbatim=True) or "" for name in older if name not in FILES}
     versions = [dict(sources), older, released]
@@ -113,7 +113,12 @@ def user_classes(config: Config) -> list[str]:
     return [name for name in dict.fromkeys(names) if name and is_import_path(name)]
 
 
-def searched_classes(config: Config) -> list[str]:
+def all_classes(config: Config) -> list[str]:
+    """Every import path in the config and in its search."""
+    return user_classes(config) + _searched_classes(config)
+
+
+def _searched_classes(config: Config) -> list[str]:
     """The import paths that only the candidates of the config's search name."""
     names = (str(changes.get(key)) for changes in config.protocol.candidates for key in _SEARCHABLE_CLASSES)
     return [name for name in dict.fromkeys(names) if is_import_path(name) and name not in user_classes(config)]

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader
 from torch_geometric.data import Data, Dataset
 
 from holder.config.compose import GROUPS, compose, updated
-from holder.config.identity import searched_classes, user_classes
+from holder.config.identity import all_classes
 from holder.config.overrides import flatten, to_overrides
 from holder.config.schema import DEFAULTS, Config
 from holder.config.user_classes import path_of
@@ -123,7 +123,7 @@ def train(*overrides: str, verbose: bool = True, **settings: Any) -> Model:
 
 
 def _run(config: Config, data: LoadedData | None, verbose: bool) -> Model:
-    shown, classes = watch if verbose else None, user_classes(config) + searched_classes(config)
+    shown, classes = watch if verbose else None, all_classes(config)
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         if not config.trainer.fast_dev_run:
             config.run_dir = str(RunFolder.of(config).path)

@@ -111,9 +111,14 @@ def origin_of(*parts: Mapping[str, Any]) -> dict[str, Any]:
     """The `code`, `commit` and `device` behind all these parts of a run. Where they differ: "one and another"."""
     origin = {}
     for key in ("code", "commit", "device"):
-        names = dict.fromkeys(name for part in parts for name in (part.get(key) or "unknown").split(" and "))
-        origin[key] = None if list(names) == ["unknown"] else " and ".join(names)
+        names = distinct_names(part.get(key) or "unknown" for part in parts)
+        origin[key] = None if names == ["unknown"] else " and ".join(names)
     return origin
+
+
+def distinct_names(origins: Iterable[str]) -> list[str]:
+    """Each code, commit or device in these values of `origin_of`, once."""
+    return list(dict.fromkeys(name for origin in origins for name in origin.split(" and ")))
 
 
 def describe_score(record: Record) -> str:

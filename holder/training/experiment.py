@@ -238,10 +238,11 @@ def _check_setup(run: Config, data: LoadedData, fits: list[FitPlan]) -> list[str
     choose_accelerator(config.trainer)
     if start := config.init_from and Start.of(config):
         start.check_reads(data.inputs)
-    for fit in {fit.candidate: fit for fit in fits}.values() if dataset.task.on_nodes else ():
-        check_node_settings(candidate := fit.config(run))
-        data_spec, model = _fresh_model(candidate, dataset, None, config.seed)
-        check_graph_fits(candidate, dataset, model, data_spec.width)
+    if dataset.task.on_nodes:
+        for fit in {fit.candidate: fit for fit in fits}.values():
+            check_node_settings(candidate := fit.config(run))
+            data_spec, model = _fresh_model(candidate, dataset, None, config.seed)
+            check_graph_fits(candidate, dataset, model, data_spec.width)
     check_groups(config, dataset)
     for fold in {fit.fold for fit in fits}:
         unseen_parts(config, dataset, fold)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from holder.config.study.file import Study
 from holder.config.user_classes import import_object
-from holder.runs.records import code_hash
+from holder.runs.records import code_hash, distinct_names
 from holder.runs.scores import sign
 from holder.studies.compare.entries import Entry, mismatch
 from holder.studies.compare.verdicts import ONE_SEED, RULE
@@ -203,8 +203,7 @@ def _cost(records: Sequence[dict]) -> str:
 
 def _other_code(other: Sequence[dict], total: int) -> str:
     """It stays true in a table that is kept while holder changes."""
-    names = (str(record["commit"] or f"source {record['code']}") for record in other)
-    commits = list(dict.fromkeys(commit for name in names for commit in name.split(" and ")))
+    commits = distinct_names(record["commit"] or f"source {record['code']}" for record in other)
     named = ", ".join(commits[:3]) + (f" and {len(commits) - 3} more" if len(commits) > 3 else "")
     share = "The records" if len(other) == total else f"{len(other)} of the {total} records"
     return f"{share} came from other holder code ({named}) than drew this table; --rerun runs their trials again."
