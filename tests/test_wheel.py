@@ -35,3 +35,21 @@ def test_the_wheel_holds_every_module_and_config(tmp_path):
     sources = [path.relative_to(ROOT) for path in ROOT.glob("holder/**/*.*") if "__pycache__" not in path.parts]
     configs = ["holder" / path.relative_to(ROOT) for path in ROOT.glob("configs/**/*.yaml")]
     assert {*map(str, [*sources, *configs])} <= {*zipfile.ZipFile(wheel).namelist()}
+
+
+def test_a_copy_from_a_git_url_records_its_commit(tmp_path):
+    repository, site = tmp_path / "repository", tmp_path / "site"
+    for folder in ("holder", "configs"):
+        shutil.copytree(ROOT / folder, repository / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / file, repository)
+    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "A copy"]):
+        subprocess.run([*git, *command], check=True)
+    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--no-compile", "--disable-pip-version-check"]
+    install = [sys.executable, "-m", "pip", "install", *offline, "--target", site, f"git+{repository.as_uri()}"]
+    subprocess.run(install, check=True)
+
+    program = "from holder.runs.records import provenance; print(provenance()['commit'])"
+    recorded = subprocess.check_output([sys.executable, "-c", program], cwd=site, text=True)
+    assert recorded.strip() == subprocess.check_output([*git, "rev-parse", "HEAD"], text=True)[:10]

@@ -155,7 +155,7 @@ def describe_overlap(records: Iterable[Record]) -> list[str]:
 
 def _commit() -> str | None:
     if not (_PACKAGE.parent / ".git").exists():
-        return None
+        return _installed_commit()
     try:
         git = ["git", "--no-optional-locks", "-C", str(_PACKAGE.parent)]
         commit, changes = (
@@ -165,6 +165,13 @@ def _commit() -> str | None:
     except (OSError, subprocess.CalledProcessError):
         return None
     return f"{commit}-edited" if changes else commit
+
+
+def _installed_commit() -> str | None:
+    """The commit that pip noted, if it installed this copy from a git URL."""
+    installed = next(iter(metadata.distributions(name="holder", path=[str(_PACKAGE.parent)])), None)
+    source = json.loads((installed and installed.read_text("direct_url.json")) or "{}")
+    return source.get("vcs_info", {}).get("commit_id", "")[:10] or None
 
 
 def _processor() -> str:
