@@ -25,6 +25,9 @@ def sum_conv(in_channels, out_channels, **options):
     return MultisetConv(in_channels, out_channels, SmoothSumAggregation(-1, out_channels), **options)
 
 
+# PyG compiles `propagate` once a class. If the first layer aggregates by a module, no later one takes a sparse adj_t.
+SAGEConv(1, 1)
+
 COLUMNS = {
     "SAGEConv": SAGEConv,
     "SortConv": partial(SortConv, max_degree=8),
