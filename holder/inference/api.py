@@ -15,7 +15,7 @@ from holder.data.encodings import encoded
 from holder.data.schema import Task
 from holder.data.user.in_memory import as_graphs, encode_inputs
 from holder.data.user.readers.chemistry import molecule_data
-from holder.data.user.readers.pyg import listed
+from holder.data.user.readers.pyg.datasets import listed
 from holder.inference.ensemble import Ensemble, Predicted, spelling_note
 from holder.inference.evaluation import evaluate
 from holder.inference.modules import TrainedModule

@@ -19,7 +19,7 @@ from holder.config.schema import DEFAULTS, Config
 from holder.config.user_classes import path_of
 from holder.data.user.dataset import from_graphs
 from holder.data.user.in_memory import as_graphs
-from holder.data.user.readers.transforms import first_draw, has_transform, is_random, seeded
+from holder.data.user.readers.pyg.transforms import first_draw, has_transform, is_random, seeded
 from holder.inference.api import Model, load
 from holder.inference.trained import load_models
 from holder.runs.folder import RunFolder

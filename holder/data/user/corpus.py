@@ -82,8 +82,8 @@ def encoded_corpus(rows: Iterable[Row], spec: InputSpec) -> Corpus:
 
 def redrawn(graphs: Sequence[Any], spec: InputSpec, numbers: Tensor, seed: int) -> GraphStore:
     """A new draw of these PyG graphs' random transform, without the labels."""
-    from holder.data.user.readers.pyg_graph import pyg_graph
-    from holder.data.user.readers.transforms import drawn_again, seeded
+    from holder.data.user.readers.pyg.graph import pyg_graph
+    from holder.data.user.readers.pyg.transforms import drawn_again, seeded
 
     with seeded(seed):
         rows = [Row("", number, (), drawn_again(graphs[number])) for number in numbers.tolist()]
@@ -97,8 +97,8 @@ def redrawn(graphs: Sequence[Any], spec: InputSpec, numbers: Tensor, seed: int) 
 
 def _by_attributes(corpus: Corpus, rows: list[Row], selection: Selection) -> Corpus:
     """The same molecules, read as PyG graphs that also have `z` and `pos`."""
-    from holder.data.user.readers.pyg import pyg_source
-    from holder.data.user.readers.pyg_graph import placed
+    from holder.data.user.readers.pyg.datasets import pyg_source
+    from holder.data.user.readers.pyg.graph import placed
 
     rows = [row for row, read in zip(rows, corpus.rows, strict=True) if read.reason is None]
     rows = [replace(row, content=molecule_data(row.content, corpus.spec.chirality)) for row in rows]

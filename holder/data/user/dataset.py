@@ -130,8 +130,8 @@ def from_graphs(
     `val` and `test` are those parts of the split; one that is not given is drawn from `graphs`. `graphs` may also be a
     dict of the parts, which `split` may override.
     """
-    from holder.data.user.readers.pyg import parts_of, pyg_source
-    from holder.data.user.readers.transforms import is_random
+    from holder.data.user.readers.pyg.datasets import parts_of, pyg_source
+    from holder.data.user.readers.pyg.transforms import is_random
 
     plan = SplitPlan.of(split, None, False, fractions, seed, repeats)
     given = {name: part for name, part in (("val", val), ("test", test)) if part is not None}

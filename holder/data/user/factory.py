@@ -14,8 +14,8 @@ import torch
 from holder.data.dataset import PARTS
 from holder.data.io.cache import cache_dir
 from holder.data.user.dataset import UserData, from_graphs
-from holder.data.user.readers.pyg import listed
-from holder.data.user.readers.transforms import has_transform, seeded
+from holder.data.user.readers.pyg.datasets import listed
+from holder.data.user.readers.pyg.transforms import has_transform, seeded
 from holder.support.errors import HolderError, unknown
 from holder.support.files import locked
 

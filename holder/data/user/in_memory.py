@@ -12,8 +12,8 @@ import torch
 from torch_geometric.data import Data
 
 from holder.data.user.inputs import Chunk, InputSpec
-from holder.data.user.readers.pyg import listed
-from holder.data.user.readers.pyg_graph import placed, pyg_graph
+from holder.data.user.readers.pyg.datasets import listed
+from holder.data.user.readers.pyg.graph import placed, pyg_graph
 from holder.data.user.readers.source import Row, Selection, built
 from holder.support.errors import HolderError
 

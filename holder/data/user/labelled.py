@@ -15,7 +15,7 @@ from holder.data.user.inputs import Chunk, InputSpec
 from holder.data.user.measurements import screened
 from holder.data.user.missing import emptied, label_key, refuse_codes
 from holder.data.user.readers.columns import folded
-from holder.data.user.readers.pyg import listed, pyg_source
+from holder.data.user.readers.pyg.datasets import listed, pyg_source
 from holder.data.user.readers.source import Row, Source
 from holder.data.user.targets import DECIMALS, LabelOptions
 from holder.support.errors import HolderError

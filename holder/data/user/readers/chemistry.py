@@ -36,7 +36,7 @@ def molecular_graph(molecule: "str | Mol", chirality: str = "ogb", selection: Se
     from holder.data.molecules import molecule_arrays
 
     if selection is not None:
-        from holder.data.user.readers.pyg_graph import pyg_graph
+        from holder.data.user.readers.pyg.graph import pyg_graph
 
         return pyg_graph(molecule_data(molecule, chirality), selection)
     parsed = parse_molecule(molecule) if isinstance(molecule, str) else _as_if_parsed(molecule)

@@ -72,7 +72,7 @@ def _open_file(
     labelled: bool,
 ) -> Source:
     if suffix in _TORCH:
-        from holder.data.user.readers.pyg import open_pt
+        from holder.data.user.readers.pyg.datasets import open_pt
 
         return open_pt(path, content, selection or Selection(), labelled)
     if suffix in _WORKBOOKS:

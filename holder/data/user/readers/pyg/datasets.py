@@ -15,10 +15,10 @@ from holder.data.io.masks import MASKS
 from holder.data.io.unpickle import unpickle_graphs
 from holder.data.sources.tu import one_way_notes
 from holder.data.user.readers.extras import find_extra, is_passed
-from holder.data.user.readers.pyg_graph import array_of, check_type, edges_of, placed, positions_of, pyg_graph, size_of
-from holder.data.user.readers.pyg_labels import with_labels
+from holder.data.user.readers.pyg.graph import array_of, check_type, edges_of, placed, positions_of, pyg_graph, size_of
+from holder.data.user.readers.pyg.labels import with_labels
+from holder.data.user.readers.pyg.transforms import first_draw, has_transform
 from holder.data.user.readers.source import MAX_NODES, PART_NAMES, Attribute, Row, Selection, Source
-from holder.data.user.readers.transforms import first_draw, has_transform
 from holder.support.errors import HolderError
 
 # Wider or more varied integers, such as a bag of words or counts, are read as numbers.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from holder.data.io.masks import MASKS, parts_by_mask
-from holder.data.user.readers.pyg_graph import array_of, placed
+from holder.data.user.readers.pyg.graph import array_of, placed
 from holder.data.user.readers.source import NodeLabels, Row, Source
 from holder.support.errors import HolderError
 

@@ -1,0 +1,1 @@
+"""PyG graphs and datasets, from memory or from a file."""
