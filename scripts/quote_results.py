@@ -38,8 +38,10 @@ def mean(study: str, row: str, whose: str) -> str:
 
 
 def verdicts(study: str, *rows: str) -> str:
-    counts = Counter(cell["verdict"] for cell in _cells(study, *rows))
-    return ", ".join(f"{counts[name]} {forms[counts[name] > 1]}" for name, forms in VERDICTS.items() if counts[name])
+    """The verdicts, counted. Where rows are named, the counts add up to all their cells."""
+    counts = Counter(cell["verdict"] if cell["verdict"] in VERDICTS else "none" for cell in _cells(study, *rows))
+    words = VERDICTS | ({"none": ("has no verdict", "have no verdict")} if rows else {})
+    return ", ".join(f"{counts[name]} {forms[counts[name] > 1]}" for name, forms in words.items() if counts[name])
 
 
 def score(study: str, row: str, column: str) -> str:

@@ -98,6 +98,7 @@ def test_quotes_follow_the_results(tmp_path, monkeypatch):
         "mean:mine,A,ours": "65.0%",
         "score:mine,A,x": "0.600 ± 0.100 (3 runs; published 0.500)",
         "status:mine": "[3 of 4 run](../results/mine/table.md); 1 cut; 1 is better, 1 is close on a single seed",
+        "verdicts:mine,A,B": "1 is better, 1 is close on a single seed, 2 have no verdict",
         "status:other": "Not run",
     }.items():
         assert quote_results.with_numbers(f"<!--{quote}-->old<!--end-->") == f"<!--{quote}-->{text}<!--end-->"
