@@ -136,6 +136,11 @@ def describe_protocol(record: Record) -> str:
     return f"{record['protocol']}: " + "; ".join(filter(None, [protocol.description, remark]))
 
 
+def describe_constant_fits(record: Record) -> str:
+    level = record.get("level", "graph")
+    return f"one output for every scored {level}: training collapsed, or the model cannot tell them apart"
+
+
 def describe_overlap(records: Iterable[Record]) -> list[str]:
     """For each dataset, what the scored graphs of these records share with training."""
     shares: dict[str, list[float]] = {}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from holder.runs.records import Record, describe_overlap, describe_protocol
+from holder.runs.records import Record, describe_constant_fits, describe_overlap, describe_protocol
 
 Place = tuple[str, str]  # a row and a column
 
@@ -18,6 +18,8 @@ def notes_of_runs(cells: Mapping[Place, Sequence[Record]]) -> list[str]:
             yield "Not every model has a recipe for these data, and these run on the defaults."
         if record.get("reads_edge_features") is False and record["data_hash"] in with_edges:
             yield "Other models read the data's edge features, and these do not."
+        if "constant_fits" in record:
+            yield f"At least one fit ended with {describe_constant_fits(record)}."
         yield from record.get("notes", [])
 
     places: dict[str, dict[Place, None]] = {}

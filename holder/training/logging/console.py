@@ -15,7 +15,7 @@ from holder.data.dataset import GraphDataset
 from holder.runs.fits import fits_of, within_budget
 from holder.runs.folder import RunFolder
 from holder.runs.protocols import protocol_of
-from holder.runs.records import Record, code_hash, describe_overlap, describe_protocol
+from holder.runs.records import Record, code_hash, describe_constant_fits, describe_overlap, describe_protocol
 from holder.runs.scores import format_score
 from holder.support.console import progress_bar, say, stderr, stdout
 from holder.support.workers import SendProgress, ignore
@@ -54,6 +54,8 @@ def closing_table(config: Config, result: Record) -> Table:
         rows["published"] = f"{format_score(metric, cell.score.mean, cell.score.std)} ({cell.table})"
     if "trivial" in result:
         rows["trivial baseline"] = f"{format_score(metric, result['trivial']['score'])} ({result['trivial']['rule']})"
+    if constant := result.get("constant_fits"):
+        rows["warning"] = f"{', '.join(constant)} ended with {describe_constant_fits(result)}"
     if others := result.get("other_metrics"):
         label = "other metrics" if protocol_of(config).keeps_best_epoch else "other metrics, at the last epoch"
         rows[label] = ", ".join(f"{name} {format_score(name, mean)}" for name, mean in others.items())

@@ -62,11 +62,17 @@ def report_held_out(config: Config, folder: RunFolder, data: LoadedData, fits: S
     by_fold = [(fit["outputs"][scored], y[fit["parts"][scored]]) for fit in saved]
     found: dict[str, Any] = {"trivial": {"score": float(np.mean(scores)), "rule": objective.describe_constant()}}
     found["other_metrics"] = objective.other_scores(by_fold)
+    if constant := [name for name, (own, _) in zip(fits, by_fold, strict=True) if _is_constant(own)]:
+        found["constant_fits"] = constant
     if objective.standardises and len(task.targets) > 1 and scored == "test":  # errors in unlike units
         columns_of_scores = zip(*(objective.target_scores(*fold) for fold in by_fold), strict=True)
         known = [[score for score in column if score is not None] for column in columns_of_scores]
         found["by_target"] = {name: float(np.mean(own)) for name, own in zip(task.targets, known, strict=True) if own}
     return found
+
+
+def _is_constant(outputs: Tensor) -> bool:
+    return len(outputs) > 1 and bool((outputs == outputs[0]).all())
 
 
 def _trivial_score(objective: Objective, train: Tensor, held_out: Tensor) -> float:
