@@ -137,8 +137,10 @@ def describe_protocol(record: Record) -> str:
 
 
 def describe_constant_fits(record: Record) -> str:
-    level = record.get("level", "graph")
-    return f"one output for every scored {level}: training collapsed, or the model cannot tell them apart"
+    same = f"the same output for all scored {record.get('level', 'graph')}s"
+    if not protocol_class(record["protocol"]).keeps_best_epoch:
+        same += " at the last epoch, which may be later than the scored one"
+    return f"{same}: training collapsed, or the model cannot tell them apart"
 
 
 def describe_overlap(records: Iterable[Record]) -> list[str]:

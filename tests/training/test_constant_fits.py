@@ -6,6 +6,7 @@ from torch_geometric.data import Data
 from torch_geometric.nn import global_add_pool
 
 import holder
+from holder.runs.records import describe_constant_fits
 from holder.studies.report.notes import notes_of_runs
 
 
@@ -25,6 +26,11 @@ def test_a_dead_network_is_named_in_the_result_the_closing_table_and_a_study(thr
     short = {"max_epochs": 1, "accelerator": "cpu", "verbose": True}
     result = holder.fit(graphs, model=Rectified, options={"threshold": threshold}, run_dir=tmp_path, **short).result
     assert result.get("constant_fits") == constant
-    assert ("holdout ended with one output" in capsys.readouterr().out) == bool(constant)
+    assert ("holdout gave the same output" in capsys.readouterr().out) == bool(constant)
     notes = notes_of_runs({("Rectified", "pairs"): [result]})
-    assert any("one output for every scored graph" in note for note in notes) == bool(constant)
+    assert any("the same output for all scored graphs:" in note for note in notes) == bool(constant)
+
+
+def test_a_protocol_that_keeps_the_last_weights_says_that_its_score_may_be_earlier():
+    assert "at the last epoch" in describe_constant_fits({"protocol": "xu"})
+    assert "scored nodes:" in describe_constant_fits({"protocol": "holdout", "level": "node"})

@@ -19,7 +19,7 @@ def notes_of_runs(cells: Mapping[Place, Sequence[Record]]) -> list[str]:
         if record.get("reads_edge_features") is False and record["data_hash"] in with_edges:
             yield "Other models read the data's edge features, and these do not."
         if "constant_fits" in record:
-            yield f"At least one fit ended with {describe_constant_fits(record)}."
+            yield f"At least one fit gave {describe_constant_fits(record)}."
         yield from record.get("notes", [])
 
     places: dict[str, dict[Place, None]] = {}

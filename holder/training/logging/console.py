@@ -55,7 +55,7 @@ def closing_table(config: Config, result: Record) -> Table:
     if "trivial" in result:
         rows["trivial baseline"] = f"{format_score(metric, result['trivial']['score'])} ({result['trivial']['rule']})"
     if constant := result.get("constant_fits"):
-        rows["warning"] = f"{', '.join(constant)} ended with {describe_constant_fits(result)}"
+        rows["warning"] = f"{', '.join(constant)} gave {describe_constant_fits(result)}"
     if others := result.get("other_metrics"):
         label = "other metrics" if protocol_of(config).keeps_best_epoch else "other metrics, at the last epoch"
         rows[label] = ", ".join(f"{name} {format_score(name, mean)}" for name, mean in others.items())
