@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from matplotlib.figure import Figure
 
 from holder.support.resources import spare_full_collections
 
@@ -42,6 +43,23 @@ def isolated(tmp_path_factory):
             patch.setenv(name, f"http://127.0.0.1:{closed.getsockname()[1]}")
         for name in ("no_proxy", "NO_PROXY"):
             patch.setenv(name, "127.0.0.1,localhost")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def figures_without_layout():
+    """Figures are drawn and saved without spacing their panels, which takes most of their time.
+
+    Tests that start a process still get the real layout.
+    """
+    save = Figure.savefig
+
+    def save_without_layout(figure, *arguments, **options):
+        figure.set_layout_engine(None)
+        save(figure, *arguments, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Figure, "savefig", save_without_layout)
         yield
 
 

@@ -133,7 +133,7 @@ def test_a_failure_and_missing_data_stop_no_other_cell_and_rerun_loses_nothing(
     assert status == 1 and "NaN" in printed and "peptide_structure_normalized_dataset.csv.gz" in printed
     assert [row["scale"] for row in results(tmp_path / "out").values()] == ["failed", "lacks data", "full"]
     assert "1 done, 0 running, 1 failed, 1 left" in holder_command(*command, "--status")[1]
-    assert holder_command(*command, "--only", "row=fine", "--rerun", "--launcher", "submitit_local")[0] == 0
+    assert holder_command(*command, "--only", "row=fine", "--rerun")[0] == 0
     (old,), (new,) = tmp_path.glob("out/previous/*/*.json"), tmp_path.glob("out/records/*.json")
     assert json.loads(old.read_text())["scores"] == json.loads(new.read_text())["scores"]
 

@@ -55,7 +55,10 @@ def test_a_reproduction_for_a_paper(tmp_path, holder_command, compile_folder):
 @pytest.mark.parametrize(
     ("study", "table"), [("continuous", "gains"), ("continuous_distortion", "prediction"), ("table7", "ratios")]
 )
-def test_a_studys_further_table_fits(study, table, tmp_path, holder_command, compile_folder):
+def test_a_studys_further_table_fits(study, table, tmp_path, holder_command, compile_folder, monkeypatch):
+    if shutil.which("pdflatex") is None:  # these have a panel for each dataset, and only LaTeX would read them
+        monkeypatch.setattr("holder.studies.report.comparison.draw_cost", lambda *arguments: None)
+        monkeypatch.setattr("holder.studies.report.overview.draw_curves", lambda *arguments: None)
     for name in {"continuous", study}:  # the distortions are set against its accuracies
         shutil.copytree(RESULTS / name, tmp_path / name)
     assert holder_command("reproduce", study, "--render", "--paper", "--out", tmp_path / study)[0] == 0
