@@ -16,7 +16,10 @@ def hours(*overrides):
         (["esan.policy=node_deleted"], 16.3),
         (["esan.policy=ego", "share_trees=false"], 21.0),
         (["esan.policy=node_deleted", "share_trees=false"], 46.1),
+        (["esan.policy=ego", "esan.architecture=dss"], 16.7),
+        (["esan.policy=ego", "esan.architecture=dss", "model=gin"], 14.9),
+        (["esan.policy=node_deleted", "esan.architecture=dss"], 21.6),
     ],
 )
-def test_the_estimate_for_esan_is_within_twice_the_epochs_in_the_docs(overrides, epoch_seconds):
+def test_the_estimate_for_esan_is_within_twice_the_measured_epochs(overrides, epoch_seconds):
     assert 0.5 < hours(*overrides) / (400 * epoch_seconds / 3600) < 2
