@@ -26,7 +26,7 @@ _DEFAULT_SIZE = (2000, 25)
 # Seconds for a step, for a layer in a step, and for a node in a layer by its width and by its width squared.
 _STEP, _LAYER, _BY_WIDTH, _BY_SQUARE = 1.5e-3, 0.6e-3, 1.2e-8, 1.3e-10
 # The part of ESAN's work which is left when each distinct tree is computed once: with ego nets, and with a deleted
-# node or edge. It was measured on ZINC.
+# node or edge. It was measured on ZINC for `ego` and `node_deleted`, and is taken to hold for their siblings.
 _WITH_SHARED_TREES = {"ds": (0.25, 0.45), "dss": (0.5, 0.65)}
 
 
