@@ -50,7 +50,7 @@ def isolated(tmp_path_factory):
 def figures_without_layout():
     """Figures are drawn and saved without spacing their panels, which takes most of their time.
 
-    Tests that start a process still get the real layout.
+    Tests that start a process, or ask for `real_layout`, still get it.
     """
     save = Figure.savefig
 
@@ -60,7 +60,12 @@ def figures_without_layout():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Figure, "savefig", save_without_layout)
-        yield
+        yield save
+
+
+@pytest.fixture
+def real_layout(figures_without_layout, monkeypatch):
+    monkeypatch.setattr(Figure, "savefig", figures_without_layout)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The README's commands run and its numbers are the records', and the manual builds, with links that lead somewhere."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -84,6 +85,13 @@ def test_quoted_numbers_are_those_of_the_results(page):
     text = page.read_text(encoding="utf-8")
     assert quote_results.with_numbers(text) == text, "make numbers"
     assert bool(quote_results.MARKED.search(text)) == (page in quote_results.PAGES)
+
+
+def test_records_name_a_clean_commit():
+    """The export's guard cannot tell for a record made outside git, which names no commit."""
+    commits = {path: json.loads(path.read_bytes())["commit"] for path in ROOT.glob("docs/results/*/records/*.json")}
+    unknown = {path.parts[-3] for path, commit in commits.items() if commit is None or "-edited" in commit}
+    assert unknown == {"alignment", "alignment_benchmarks"}  # as contributing.md says
 
 
 def test_quotes_follow_the_results(tmp_path, monkeypatch):

@@ -37,7 +37,8 @@ def compile_folder():
     return run
 
 
-def test_a_reproduction_for_a_paper(tmp_path, holder_command, compile_folder):
+@pytest.mark.filterwarnings("error:constrained_layout not applied")
+def test_a_reproduction_for_a_paper(tmp_path, holder_command, compile_folder, real_layout):
     out = shutil.copytree(RESULTS / "table3", tmp_path / "out")
     command = ["reproduce", "table3", "--render", "--out", out]
     assert holder_command(*command, "--paper")[0] == 0

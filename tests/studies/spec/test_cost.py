@@ -23,3 +23,9 @@ def hours(*overrides):
 )
 def test_the_estimate_for_esan_is_within_twice_the_measured_epochs(overrides, epoch_seconds):
     assert 0.5 < hours(*overrides) / (400 * epoch_seconds / 3600) < 2
+
+
+@pytest.mark.parametrize("architecture", ["ds", "dss"])
+def test_shared_trees_lower_the_estimate(architecture):
+    ego, deleted = ([f"esan.architecture={architecture}", f"esan.policy={name}"] for name in ("ego", "node_deleted"))
+    assert hours(*ego) < hours(*deleted) < hours(*deleted, "share_trees=false")
