@@ -15,6 +15,9 @@ columns:
 seeds: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
 quick: {trainer.max_epochs: 1}
 digits: 3
+notes:
+  - The last epoch is scored.
+  - The published GIN rows appear to be ESAN's own, for which one and two set layers were searched. Our DS GIN has one.
 published_runs: 10
 tolerance: 0.02
 published:
