@@ -90,8 +90,8 @@ def test_quoted_numbers_are_those_of_the_results(page):
 def test_records_name_a_clean_commit():
     """The export's guard cannot tell for a record made outside git, which names no commit."""
     commits = {path: json.loads(path.read_bytes())["commit"] for path in ROOT.glob("docs/results/*/records/*.json")}
-    unknown = {path.parts[-3] for path, commit in commits.items() if commit is None or "-edited" in commit}
-    assert unknown == {"alignment", "alignment_benchmarks"}  # as contributing.md says
+    unknown = [path.parts[-3] for path, commit in commits.items() if commit is None or "-edited" in commit]
+    assert unknown == ["alignment"] * 2  # as contributing.md says
 
 
 def test_quotes_follow_the_results(tmp_path, monkeypatch):
